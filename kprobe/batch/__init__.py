@@ -1,0 +1,1 @@
+"""Schedule many candidates over judge processes."""

@@ -1,0 +1,1 @@
+"""The runtime that runs CUDA on the CPU, and its sanitizer."""

@@ -1,0 +1,1 @@
+"""Make and shrink cases from a reference alone."""

@@ -1,0 +1,31 @@
+"""A case, made into tensors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from kprobe.model.case import Case
+
+# Both models are constructed under this seed. It tells nothing about a case's seed, so the worker may know it.
+CONSTRUCTION_SEED = 42
+
+
+class InvalidCaseError(Exception):
+    """The reference cannot make or answer this case, so it proves nothing about a candidate."""
+
+
+@dataclass(frozen=True)
+class Instance:
+    case: Case
+    init_inputs: list[Any]
+    inputs: list[Any]
+    """With the strides and offsets that the case asks for, and poison in the gaps of their storages."""
+    model: torch.nn.Module
+    """The reference in its mode, with dropout off, holding this case's weights. It belongs to this instance alone."""
+    changed_weights: dict[str, torch.Tensor]
+    """The parameters and buffers that differ from the seeded ones, by the reference's names."""
+    free_inputs: tuple[int, ...]
+    """Floating-point inputs whose elements are independent draws: swapping some in from another case stays valid."""
+    masks: tuple[int, ...] = ()
+    row_pointers: tuple[int, ...] = ()

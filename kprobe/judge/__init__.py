@@ -1,0 +1,1 @@
+"""Run the reference, compare, decide. Never imports a candidate."""

@@ -1,0 +1,1 @@
+"""Plain data that every layer shares, and its stored form."""

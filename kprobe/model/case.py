@@ -1,0 +1,18 @@
+"""One input to try, as a few numbers: the fuzzer makes the tensors from them again at will."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Sizes = dict[str, int]
+
+
+class Case(Struct, frozen=True, omit_defaults=True):
+    family: str
+    """`group/name`, such as `mask/all_masked`."""
+    kind: Literal["valid", "stretch"]
+    seed: int
+    sizes: Sizes = {}
+    """The size knobs that differ from the declared ones. A valid case with any is a smaller stand-in."""
+    choices: dict[str, int | float | str] = {}
+    """The family's own parameters."""

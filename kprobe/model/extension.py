@@ -1,0 +1,70 @@
+"""What crosses the boundary between a worker and the builder."""
+
+import hashlib
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Source(Struct, frozen=True):
+    """One text that the candidate hands to the compiler."""
+
+    language: Literal["cpp", "cuda", "header"]
+    text: str
+    path: str | None = None
+    """The file that `load` read it from; none for a string given to `load_inline`."""
+
+    @property
+    def unit(self) -> str:
+        """Its name in `#line` directives, and so in diagnostics and debug information."""
+        return "kp_" + hashlib.sha256(self.text.encode(errors="replace")).hexdigest()[:16]
+
+
+class Place(Struct, frozen=True):
+    """A position in the text of the `Source` with this `unit`."""
+
+    unit: str
+    line: int
+    column: int = 1
+
+
+class BuildRequest(Struct, frozen=True, kw_only=True):
+    """A call of `load_inline` or `load`, as plain data that holds every file that it needs."""
+
+    name: str
+    sources: tuple[Source, ...]
+    inline: bool = True
+    functions: dict[str, str] | None = None
+    """Names to bind, with their docstrings."""
+    extra_cflags: tuple[str, ...] = ()
+    extra_cuda_cflags: tuple[str, ...] = ()
+    extra_ldflags: tuple[str, ...] = ()
+    extra_include_paths: tuple[str, ...] = ()
+    with_cuda: bool | None = None
+    is_python_module: bool = True
+    with_pytorch_error_handling: bool = True
+    no_implicit_headers: bool = False
+
+
+class Built(Struct, frozen=True, tag=True):
+    library: str
+    module_name: str
+    """The name that the library's `PyInit_` function carries."""
+    route: Literal["fast", "stock"]
+    cached: bool = False
+
+
+class Diagnostic(Struct, frozen=True):
+    message: str
+    place: Place | None = None
+
+
+class BuildFailure(Struct, frozen=True, tag=True):
+    blame: Literal["candidate", "unsupported", "machine"]
+    """`candidate` only if the stock build would fail too; `unsupported` if the emulator lacks a construct."""
+    diagnostics: tuple[Diagnostic, ...]
+    """Never empty; the first real error comes first."""
+    log: str = ""
+
+
+BuildOutcome = Built | BuildFailure

@@ -1,0 +1,48 @@
+"""What to judge, and how."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+DeviceName = Literal["cpu", "cuda"]
+Mode = Literal["eval", "train"]
+Precision = Literal["float32", "float16", "bfloat16"]
+Policy = Literal["any", "no-libraries", "all"]
+"""How much a candidate must do itself: any operator; that, and not through a vendor library alone; every operator."""
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    fuzz: int = 100
+    seed: int = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    timeout: float = 60.0
+    """Seconds for one call into the candidate."""
+    deadline: float = 900.0
+    """Seconds for one whole candidate."""
+    strict: bool = False
+    lint: bool = True
+    jobs: int | None = None
+    backward: bool = False
+    atol: float | None = None
+    rtol: float | None = None
+    mode: Mode | None = None
+    precision: Precision | None = None
+    """Cast floating-point inputs and weights; by default they keep the reference's dtypes."""
+    allow_tf32: bool = True
+    policy: Policy = "any"
+    require_sandbox: bool = False
+    timing: bool = True
+    compile_baseline: bool = False
+    cold_cache: bool = True
+
+
+class Task(Struct, frozen=True, omit_defaults=True):
+    """One candidate with its reference."""
+
+    candidate: str
+    reference: str
+    rival: str | None = None
+    """Another candidate for the same problem, timed in the same rounds as the side `rival`."""
+    python_path: tuple[str, ...] = ()
+    """Folders that the candidate imports from, such as a built package."""
+    rival_python_path: tuple[str, ...] = ()

@@ -1,0 +1,115 @@
+"""What kprobe found out about one candidate, and about a whole run."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from kprobe.model.case import Case, Sizes
+from kprobe.model.finding import Finding
+from kprobe.model.options import DeviceName, Mode, Options
+from kprobe.model.timing import Profile, Timing
+from kprobe.model.verdict import Verdict
+
+SCHEMA_VERSION = 1
+
+
+class FamilyCount(Struct, frozen=True):
+    family: str
+    kind: Literal["valid", "stretch"]
+    passed: int = 0
+    failed: int = 0
+    refused: int = 0
+    """Stretch cases that the candidate clearly declined."""
+    skipped: int = 0
+    """Cases that the reference itself could not answer."""
+
+
+class Coverage(Struct, frozen=True):
+    """What was tried, and what was not."""
+
+    families: tuple[FamilyCount, ...] = ()
+    mode: Mode = "eval"
+    declared_sizes: Sizes = {}
+    ran_declared_sizes: bool = False
+    smaller_sizes: tuple[Sizes, ...] = ()
+    """The stand-ins that valid cases ran at, as the knobs that differ."""
+    repeated_calls: int = 0
+    backward: bool = False
+    not_checked: tuple[str, ...] = ()
+
+
+class Provenance(Struct, frozen=True):
+    """Who did the work."""
+
+    kernels: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
+    """The reference's operators that the candidate does not call."""
+    left: tuple[str, ...] = ()
+    """The operators that the candidate leaves to PyTorch."""
+
+
+class ErrorMap(Struct, frozen=True):
+    """An output seen as a matrix (leading dimensions by the last), pooled into cells that hold the share of wrong elements."""
+
+    output: str
+    shape: tuple[int, ...]
+    cells: tuple[tuple[float, ...], ...]
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    """The smallest case found that shows the fault."""
+
+    case: Case
+    description: str
+    replay: str | None = None
+    """The command that runs the stored case again."""
+    error_map: ErrorMap | None = None
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    candidate: str
+    verdict: Verdict
+    findings: tuple[Finding, ...] = ()
+    summary: str = ""
+    """One sentence on why this is the verdict."""
+    retryable: bool = False
+    """Whether an `inconclusive` is the machine's fault, so that another try may tell."""
+    reference: str | None = None
+    device: DeviceName | None = None
+    coverage: Coverage | None = None
+    provenance: Provenance | None = None
+    failure: Failure | None = None
+    timing: Timing | None = None
+    profile: Profile | None = None
+    sources: dict[str, str] = {}
+    """The candidate's files as they were judged, by path."""
+    output: str = ""
+    """The end of what the candidate and its build printed."""
+    candidate_hash: str = ""
+    reference_hash: str = ""
+    libraries: dict[str, str] = {}
+    """The SHA-256 of each prebuilt library that the candidate loaded, by file name."""
+    seconds: float = 0.0
+
+
+class Environment(Struct, frozen=True, kw_only=True):
+    device: DeviceName
+    device_reason: str
+    """Why this device was taken."""
+    kprobe: str
+    python: str
+    torch: str
+    compiler: str
+    nvcc: str | None = None
+    gpu: str | None = None
+    driver: str | None = None
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
+    started: str
+    """ISO 8601, in UTC."""
+    environment: Environment
+    options: Options
+    results: tuple[Result, ...] = ()

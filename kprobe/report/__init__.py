@@ -1,0 +1,1 @@
+"""One renderer to a format."""

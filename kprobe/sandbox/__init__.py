@@ -1,0 +1,1 @@
+"""Confine a process with the kernel's own means."""

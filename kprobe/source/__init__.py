@@ -1,0 +1,1 @@
+"""Read a file into Python and CUDA trees, with a map back to its lines."""

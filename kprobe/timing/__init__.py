@@ -1,0 +1,1 @@
+"""Measurement, and the statistics over its samples."""

@@ -1,0 +1,1 @@
+"""All the code that shares a process with the candidate."""

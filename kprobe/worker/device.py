@@ -1,0 +1,54 @@
+"""The one interface that the GPU and the emulator both implement."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+import torch
+
+from kprobe.model.extension import Built
+from kprobe.model.fault import Fault
+
+
+class Elapsed(NamedTuple):
+    """One call's times in microseconds, and the device work that it left running."""
+
+    device: float
+    wall: float
+    unjoined: float
+
+
+class Launches(Protocol):
+    """Sees every launch of the candidate's own kernels."""
+
+    def count(self) -> int:
+        """Launches so far, skipped ones too. Cheap: it is read at every traced operator."""
+
+    def take_names(self) -> list[str]:
+        """The distinct kernels launched since the last take."""
+
+    def skip(self, skipping: bool) -> None:
+        """While set, launches succeed and do nothing."""
+
+    def take_faults(self) -> list[Fault]:
+        """What went wrong since the last take, the first fault first."""
+
+
+class Device(Launches, Protocol):
+    def active(self) -> AbstractContextManager[object]:
+        """Entered around all of the candidate's code: its import, its constructor and its calls."""
+
+    def allocate(self, size: int) -> torch.Tensor:
+        """`size` bytes (uint8) of device memory, in a storage of their own whose bounds are watched."""
+
+    def adopt(self, model: torch.nn.Module) -> None:
+        """Move a model's parameters and buffers to the device."""
+
+    def watch(self, built: Built) -> None:
+        """Called before a freshly built library is loaded."""
+
+    def poisoned(self, word: int) -> AbstractContextManager[object]:
+        """While entered, memory that nobody has written (`torch.empty`, shared memory) repeats this 32-bit word."""
+
+    def run(self, call: Callable[[], Any], *, cold_cache: bool) -> tuple[Any, Elapsed | None]:
+        """Make one call and wait for all of its work. An emulator gives no times."""
