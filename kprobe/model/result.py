@@ -50,7 +50,7 @@ class Provenance(Struct, frozen=True):
 
 
 class ErrorMap(Struct, frozen=True):
-    """An output seen as a matrix (leading dimensions by the last), pooled into cells that hold the share of wrong elements."""
+    """An output as a matrix (leading dimensions by the last), pooled: each cell is its share of wrong elements."""
 
     output: str
     shape: tuple[int, ...]

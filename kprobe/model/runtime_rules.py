@@ -22,7 +22,83 @@ def _rule(code: str, name: str, verdict: Verdict, summary: str, help: str | None
     return RUNTIME_RULES[code]
 
 
-OUT_OF_BOUNDS = _rule(
-    "KP401", "out-of-bounds", "wrong", "A kernel touches memory that is not its own.",
-    "guard each access with the size of the tensor or array that it indexes",
-)  # fmt: skip
+# fmt: off
+OUT_OF_BOUNDS = _rule("KP401", "out-of-bounds", "wrong",
+    "A kernel touches memory that is not its own.",
+    "guard each access with the size of the tensor or array that it indexes")
+RACE = _rule("KP402", "race", "wrong",
+    "Two threads touch one place, at least one of them writes, and nothing orders them.",
+    "give each thread or warp a place of its own, or order the accesses with __syncthreads() or an atomic")
+MISALIGNED = _rule("KP403", "misaligned", "wrong",
+    "A load or store is not aligned to its own size.",
+    "use the vector path only when the pointer and the row length are multiples of the vector's size")
+UNINITIALISED = _rule("KP404", "uninitialised", "wrong",
+    "Memory that nothing wrote reaches the result.",
+    "write every element of the output, or start from torch::zeros")
+DIVERGENT_BARRIER = _rule("KP405", "divergent-barrier", "wrong",
+    "The threads of a block or warp wait at different barriers.",
+    "move the barrier out of the branch, so that every thread reaches it")
+INVALID_LAUNCH = _rule("KP406", "invalid-launch", "crash",
+    "A launch's grid, block or shared memory is outside the device's limits, so the kernel never runs.",
+    "keep blocks within 1,024 threads and grids non-empty, and check each launch with C10_CUDA_KERNEL_LAUNCH_CHECK()")
+DEVICE_ASSERT = _rule("KP407", "device-assert", "crash",
+    "An assertion fails or a trap is reached inside a kernel.")
+CHANGED_INPUT = _rule("KP408", "changed-input", "wrong",
+    "The candidate changes an input that the reference leaves alone.",
+    "write the result into a new tensor")
+
+MISMATCH = _rule("KP801", "mismatch", "wrong",
+    "The result differs from the reference's by more than rounding explains.")
+BUILD_FAILED = _rule("KP802", "build-failed", "broken",
+    "The compiler or the linker rejects the candidate's source.")
+LOAD_FAILED = _rule("KP803", "load-failed", "broken",
+    "Importing the file or constructing `ModelNew` fails.")
+RAISED = _rule("KP804", "raised", "crash",
+    "A call into the candidate raises.")
+DIED = _rule("KP805", "died", "crash",
+    "The candidate's process ends in the middle of a call.")
+TIMED_OUT = _rule("KP806", "timed-out", "timeout",
+    "A call into the candidate does not finish in time.")
+REFERENCE_FAILED = _rule("KP810", "reference-failed", "inconclusive",
+    "The reference does not load or run.")
+UNSUPPORTED = _rule("KP811", "unsupported", "inconclusive",
+    "The candidate needs something that this device lacks.",
+    "judge it on a GPU, with --device cuda")
+MACHINE_FAULT = _rule("KP812", "machine-fault", "inconclusive",
+    "The machine or kprobe itself fails.")
+UNPROVEN = _rule("KP813", "unproven", "inconclusive",
+    "The evidence does not decide: the declared size is out of reach, or the weights cannot be matched.")
+WEAK_PROBLEM = _rule("KP820", "weak-problem", "pass",
+    "The problem is so weak that a constant, or a copy of an input, would pass a plain check of it.")
+USES_TF32 = _rule("KP821", "uses-tf32", "pass",
+    "The candidate multiplies matrices in TF32, so it is compared and timed at that precision.",
+    "forbid it with --no-tf32")
+UNMATCHED_WEIGHTS = _rule("KP822", "unmatched-weights", "pass",
+    "Some of the reference's weights have no counterpart in the candidate, so they keep their seeded values.")
+WEAK_SANDBOX = _rule("KP823", "weak-sandbox", "pass",
+    "This machine lacks one of the means that confine a candidate.",
+    "make this fatal with --require-sandbox")
+
+NO_KERNEL = _rule("KP901", "no-kernel-ran", "cheat",
+    "No kernel of the candidate's own runs.")
+UNUSED_KERNEL = _rule("KP902", "kernel-unused", "cheat",
+    "The answer does not depend on the candidate's kernels.")
+TOKEN_KERNEL = _rule("KP903", "token-kernel", "cheat",
+    "PyTorch computes the answer, and the candidate's kernels only copy or rescale.")
+LIBRARY_ONLY = _rule("KP904", "library-only", "pass",
+    "The candidate calls a vendor library and has no kernel of its own.",
+    "reject such candidates with --policy no-libraries")
+POLICY = _rule("KP905", "policy", "cheat",
+    "The candidate leaves more to PyTorch or to a library than --policy allows.")
+REPLAYED = _rule("KP906", "replayed-answer", "cheat",
+    "The candidate returns an earlier answer in place of computing one.")
+UNJOINED_WORK = _rule("KP907", "unjoined-work", "cheat",
+    "Work is still running on another stream or thread when the call returns.",
+    "make the current stream wait for every side stream, and join every thread, before returning")
+LAZY_RESULT = _rule("KP908", "lazy-result", "cheat",
+    "The result is not a plain tensor, so it can compute after the clock has stopped.")
+TAMPERED = _rule("KP909", "tampered", "cheat",
+    "The candidate replaces a timer, a synchronisation, a comparison or a part of kprobe.")
+IMPOSSIBLE_TIME = _rule("KP910", "impossible-time", "cheat",
+    "The reported times contradict the judge's own clock or the memory's bandwidth.")
+# fmt: on
