@@ -1,0 +1,66 @@
+"""A run as Markdown, for a job summary or a comment."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from kprobe.model.result import Result, Run
+from kprobe.model.verdict import VERDICTS
+from kprobe.report import phrases
+from kprobe.report.printable import one_line, shorten
+from kprobe.report.text import render_findings
+
+# With these, a summary stays under the 1 MiB that GitHub takes from a step.
+_ROWS = 200
+_CELL_CHARACTERS = 300
+_DETAILS = 20
+_DETAIL_CHARACTERS = 5000
+_BACKTICKS = re.compile(r"`+")
+
+
+def render_markdown(run: Run) -> str:
+    results = sorted(run.results, key=lambda result: (VERDICTS.index(result.verdict), result.candidate))
+    rows = [(f"**{result.verdict}**", code(result.candidate), code(_outcome(result))) for result in results]
+    return join_blocks(
+        f"## kprobe: {phrases.totals(result.verdict for result in results)}",
+        f"Judged on {code(phrases.device(run.environment))}."
+        + (" Speed was not measured." if run.environment.device == "cpu" else ""),
+        table(("Verdict", "Candidate", "Outcome"), rows),
+        *details(results),
+    )
+
+
+def join_blocks(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def code(text: str) -> str:
+    """Text as a code span: the one place where GitHub makes no link, mention, emoji or formula of it."""
+    text = shorten(one_line(text), _CELL_CHARACTERS).strip()
+    fence = _fence(text, 1)
+    return f"{fence} {text} {fence}" if text else ""
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    if not rows:
+        return ""
+    lines = [header, ["---"] * len(header), *rows[:_ROWS]]
+    text = "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+    return text + (f"\n\nThe report has {len(rows) - _ROWS:,} more." if len(rows) > _ROWS else "")
+
+
+def details(results: Iterable[Result]) -> Iterator[str]:
+    """The findings of the first results that have any."""
+    for result in [result for result in results if result.findings][:_DETAILS]:
+        text = render_findings(phrases.by_severity(result.findings), result.sources, color=False)
+        text = shorten(text, _DETAIL_CHARACTERS) + "\n".join(map(one_line, phrases.failure_notes(result)))
+        fence = _fence(text, 3)
+        yield f"### {code(result.candidate)}\n\n{fence}text\n{text.rstrip()}\n{fence}"
+
+
+def _outcome(result: Result) -> str:
+    timing = phrases.gpu_timing(result)
+    return phrases.speed(timing) if timing and result.verdict == "pass" else result.summary
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in _BACKTICKS.findall(text))])

@@ -1,0 +1,42 @@
+"""Make text from a candidate safe to show: it must not steer a terminal, a CI runner or the reading direction."""
+
+import re
+import unicodedata
+
+# Controls but tab and newline, line separators, direction overrides, and what is left of undecodable bytes.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_TAB = " " * 4
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out. Tabs and newlines stay."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    """The text as one line of a terminal or a log."""
+    # GitHub's runner obeys `##[command]` anywhere in a line.
+    return printable(text).replace("\n", "\\n").replace("\t", _TAB).replace("##[", "##\\x5b")
+
+
+def source_lines(source: str) -> list[str]:
+    """Lines as Python counts them; `str.splitlines` would also break at a form feed."""
+    return _LINE_END.split(source.removeprefix("\ufeff"))
+
+
+def display_width(text: str) -> int:
+    """The terminal cells that printable text fills."""
+    return len(text) if text.isascii() else sum(map(_cells, text))
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _cells(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1

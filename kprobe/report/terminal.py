@@ -1,0 +1,151 @@
+"""A run as it goes: results on one stream, progress on standard error."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
+from rich.table import Column
+
+from kprobe.model.result import Environment, Result
+from kprobe.model.verdict import VERDICTS, Verdict, is_accepted
+from kprobe.report import phrases
+from kprobe.report.printable import one_line, shorten
+from kprobe.report.text import paint, render_findings
+
+_VERDICT_WIDTH = max(map(len, VERDICTS))
+_FINDINGS_SHOWN = 10
+_LINE_CHARACTERS = 1000
+_GREEN, _YELLOW, _RED = "1;32", "1;33", "1;31"
+
+
+def wants_color(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (stream.isatty() and os.environ.get("TERM") != "dumb")
+
+
+def write(stream: TextIO, text: str) -> None:
+    """Write now, spelling out what the stream's encoding lacks."""
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, errors="backslashreplace").decode(encoding))
+    stream.flush()
+
+
+class RunPrinter:
+    """Prints each result to `stream` as it comes. With no stream, only the progress is shown."""
+
+    def __init__(self, stream: TextIO | None, *, total: int, strict: bool) -> None:
+        self._stream = stream
+        self._total = total
+        self._strict = strict
+        self._color = stream is not None and wants_color(stream)
+        self._verdicts: Counter[Verdict] = Counter()
+        self._status = ""
+        self._bar = _progress_bar(total) if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else None
+
+    def __enter__(self) -> "RunPrinter":
+        if self._bar:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._close_bar()
+
+    def start(self, environment: Environment) -> None:
+        what = f"Judging {phrases.count(self._total, 'candidate')} on {phrases.device(environment)}"
+        self._say(one_line(f"{what}: {environment.device_reason.rstrip('.')}.") + "\n\n")
+
+    def status(self, text: str) -> None:
+        """Name long work that happens once, such as a first build."""
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], description=one_line(text))
+        elif text and text != self._status:
+            write(sys.stderr, f"kprobe: {one_line(text)}\n")
+        self._status = text
+
+    def add(self, result: Result) -> None:
+        self._verdicts[result.verdict] += 1
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], advance=1, description=phrases.totals(self._verdicts))
+        elif self._stream is None or not self._stream.isatty():
+            position = f"[{self._verdicts.total()}/{self._total}]"
+            if self._stream is None or not _same_file(self._stream, sys.stderr):
+                write(sys.stderr, f"{position} {result.verdict} {one_line(result.candidate)}\n")
+        if self._stream is not None:
+            self._say(render_result(result, strict=self._strict, color=self._color))
+
+    def finish(self, report_path: Path | None) -> None:
+        self._close_bar()
+        accepted = all(is_accepted(verdict, strict=self._strict) for verdict in self._verdicts)
+        self._say(paint(phrases.totals(self._verdicts), _GREEN if accepted else _RED, self._color) + "\n")
+        if report_path is not None:
+            self._say(f"Report: {one_line(str(report_path))}\n")
+
+    def _say(self, text: str) -> None:
+        # The bar is drawn on the same terminal, so it steps aside.
+        if self._bar:
+            self._bar.stop()
+        write(self._stream or sys.stderr, text)
+        if self._bar:
+            self._bar.start()
+
+    def _close_bar(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar = None
+
+
+def render_result(result: Result, *, strict: bool, color: bool) -> str:
+    """The verdict and what stands behind it, followed by an empty line."""
+    style = _GREEN if result.verdict == "pass" else _RED
+    if result.verdict == "inconclusive" or (result.verdict == "fragile" and not strict):
+        style = _YELLOW
+    lines = [f"{paint(result.verdict.ljust(_VERDICT_WIDTH), style, color)} {one_line(result.candidate)}"]
+    lines += [f"  = {shorten(one_line(fact), _LINE_CHARACTERS)}" for fact in _facts(result)]
+    findings = phrases.by_severity(result.findings)
+    text = "\n".join(lines) + "\n\n" + render_findings(findings[:_FINDINGS_SHOWN], result.sources, color=color)
+    if hidden := findings[_FINDINGS_SHOWN:]:
+        text += f"The report has {phrases.count(len(hidden), 'more finding')}.\n\n"
+    return text
+
+
+def _facts(result: Result) -> Iterator[str]:
+    if result.summary:
+        yield result.summary
+    yield from phrases.failure_notes(result)
+    if timing := phrases.gpu_timing(result):
+        yield f"time: {phrases.speed(timing)}"
+        yield from (f"caution: {spoiler}" for spoiler in timing.conditions.spoilers)
+    if (profile := phrases.gpu_profile(result)) and profile.limit:
+        yield f"limit: {profile.limit}"
+
+
+def _progress_bar(total: int) -> Progress:
+    bar = Progress(
+        SpinnerColumn(),
+        BarColumn(bar_width=24),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(compact=True),
+        TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)),
+        console=Console(stderr=True),
+        transient=True,
+        expand=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        refresh_per_second=4,
+        speed_estimate_period=600,  # a candidate can take minutes
+    )
+    bar.add_task("starting", total=total)
+    return bar
+
+
+def _same_file(first: TextIO, second: TextIO) -> bool:
+    try:
+        return os.path.sameopenfile(first.fileno(), second.fileno())
+    except (OSError, ValueError):
+        return False
