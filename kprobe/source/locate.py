@@ -1,0 +1,91 @@
+"""Map what a compiler or a run reports back to the candidate's own lines."""
+
+import ast
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from kprobe.source.file import File
+from kprobe.source.literal import Literal
+from kprobe.source.syntax import parse_python
+from kprobe.source.traced import Traced
+
+_MIN_LIKENESS = 0.6
+_NEIGHBOURS = 12
+
+
+def locate(path: str, text: str, compiled: str, line: int, column: int = 1) -> tuple[int, int] | None:
+    """The candidate's line and column for a position in a string that reached the compiler."""
+    file, built = File(path, text), File("", compiled)
+    tree = parse_python(text)
+    if not isinstance(tree, ast.Module) or not 1 <= line <= len(built.line_starts):
+        return None
+    column = max(1, min(column, len(built.line(line))))
+    return _by_line_text(file, tree, compiled.split("\n"), line - 1, column - 1)
+
+
+def entry_point(text: str) -> tuple[int, int]:
+    """The position of `ModelNew.forward`, else of the class, else of the file's start."""
+    tree = parse_python(text)
+    nodes = ast.walk(tree) if isinstance(tree, ast.Module) else ()
+    classes = [node for node in nodes if isinstance(node, ast.ClassDef) and node.name == "ModelNew"]
+    if not classes:
+        return 1, 1
+    model = max(classes, key=lambda node: node.lineno)
+    methods = [node for node in model.body if isinstance(node, ast.FunctionDef) and node.name == "forward"]
+    file = File("", text)
+    return file.position(file.span(methods[-1] if methods else model).start)
+
+
+def _by_line_text(file: File, tree: ast.Module, built: list[str], row: int, column: int) -> tuple[int, int] | None:
+    """The most similar line of any string literal; among equals, the one whose neighbours agree too."""
+    wanted = built[row].strip()
+    if not wanted:
+        return None
+    lines = list(_literal_lines(file, tree))
+    texts = [line.text.strip() for line in lines]
+    matches = [index for index, text in enumerate(texts) if text == wanted] or _most_similar(wanted, texts)
+    if not matches:
+        return None
+
+    def agreement(index: int) -> float:
+        steps = range(max(-_NEIGHBOURS, -index, -row), min(_NEIGHBOURS, len(texts) - index, len(built) - row))
+        return sum(1 / (1 + abs(step)) for step in steps if texts[index + step] == built[row + step].strip())
+
+    best = lines[max(matches, key=agreement)]
+    offset = _aligned_column(built[row], best.text, column)
+    span = best.span(offset, offset + 1)
+    return file.position(span.start) if span else None
+
+
+def _most_similar(wanted: str, texts: list[str]) -> list[int]:
+    matcher = SequenceMatcher(b=wanted[:400], autojunk=False)
+    best, found = _MIN_LIKENESS, []
+    for index, text in enumerate(texts):
+        matcher.set_seq1(text[:400])
+        if matcher.real_quick_ratio() >= best and matcher.quick_ratio() >= best and (ratio := matcher.ratio()) >= best:
+            found = [*found, index] if ratio == best else [index]
+            best = ratio
+    return found
+
+
+def _aligned_column(built: str, written: str, column: int) -> int:
+    for _, start, end, their_start, their_end in SequenceMatcher(None, built[:400], written[:400], False).get_opcodes():
+        if start <= column < end:
+            return max(their_start, min(their_start + column - start, their_end - 1))
+    return min(column, len(written) - 1)
+
+
+def _literal_lines(file: File, tree: ast.Module) -> Iterator[Traced]:
+    pending: list[ast.AST] = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.JoinedStr):
+            value = "".join(str(part.value) for part in node.values if isinstance(part, ast.Constant))
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            value = node.value
+        else:
+            pending += reversed(list(ast.iter_child_nodes(node)))
+            continue
+        whole = Traced.of(value, Literal(file, node))
+        yield from (whole.slice(*match.span()) for match in re.finditer(r"(?m)^.*$", value))
