@@ -1,0 +1,1 @@
+"""Import torch once, and fork judges and workers from there."""

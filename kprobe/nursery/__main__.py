@@ -1,0 +1,14 @@
+"""The nursery's process. It sees no case, answer or token, so a worker forked from it inherits none."""
+
+import gc
+import socket
+import sys
+
+import torch.utils.cpp_extension  # noqa: F401
+
+from kprobe.judge.server import serve as serve_judge
+from kprobe.nursery.supervisor import Supervisor
+from kprobe.worker.server import serve as serve_worker
+
+gc.freeze()  # a collection in a child would otherwise copy every page of these imports
+Supervisor(socket.socket(fileno=int(sys.argv[1])), {"judge": serve_judge, "worker": serve_worker}).run()

@@ -1,0 +1,48 @@
+"""What a batch and its judges say to each other."""
+
+from msgspec import Struct
+
+from kprobe.model.case import Case
+from kprobe.model.finding import Finding
+from kprobe.model.options import DeviceName, Options, Task
+from kprobe.model.result import Result
+
+
+class Gpu(Struct, frozen=True):
+    uuid: str
+    name: str
+    arch: str
+    memory: int
+    driver: str
+
+
+class Appointment(Struct, frozen=True):
+    """A judge's first message."""
+
+    options: Options
+    device: DeviceName
+    gpu: Gpu | None
+    memory: int
+    """This judge's share of the machine's memory, in bytes."""
+    environment: dict[str, str]
+    scratch: str
+
+
+class Job(Struct, frozen=True):
+    task: Task
+    directory: str
+    """What the task's paths are relative to."""
+    findings: tuple[Finding, ...] = ()
+    integers: frozenset[int] = frozenset()
+    """The integer literals in the candidate's source."""
+    stored_cases: tuple[Case, ...] = ()
+    replay_only: bool = False
+    """Run the stored cases and nothing else."""
+    trace_path: str | None = None
+    """Where to write the profile as a Chrome trace."""
+
+
+class Judged(Struct, frozen=True):
+    result: Result
+    worn_out: bool = False
+    """The judge's own state is in doubt, so the next candidate needs another."""

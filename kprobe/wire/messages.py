@@ -1,0 +1,193 @@
+"""What a judge and a worker say to each other. A `Tree` is followed on the channel by its storages."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from kprobe.model.extension import BuildRequest
+from kprobe.model.fault import Fault
+from kprobe.model.options import DeviceName, Mode, Precision
+from kprobe.model.weights import WeightInfo
+from kprobe.sandbox import Policy
+from kprobe.wire.tree import Tree
+
+Microseconds = Annotated[float, Meta(ge=0, le=1e12)]
+Implementation = Literal["candidate", "eager", "compiled"]
+
+
+class Message(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
+
+
+class Setup(Message):
+    """Confine the worker and start its device. No code of the candidate's runs yet."""
+
+    device: DeviceName
+    gpu: str | None
+    runtime_library: str
+    policy: Policy
+    scratch: str
+
+
+class Import(Message):
+    implementation: Implementation
+    path: str
+    text: str
+    reference_path: str
+    reference_text: str
+    python_path: tuple[str, ...] = ()
+    tf32: bool = False
+
+
+class Construct(Message):
+    """`arguments` holds the constructor's arguments, and the reference's globals that differ at these sizes."""
+
+    arguments: Tree
+    seed: int
+    mode: Mode
+    precision: Precision | None
+
+
+class SetWeights(Message):
+    weights: Tree
+
+
+class Load(Message):
+    """Keep a list of inputs. Calls get copies of it."""
+
+    slot: int
+    inputs: Tree
+
+
+class Unload(Message):
+    """Drop every input and output."""
+
+
+class OpenMailbox(Message):
+    handle: bytes
+
+
+class Patch(Struct, frozen=True):
+    """New values for a few elements of one contiguous input, for one call."""
+
+    input: int
+    positions: tuple[int, ...]
+    values: tuple[float, ...]
+
+
+class Call(Message):
+    """One call of the model. Whether its result will be checked is decided only afterwards."""
+
+    slot: int = 0
+    patches: tuple[Patch, ...] = ()
+    same_buffers: bool = False
+    poison: int | None = None
+    """Fill unwritten memory with this word, and guard the edges of new tensors."""
+    cold_cache: bool = False
+    head_start: bool = False
+    """Keep the device busy while the host queues the call, so that device time holds no launch latency."""
+    trace: bool = False
+    skip_launches: bool = False
+    profile: bool = False
+    gradients: bool = False
+    label: str = "check"
+
+
+class Backward(Message):
+    """Propagate these gradients from the last call's floating-point outputs. `Fetch` then gives the gradients."""
+
+    upstream: Tree
+    poison: int | None = None
+
+
+class Fetch(Message):
+    pass
+
+
+class Settle(Message):
+    """Wait a moment for threads that the last call left running."""
+
+
+Request = Setup | Import | Construct | SetWeights | Load | Unload | OpenMailbox | Call | Backward | Fetch | Settle
+
+
+class Done(Message):
+    remarks: tuple[str, ...] = ()
+
+
+class Imported(Message):
+    libraries: tuple[str, ...] = ()
+    """Prebuilt libraries that it loaded from the candidate's own folders."""
+    tampered: tuple[str, ...] = ()
+
+
+class Constructed(Message):
+    weights: list[WeightInfo]
+
+
+class Raised(Message):
+    """The candidate's code raised."""
+
+    kind: str
+    message: str
+    line: int | None = None
+    deliberate: bool = False
+    """It reads as a refusal: a failed check or assertion, or a `raise` of the candidate's own."""
+    missing_module: str | None = None
+    from_build: bool = False
+    out_of_shared_resources: bool = False
+    """The GPU's memory ran out because other processes hold it."""
+
+
+class Image(Struct, frozen=True):
+    """A tensor that is `scale * other + shift`, where the candidate's kernels had no part in `other`."""
+
+    scale: float
+    shift: float
+    of: str
+
+
+class Trace(Struct, frozen=True):
+    operators: tuple[str, ...]
+    products: tuple[Image | None, ...]
+    """For each tensor that kernels wrote and that was then used: what it merely copies or rescales, if anything."""
+    outputs: tuple[Image | None, ...]
+    """For each output: the result that it repeats from the traced call before, whose launches were skipped."""
+
+
+class Called(Message):
+    launches: int = 0
+    kernels: tuple[str, ...] = ()
+    raised: Raised | None = None
+    faults: tuple[Fault, ...] = ()
+    device_lost: bool = False
+    changed_inputs: tuple[int, ...] = ()
+    tampered: tuple[str, ...] = ()
+    lazy: str | None = None
+    unjoined: bool = False
+    tf32: bool = False
+    device_time: Microseconds | None = None
+    wall_time: Microseconds | None = None
+    overhang: Microseconds | None = None
+    """How long the device stayed busy after the current stream had finished."""
+    trace: Trace | None = None
+    profile: str | None = None
+    """A Chrome trace."""
+
+
+class Fetched(Message):
+    value: Tree | None
+    obstacle: str | None = None
+    """What the result holds in place of plain data."""
+
+
+class BuildWanted(Message):
+    """May come before any reply. The judge answers with a `BuildOutcome`."""
+
+    request: BuildRequest
+
+
+class Trouble(Message):
+    """The worker's own code failed."""
+
+    message: str

@@ -1,0 +1,81 @@
+"""Watch PyTorch's operators, and name them alike on every device."""
+
+import re
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from kprobe.wire.values import tensors_in
+
+UNWRITTEN = frozenset({"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "empty_permuted"})
+FILLED = frozenset(
+    {"zeros", "ones", "full", "zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"}
+)
+_MOVES = frozenset(
+    {"clone", "copy", "to_copy", "fill", "zero", "unsafe_view", "lift_fresh", "local_scalar_dense", "scalar_tensor"}
+    | {"resize", "set", "record_stream", "arange", "is_same_size", "is_pinned", "pin_memory"}
+)
+_ARITHMETIC = frozenset({"mul", "div", "add", "sub", "rsub"})
+_VENDOR = re.compile(r"^(native|cudnn|mkldnn)_|_legit(_no_training)?$|_(with|no)_update$")
+_MATRIX_PRODUCTS = frozenset({"mm", "bmm", "addmm", "baddbmm", "addbmm", "scaled_dot_product_attention"})
+
+
+def operator_name(operator: Any) -> str:
+    name = _VENDOR.sub("", operator.overloadpacket.__name__.strip("_"))
+    return "scaled_dot_product_attention" if name.startswith("scaled_dot_product") else name
+
+
+def computes(operator: Any) -> bool:
+    """Whether it does more than allocate, fill, view or copy."""
+    name = operator_name(operator)
+    return not (operator.is_view or name in UNWRITTEN or name in FILLED or name in _MOVES)
+
+
+def may_use_tf32(name: str) -> bool:
+    if name in _MATRIX_PRODUCTS:
+        return bool(torch.backends.cuda.matmul.allow_tf32)
+    return name in ("convolution", "rnn") and bool(torch.backends.cudnn.allow_tf32)
+
+
+def forbid_tf32(forbidden: bool) -> None:
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = not forbidden
+
+
+class OperatorWatch(TorchDispatchMode):
+    """Sees ATen operators, whether Python or C++ calls them, also from inside a custom operator."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # skipping would import Dynamo, which takes over a second
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func.namespace == "aten":
+            return self.operator(func, args, kwargs)
+        first = next(tensors_in((args, kwargs)), None)
+        if first is None:
+            return func(*args, **kwargs)
+        backend = torch._C.DispatchKey.CPU if first.is_cpu else torch._C.DispatchKey.CUDA
+        with self:
+            return func.redispatch(torch._C.DispatchKeySet(backend), *args, **kwargs)
+
+    def operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+
+class OperatorLog(OperatorWatch):
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: dict[str, None] = {}
+        self.rescales = False
+        """Whether any step scales or shifts a whole tensor by one number."""
+
+    def operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if computes(func):
+            name = operator_name(func)
+            self.names[name] = None
+            by_number = any(not isinstance(value, torch.Tensor) or value.numel() == 1 for value in args[:2])
+            twice = len(args) > 1 and args[0] is args[1]
+            self.rescales |= name == "neg" or (name in _ARITHMETIC and (by_number or twice))
+        return func(*args, **kwargs)

@@ -1,0 +1,47 @@
+"""Ask the nursery for a process. A process lives only while its handle is open, so none outlives its owner."""
+
+import os
+import socket
+import struct
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
+
+from kprobe.wire.channel import Channel, ChannelClosedError
+
+Role = Literal["judge", "worker"]
+STATUS = struct.Struct("<i")
+_BUFFER_BYTES = 4 << 20
+
+
+class Process:
+    def __init__(self, nursery: socket.socket, role: Role, descriptors: Sequence[int] = ()) -> None:
+        ours, theirs = socket.socketpair()
+        self._lifeline, far_lifeline = socket.socketpair()
+        for end in (ours, theirs):
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
+        self.channel = Channel(ours)
+        with theirs, far_lifeline:
+            try:
+                socket.send_fds(nursery, [role.encode()], [far_lifeline.fileno(), theirs.fileno(), *descriptors])
+            except OSError as error:
+                self.close()
+                raise ChannelClosedError from error
+
+    def kill(self) -> None:
+        """Safe from any thread."""
+        with suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+
+    def wait(self, seconds: float) -> int | None:
+        """The exit code, or minus the signal; none while it lives."""
+        self._lifeline.settimeout(seconds)
+        try:
+            status = self._lifeline.recv(STATUS.size, socket.MSG_PEEK)
+        except OSError:
+            return None
+        return os.waitstatus_to_exitcode(STATUS.unpack(status)[0]) if status else None
+
+    def close(self) -> None:
+        self._lifeline.close()
+        self.channel.close()
