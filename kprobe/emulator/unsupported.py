@@ -1,0 +1,39 @@
+"""The constructs that the emulator lacks."""
+
+from kprobe.emulator.text import Text
+
+_CONSTRUCTS = {
+    "WMMA": r"\bwmma\s*::",
+    "cuBLAS": r"\bcublas[A-Z]\w*|\bgetCurrentCUDABlas\w*|\bat::cuda::blas\b",
+    "cuDNN": r"\bcudnn[A-Z]\w*|\bgetCudnnHandle\b",
+    "cuFFT": r"\bcufft[A-Z]\w*",
+    "cuRAND": r"\bcurand(?:[A-Z]\w*|_(?!kernel\b)\w+|(?=\s*\())",
+    "cuSOLVER": r"\bcusolver[A-Z]\w*",
+    "cuSPARSE": r"\bcusparse[A-Z]\w*",
+    "CUB": r"\bcub\s*::\s*(?!(?:BlockReduce|WarpReduce|BlockScan|WarpScan|Sum|Max|Min|BLOCK_\w+)\b)\w+",
+    "CUTLASS": r"\b(?:cutlass|cute)\s*::|\bnamespace\s+(?:cutlass|cute)\b",
+    "Thrust": r"\bthrust\s*::",
+    "libcu++": r"(?<![\w:])(?:::)?cuda\s*::\s*(?:std|atomic\w*|barrier|pipeline|make_pipeline|memcpy_async|ptx)\b",
+    "the driver API": r"\bCUtensorMap\w*|\bcu(?:Launch|Module|Ctx|TensorMap|Mem)[A-Z]\w*|\bnvrtc[A-Z]\w*",
+    "CUDA graphs": r"\bcudaGraph\w+|\bcudaStream(?:Begin|End)Capture\b|\bCUDAGraph\b",
+    "textures": r"\btex[123]D\w*\s*[<(]|\bcuda(?:Texture|Surface)Object_t\b",
+    "thread block clusters": r"\b__cluster_dims__\b|\bthis_cluster\b|\bcudaLaunchKernelEx\w*",
+    "8-bit and 4-bit floats": r"\b__nv_fp[468]\w+",
+    "TensorIterator kernels": r"\bgpu_kernel\w*\s*\(|\bCUDA_tensor_apply\d",
+    "inline PTX": r'\b(?:asm|__asm__|__asm)\b\s*(?:(?:volatile|__volatile__)\s*)?\((?!\s*""\s*[:)])',
+}
+
+
+def find_unsupported(text: str) -> list[tuple[str, int]]:
+    """Each such construct's name and first line, in the order of the lines. An `#include` alone is no use of one.
+
+    A source that has some may still build and run, if they are dead code: this explains a build that failed.
+    """
+    searchable = Text(text)
+    found = []
+    for name, pattern in _CONSTRUCTS.items():
+        lines = (searchable.line(match.start()) for match in searchable.find(pattern))
+        uses = (line for line in lines if "#include" not in text.split("\n")[line - 1].replace(" ", ""))
+        if (line := next(uses, None)) is not None:
+            found.append((name, line))
+    return sorted(found, key=lambda use: use[1])
