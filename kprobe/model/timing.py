@@ -6,6 +6,10 @@ from msgspec import Struct
 
 SideName = Literal["candidate", "eager", "compiled", "rival"]
 
+# How kprobe's ranges are named in a Chrome trace.
+RANGE_PREFIX = "kprobe:"
+PROBE_RANGE = "(probe)"
+
 
 class Estimate(Struct, frozen=True):
     """A median with its 95% confidence interval."""

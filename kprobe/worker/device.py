@@ -50,5 +50,14 @@ class Device(Launches, Protocol):
     def poisoned(self, word: int) -> AbstractContextManager[object]:
         """While entered, memory that nobody has written (`torch.empty`, shared memory) repeats this 32-bit word."""
 
-    def run(self, call: Callable[[], Any], *, cold_cache: bool) -> tuple[Any, Elapsed | None]:
+    def run(self, call: Callable[[], Any], *, cold_cache: bool, head_start: bool) -> tuple[Any, Elapsed | None]:
         """Make one call and wait for all of its work. An emulator gives no times."""
+
+    def take_unjoined(self) -> bool:
+        """Whether the last call is known to have left work on a stream that nothing waited for."""
+
+    def is_lost(self) -> bool:
+        """Whether a fault has left the device unusable for this process."""
+
+    def release_memory(self) -> None:
+        """Give cached memory back, for other processes to use."""
