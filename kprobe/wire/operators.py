@@ -33,13 +33,16 @@ def computes(operator: Any) -> bool:
 
 
 def may_use_tf32(name: str) -> bool:
-    if name in _MATRIX_PRODUCTS:
-        return bool(torch.backends.cuda.matmul.allow_tf32)
-    return name in ("convolution", "rnn") and bool(torch.backends.cudnn.allow_tf32)
+    try:
+        if name in _MATRIX_PRODUCTS:
+            return bool(torch.backends.cuda.matmul.allow_tf32)
+        return name in ("convolution", "rnn") and bool(torch.backends.cudnn.allow_tf32)
+    except RuntimeError:  # torch refuses to answer once `fp32_precision` has been set to something else
+        return True
 
 
-def forbid_tf32(forbidden: bool) -> None:
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = not forbidden
+def allow_tf32(allowed: bool) -> None:
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
 
 
 class OperatorWatch(TorchDispatchMode):
