@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from kprobe.model.case import Case, Sizes
+from kprobe.model.comparison import Comparison
 from kprobe.model.finding import Finding
 from kprobe.model.options import DeviceName, Mode, Options
 from kprobe.model.timing import Profile, Timing
@@ -113,3 +114,5 @@ class Run(Struct, frozen=True, kw_only=True):
     environment: Environment
     options: Options
     results: tuple[Result, ...] = ()
+    comparison: Comparison | None = None
+    """From `gate` and `compare`."""
