@@ -29,6 +29,11 @@ class Change(Struct, frozen=True, kw_only=True):
     def fails(self) -> bool:
         return self.outcome in FAILING_OUTCOMES
 
+    @property
+    def is_news(self) -> bool:
+        """Whether there is more to say than that it passes as before."""
+        return self.outcome != "ok" or self.verdict != self.base_verdict or bool(self.notes)
+
 
 class Comparison(Struct, frozen=True, kw_only=True):
     base: str

@@ -1,12 +1,15 @@
 """The figures and sentences that every format words alike."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import Literal
 
 from kprobe.model.case import Sizes
+from kprobe.model.comparison import Comparison
 from kprobe.model.finding import Finding
-from kprobe.model.result import Environment, Result
+from kprobe.model.result import Environment, Result, Run
 from kprobe.model.timing import Estimate, Profile, SideName, Timing
 from kprobe.model.verdict import VERDICTS, Verdict
 
@@ -59,12 +62,35 @@ def sizes(knobs: Sizes) -> str:
     return ", ".join(f"{name}={size}" for name, size in knobs.items())
 
 
-def versus(speedup: Estimate, other: str) -> str:
-    """A speed-up in words. It claims a difference only where the interval shows one."""
+def share(part: float) -> str:
+    """In per cent. Only none is 0%, and only all is 100%."""
+    if 0 < part < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= part < 1 - 1e-9 else f"{part:.0%}"
+
+
+def trimmed(text: str) -> str:
+    """A round figure without the zeros after its point."""
+    return re.sub(r"\.0+\b|(\.\d*[1-9])0+\b", r"\1", text)
+
+
+def moment(iso: str) -> str:
+    return f"{iso[:10]} {iso[11:16]} UTC"
+
+
+def standing(speedup: Estimate) -> Literal["faster", "slower", "level"]:
+    """Only an interval that leaves out 1 shows a difference."""
     if speedup.low > 1:
-        return f"{figure(speedup.median)}x as fast as {other}"
-    if 0 < speedup.median <= speedup.high < 1:
-        return f"{figure(1 / speedup.median)}x as slow as {other}"
+        return "faster"
+    return "slower" if 0 < speedup.median <= speedup.high < 1 else "level"
+
+
+def versus(speedup: Estimate, other: str) -> str:
+    match standing(speedup):
+        case "faster":
+            return f"{figure(speedup.median)}x as fast as {other}"
+        case "slower":
+            return f"{figure(1 / speedup.median)}x as slow as {other}"
     return f"no measurable difference from {other}"
 
 
@@ -100,3 +126,22 @@ def failure_notes(result: Result) -> list[str]:
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: ("error", "warning", "note").index(finding.severity))
+
+
+def other_conditions(old: Run, new: Run) -> str | None:
+    """What about `old` keeps its times from being set beside those of `new`."""
+    if device(old.environment) != device(new.environment):
+        return f"on {device(old.environment)}"
+    if old.options.cold_cache != new.options.cold_cache:
+        return "with a cold cache" if old.options.cold_cache else "with a warm cache"
+    differing = (name for name in ("precision", "mode") if getattr(old.options, name) != getattr(new.options, name))
+    return next((f"with another --{name}" for name in differing), None)
+
+
+def gate_headline(comparison: Comparison) -> str:
+    """`Gate failed: 1 slower, 3 ok`."""
+    counts = Counter(change.outcome for change in comparison.changes)
+    listed = ", ".join(
+        count(n, outcome) if "failure" in outcome else f"{n:,} {outcome}" for outcome, n in counts.items()
+    )
+    return f"Gate {'passed' if comparison.passed else 'failed'}" + (f": {listed}" if listed else "")

@@ -48,7 +48,7 @@ def _lines(finding: Finding, source: list[str], color: bool) -> Iterator[str]:
     yield from (f"{bar} {line}" for line in more)
     yield f"{margin}{tint('-->', _FRAME_STYLE)} {one_line(finding.path)}:{finding.line}:{finding.column}"
     if 1 <= finding.line <= len(source):
-        before, marked, after = _excerpt(finding, source[finding.line - 1])
+        before, marked, after = excerpt(finding, source[finding.line - 1])
         yield bar
         yield f"{tint(f'{finding.line} |', _FRAME_STYLE)} {before}{marked}{after}".rstrip()
         yield f"{bar} {' ' * display_width(before)}{tint('^' * max(display_width(marked), 1), style)}"
@@ -67,7 +67,7 @@ def _paragraph(text: str) -> list[str]:
     return [one_line(line) for line in source_lines(shorten(text.rstrip(), _MESSAGE_CHARACTERS))]
 
 
-def _excerpt(finding: Finding, line: str) -> tuple[str, str, str]:
+def excerpt(finding: Finding, line: str) -> tuple[str, str, str]:
     """What stands before, in and after the marked span; of a long line, only a window around it."""
     start, end = marked_span(finding, line)
     first = 0 if end <= _EXCERPT_CHARACTERS else max(start - _CONTEXT_BEFORE, 0)

@@ -1,0 +1,120 @@
+"""Earlier runs in the same report folder."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct, structs
+
+from kprobe.model.errors import KprobeError
+from kprobe.model.result import Result, Run
+from kprobe.model.store import read_header, read_results, stored_runs
+from kprobe.model.timing import Estimate
+from kprobe.model.verdict import VERDICTS, Verdict
+from kprobe.report import phrases
+from kprobe.report.html.scale import LinearScale, percent
+
+_MOST_RUNS = 12
+
+
+# Only the fields that history needs, so that reading skips the sources and the profiles.
+class _Side(Struct):
+    device: Estimate
+
+
+class _Timing(Struct):
+    sides: dict[str, _Side]
+
+
+class _Result(Struct):
+    candidate: str
+    verdict: Verdict
+    candidate_hash: str = ""
+    reference_hash: str = ""
+    timing: _Timing | None = None
+
+
+class Segment(NamedTuple):
+    verdict: Verdict
+    number: int
+    left: float
+    width: float
+
+
+class RunView(NamedTuple):
+    started: str
+    device: str
+    totals: str
+    segments: list[Segment]
+
+
+class Entry(NamedTuple):
+    """One candidate in one run."""
+
+    started: str
+    verdict: Verdict
+    time: float | None
+    width: float
+    """Zero where the time cannot be set beside the current one."""
+    remark: str
+
+
+class History:
+    """The runs before `run`, newest first. A run that cannot be read is left out: the report matters more."""
+
+    def __init__(self, out: Path, run: Run) -> None:
+        self._run = run
+        self._earlier: defaultdict[str, list[tuple[Run, _Result]]] = defaultdict(list)
+        self.runs = [run_view(run, Counter(result.verdict for result in run.results))]
+        for header, results in _earlier_runs(out, run):
+            self.runs.append(run_view(header, Counter(result.verdict for result in results)))
+            for result in results:
+                self._earlier[result.candidate].append((header, result))
+            if len(self.runs) == _MOST_RUNS:
+                break
+
+    def of(self, result: Result) -> list[Entry]:
+        """This run first; empty for a candidate that no earlier run has."""
+        if result.candidate not in self._earlier:
+            return []
+        timing = phrases.gpu_timing(result)
+        now = timing.sides["candidate"].device.median if timing else None
+        rows = [(self._run.started, result.verdict, now, "", "this run")]
+        for header, old in self._earlier[result.candidate]:
+            side = old.timing.sides.get("candidate") if old.timing and header.environment.device != "cpu" else None
+            source = "same source" if old.candidate_hash == result.candidate_hash else "other source"
+            rows.append(
+                (header.started, old.verdict, side and side.device.median, self._obstacle(header, old, result), source)
+            )
+        scale = LinearScale(max((time or 0 for _, _, time, obstacle, _ in rows if not obstacle), default=0))
+        return [
+            Entry(started, verdict, time, 0 if obstacle else scale(time or 0), obstacle or remark)
+            for started, verdict, time, obstacle, remark in rows
+        ]
+
+    def _obstacle(self, header: Run, old: _Result, result: Result) -> str:
+        if old.reference_hash != result.reference_hash:
+            return "another reference"
+        return phrases.other_conditions(header, self._run) or ""
+
+
+def run_view(run: Run, counts: Mapping[Verdict, int]) -> RunView:
+    segments, before, total = [], 0, sum(counts.values())
+    for verdict in reversed(VERDICTS):
+        if number := counts.get(verdict):
+            segments.append(Segment(verdict, number, percent(before / total), percent(number / total)))
+            before += number
+    return RunView(run.started, phrases.device(run.environment), phrases.totals(counts), segments)
+
+
+def _earlier_runs(out: Path, run: Run) -> Iterator[tuple[Run, list[_Result]]]:
+    own: Run | None = structs.replace(run, results=())
+    for path in reversed(stored_runs(out)):
+        with suppress(KprobeError):
+            header = read_header(path)
+            if header == own:
+                own = None  # an earlier run may have started in the same second
+            elif header.started <= run.started and (results := list(read_results(path, _Result))):
+                yield header, results
