@@ -30,6 +30,10 @@ class Change(Struct, frozen=True, kw_only=True):
         return self.outcome in FAILING_OUTCOMES
 
     @property
+    def explanation(self) -> str:
+        return " ".join([self.reason, *self.notes])
+
+    @property
     def is_news(self) -> bool:
         """Whether there is more to say than that it passes as before."""
         return self.outcome != "ok" or self.verdict != self.base_verdict or bool(self.notes)
@@ -43,3 +47,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     changes: tuple[Change, ...]
     """One for each candidate of either side, those that fail first."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def failing(self) -> set[str]:
+        return {change.candidate for change in self.changes if change.fails}

@@ -3,6 +3,7 @@
 import codecs
 import math
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from kprobe.model.comparison import Comparison
 from kprobe.model.errors import KprobeError
 from kprobe.model.result import SCHEMA_VERSION, Result, Run
 
@@ -41,6 +43,18 @@ class RunStore:
         assert self._own is not None, "begin comes first"
         with writing(self._out):
             _append_line(self._own, encode(result))
+
+    def conclude(self, comparison: Comparison) -> None:
+        """Add the gate's outcome to the run's header."""
+        assert self._own is not None, "begin comes first"
+        header = msgspec.structs.replace(read_header(self._own), comparison=comparison)
+        draft = self._own.with_suffix(".draft")
+        with writing(self._out):
+            with self._own.open("rb") as old, draft.open("wb") as new:
+                old.readline()
+                new.write(encode(header) + b"\n")
+                shutil.copyfileobj(old, new)
+            draft.replace(self._own)
 
     def results(self) -> Iterator[Result]:
         """The run's results, read one at a time."""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from kprobe.model.finding import Finding
 from kprobe.model.result import Result, Run
@@ -14,19 +14,33 @@ from kprobe.report.markdown import render_markdown
 from kprobe.report.sarif import RuleInfo, render_sarif
 
 
-def render_json(document: Struct) -> str:
+def _json(document: Struct) -> str:
     """In ASCII, so that no terminal, log or pipe can change it."""
     text = encode(document).decode()
     text = text if text.isascii() else json.dumps(json.loads(text), separators=(",", ":"))
     return text.replace("##[", "##\\u005b") + "\n"  # GitHub's runner obeys `##[command]` anywhere in a line
 
 
-def render_run_sarif(findings: Iterable[Finding]) -> str:
-    return render_sarif(findings, _static_rules())
-
-
-def all_findings(results: Iterable[Result]) -> Iterator[Finding]:
+def _findings(results: Iterable[Result]) -> Iterator[Finding]:
     return (finding for result in results for finding in result.findings)
+
+
+def _annotated(run: Run) -> list[Finding]:
+    """GitHub shows only the first ten of a severity, so what fails the gate comes first and nothing else is an error."""
+    if run.comparison is None:
+        return list(_findings(run.results))
+    failing = run.comparison.failing
+    changes = [
+        Finding("gate", "error" if change.fails else "warning", change.candidate, 1, 1, change.explanation)
+        for change in run.comparison.changes
+        if change.fails or change.reference_changed
+    ]
+    excused = _findings(result for result in run.results if result.candidate not in failing)
+    return [
+        *_findings(result for result in run.results if result.candidate in failing),
+        *changes,
+        *(structs.replace(each, severity="warning") if each.severity == "error" else each for each in excused),
+    ]
 
 
 def _static_rules() -> dict[str, RuleInfo]:
@@ -34,9 +48,9 @@ def _static_rules() -> dict[str, RuleInfo]:
 
 
 _RENDERERS: dict[str, Callable[[Run], str]] = {
-    "json": render_json,
-    "sarif": lambda run: render_run_sarif(all_findings(run.results)),
-    "github": lambda run: render_annotations(all_findings(run.results)),
+    "json": _json,
+    "sarif": lambda run: render_sarif(_findings(run.results), _static_rules()),
+    "github": lambda run: render_annotations(_annotated(run)),
     "markdown": render_markdown,
     "junit": render_junit,
 }

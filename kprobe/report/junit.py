@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from kprobe.model.comparison import Change
 from kprobe.model.result import Result, Run
 from kprobe.model.verdict import is_accepted
 from kprobe.report import phrases
@@ -11,17 +12,23 @@ from kprobe.report.printable import one_line, printable
 from kprobe.report.text import render_findings
 
 
-class JUnitCase(NamedTuple):
+class _Case(NamedTuple):
     result: Result
     outcome: Literal["failure", "error", "skipped"] | None
     message: str
 
 
 def render_junit(run: Run) -> str:
-    return render_suite("kprobe", [_case(result, run.options.strict) for result in run.results])
+    if run.comparison is None:
+        return _suite("kprobe", [_case(result, run.options.strict) for result in run.results])
+    changes = {change.candidate: change for change in run.comparison.changes}
+    return _suite(
+        "kprobe.gate",
+        [_gated_case(result, changes[result.candidate]) for result in run.results if result.candidate in changes],
+    )
 
 
-def render_suite(name: str, cases: Sequence[JUnitCase]) -> str:
+def _suite(name: str, cases: Sequence[_Case]) -> str:
     outcomes = [case.outcome for case in cases]
     totals = {
         "name": name,
@@ -38,13 +45,19 @@ def render_suite(name: str, cases: Sequence[JUnitCase]) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="us-ascii").decode() + "\n"
 
 
-def _case(result: Result, strict: bool) -> JUnitCase:
+def _case(result: Result, strict: bool) -> _Case:
     if is_accepted(result.verdict, strict=strict):
-        return JUnitCase(result, None, result.summary)
-    return JUnitCase(result, "error" if result.verdict == "inconclusive" else "failure", result.summary)
+        return _Case(result, None, result.summary)
+    return _Case(result, "error" if result.verdict == "inconclusive" else "failure", result.summary)
 
 
-def _element(suite: str, case: JUnitCase) -> Element:
+def _gated_case(result: Result, change: Change) -> _Case:
+    if change.outcome == "known failure":
+        return _Case(result, "skipped", change.explanation)
+    return _Case(result, "failure" if change.fails else None, change.explanation)
+
+
+def _element(suite: str, case: _Case) -> Element:
     result = case.result
     name = one_line(result.candidate)
     element = Element("testcase", classname=suite, name=name, file=name, time=f"{result.seconds:.3f}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from kprobe.model.comparison import Comparison
 from kprobe.model.result import Result, Run
 from kprobe.model.verdict import VERDICTS
 from kprobe.report import phrases
@@ -11,36 +12,52 @@ from kprobe.report.text import render_findings
 
 # With these, a summary stays under the 1 MiB that GitHub takes from a step.
 _ROWS = 200
-_CELL_CHARACTERS = 300
+_CELL_CHARACTERS = 400
 _DETAILS = 20
 _DETAIL_CHARACTERS = 5000
 _BACKTICKS = re.compile(r"`+")
 
 
 def render_markdown(run: Run) -> str:
+    if run.comparison:
+        return _render_comparison(run, run.comparison)
     results = sorted(run.results, key=lambda result: (VERDICTS.index(result.verdict), result.candidate))
-    rows = [(f"**{result.verdict}**", code(result.candidate), code(_outcome(result))) for result in results]
-    return join_blocks(
+    rows = [(f"**{result.verdict}**", _code(result.candidate), _code(_outcome(result))) for result in results]
+    return _join_blocks(
         f"## kprobe: {phrases.totals(result.verdict for result in results)}",
-        f"Judged on {code(phrases.device(run.environment))}."
+        f"Judged on {_code(phrases.device(run.environment))}."
         + (" Speed was not measured." if run.environment.device == "cpu" else ""),
-        table(("Verdict", "Candidate", "Outcome"), rows),
-        *details(results),
+        _table(("Verdict", "Candidate", "Outcome"), rows),
+        *_details(results),
     )
 
 
-def join_blocks(*blocks: str) -> str:
+def _render_comparison(run: Run, comparison: Comparison) -> str:
+    rows = [
+        (f"**{change.outcome}**", _code(change.candidate), _code(change.explanation)) for change in comparison.changes
+    ]
+    failing = comparison.failing
+    return _join_blocks(
+        f"## kprobe: {phrases.gate_headline(comparison)}",
+        f"Against {_code(comparison.base)}, on {_code(phrases.device(run.environment))}.",
+        "\n".join(f"- {_code(note)}" for note in comparison.notes),
+        _table(("Outcome", "Candidate", "Why"), rows),
+        *_details(result for result in run.results if result.candidate in failing),
+    )
+
+
+def _join_blocks(*blocks: str) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def code(text: str) -> str:
+def _code(text: str) -> str:
     """Text as a code span: the one place where GitHub makes no link, mention, emoji or formula of it."""
     text = shorten(one_line(text), _CELL_CHARACTERS).strip()
     fence = _fence(text, 1)
     return f"{fence} {text} {fence}" if text else ""
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     if not rows:
         return ""
     lines = [header, ["---"] * len(header), *rows[:_ROWS]]
@@ -48,13 +65,13 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return text + (f"\n\nThe report has {len(rows) - _ROWS:,} more." if len(rows) > _ROWS else "")
 
 
-def details(results: Iterable[Result]) -> Iterator[str]:
+def _details(results: Iterable[Result]) -> Iterator[str]:
     """The findings of the first results that have any."""
     for result in [result for result in results if result.findings][:_DETAILS]:
         text = render_findings(phrases.by_severity(result.findings), result.sources, color=False)
         text = shorten(text, _DETAIL_CHARACTERS) + "\n".join(map(one_line, phrases.failure_notes(result)))
         fence = _fence(text, 3)
-        yield f"### {code(result.candidate)}\n\n{fence}text\n{text.rstrip()}\n{fence}"
+        yield f"### {_code(result.candidate)}\n\n{fence}text\n{text.rstrip()}\n{fence}"
 
 
 def _outcome(result: Result) -> str:

@@ -5,19 +5,21 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, get_args
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
 from rich.table import Column
 
-from kprobe.model.result import Environment, Result
+from kprobe.model.comparison import Comparison, Outcome
+from kprobe.model.result import Environment, Result, Run
 from kprobe.model.verdict import VERDICTS, Verdict, is_accepted
 from kprobe.report import phrases
-from kprobe.report.printable import one_line, shorten
+from kprobe.report.printable import one_line, shorten, source_lines
 from kprobe.report.text import paint, render_findings
 
 _VERDICT_WIDTH = max(map(len, VERDICTS))
+_OUTCOME_WIDTH = max(map(len, get_args(Outcome)))
 _FINDINGS_SHOWN = 10
 _LINE_CHARACTERS = 1000
 _GREEN, _YELLOW, _RED = "1;32", "1;33", "1;31"
@@ -112,6 +114,30 @@ def render_result(result: Result, *, strict: bool, color: bool) -> str:
     if hidden := findings[_FINDINGS_SHOWN:]:
         text += f"The report has {phrases.count(len(hidden), 'more finding')}.\n\n"
     return text
+
+
+def render_stored(run: Run, *, color: bool) -> str:
+    """A finished run. With a comparison, only the results that fail it are shown in full."""
+    if run.comparison is None:
+        shown, ending = run.results, phrases.totals(result.verdict for result in run.results) + "\n"
+    else:
+        failing = run.comparison.failing
+        shown = tuple(result for result in run.results if result.candidate in failing)
+        ending = render_comparison(run.comparison, color=color)
+    return "".join(render_result(result, strict=run.options.strict, color=color) for result in shown) + ending
+
+
+def render_comparison(comparison: Comparison, *, color: bool) -> str:
+    lines = [f"Against {one_line(comparison.base)}:"]
+    for change in comparison.changes:
+        if change.is_news or change.time_ratio:
+            style = _RED if change.fails else _YELLOW if change.outcome == "known failure" else _GREEN
+            lines.append(f"{paint(change.outcome.ljust(_OUTCOME_WIDTH), style, color)} {one_line(change.candidate)}")
+            lines += [f"  = {shorten(one_line(fact), _LINE_CHARACTERS)}" for fact in (change.reason, *change.notes)]
+    for first, *more in map(source_lines, comparison.notes):
+        lines += [f"note: {one_line(first)}", *(f"  | {one_line(line)}" for line in more)]
+    lines.append(paint(phrases.gate_headline(comparison), _GREEN if comparison.passed else _RED, color))
+    return "\n".join(lines) + "\n"
 
 
 def _facts(result: Result) -> Iterator[str]:

@@ -8,13 +8,14 @@ import base64
 import hashlib
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from kprobe.model.result import Run
 from kprobe.model.store import writing
@@ -26,6 +27,7 @@ from kprobe.report.printable import printable, shorten
 
 _FOLDER = Path(__file__).parent
 _PACK_SIZE = 100
+_QUOTED = re.compile(r"`([^`\n]+)`")
 _WORDINGS = (
     "count",
     "device",
@@ -84,7 +86,7 @@ def _document(run: Run, history: History) -> Iterator[str]:
 def _rows(run: Run) -> list[Row]:
     """What fails the gate comes first, then the worst verdicts."""
     changes = {change.candidate: change for change in run.comparison.changes} if run.comparison else {}
-    failing = {name for name, change in changes.items() if change.fails}
+    failing = run.comparison.failing if run.comparison else set()
     results = sorted(
         run.results, key=lambda each: (each.candidate not in failing, VERDICTS.index(each.verdict), each.candidate)
     )
@@ -97,6 +99,11 @@ def _pages(rows: Sequence[Row], history: History) -> list[str]:
 
 def _render(template: str, **view: object) -> str:
     return printable(_templates().get_template(template).render(view))
+
+
+def _prose(text: str) -> Markup:
+    """Escaped, with what stands between backticks set as code."""
+    return Markup(_QUOTED.sub(r"<code>\1</code>", str(escape(text))))
 
 
 def _pack(value: object) -> Markup:
@@ -117,5 +124,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {name: getattr(phrases, name) for name in _WORDINGS} | {"shorten": shorten}
+    environment.filters |= {name: getattr(phrases, name) for name in _WORDINGS} | {"shorten": shorten, "prose": _prose}
     return environment

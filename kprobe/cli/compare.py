@@ -1,0 +1,57 @@
+"""`kprobe compare`: the gate, for two stored runs."""
+
+import math
+import sys
+from pathlib import Path
+
+import click
+from msgspec import structs
+
+from kprobe.cli.report import print_run
+from kprobe.gate.stored import compare_runs
+from kprobe.model.errors import KprobeError
+from kprobe.model.store import load_run
+from kprobe.report.formats import RUN_FORMATS
+
+
+def _share(_context: click.Context, _parameter: click.Parameter, text: str) -> float:
+    try:
+        percent = float(text.strip().removesuffix("%"))
+    except ValueError:
+        percent = math.nan
+    if not 0 <= percent < math.inf:
+        raise click.BadParameter(f"{text!r} is not a percentage such as 5 or 2.5%.")
+    return percent / 100
+
+
+max_slowdown_option = click.option(
+    "--max-slowdown",
+    metavar="PERCENT",
+    default="5%",
+    show_default=True,
+    callback=_share,
+    help="Fail on a slow-down that is significantly over this.",
+)
+
+
+@click.command("compare")
+@click.argument("base", type=click.Path(path_type=Path))
+@click.argument("head", type=click.Path(path_type=Path))
+@max_slowdown_option
+@click.option("--strict", is_flag=True, help="Count `fragile` as a failure.")
+@click.option("--output-format", type=click.Choice(("text", *RUN_FORMATS)), default="text", show_default=True)
+def command(base: Path, head: Path, max_slowdown: float, strict: bool, output_format: str) -> None:
+    """Fail if the stored run HEAD is worse than the stored run BASE.
+
+    Each is a report folder (its latest run), a file in its `runs` folder, or the JSON of `kprobe run`.
+
+    \b
+    Example:
+      kprobe compare reports/runs/000001.jsonl reports
+    """
+    before, after = load_run(base), load_run(head)
+    if not after.results:
+        raise KprobeError(f"{head} holds no result to compare.")
+    comparison = compare_runs(before, after, label=str(base), max_slowdown=max_slowdown, strict=strict)
+    print_run(structs.replace(after, comparison=comparison), output_format)
+    sys.exit(0 if comparison.passed else 1)
