@@ -11,6 +11,14 @@ from kprobe.model.case import Case
 CONSTRUCTION_SEED = 42
 
 
+class BrokenReferenceError(Exception):
+    """The reference does not load, or cannot make its own declared case."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
 class InvalidCaseError(Exception):
     """The reference cannot make or answer this case, so it proves nothing about a candidate."""
 

@@ -1,0 +1,21 @@
+"""Input families. Each is one small generator that works on any problem, and knows nothing of comparison."""
+
+from kprobe.fuzz.families import indices, layouts, masks, sparse, values
+from kprobe.fuzz.families.family import Family
+
+PLAIN = Family("declared/plain", "the reference's own inputs")
+RESIZED = Family("size/changed", "", "stretch", variants=lambda survey: [])
+
+# Within a group, the most telling come first.
+FAMILIES = {
+    family.name: family
+    for family in (
+        PLAIN,
+        RESIZED,
+        *masks.FAMILIES,
+        *sparse.FAMILIES,
+        *values.FAMILIES,
+        *indices.FAMILIES,
+        *layouts.FAMILIES,
+    )
+}

@@ -1,0 +1,98 @@
+"""CSR structure: empty rows, single entries and hubs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from kprobe.fuzz.families.counts import write_counts
+from kprobe.fuzz.families.family import Choices, Dice, Family, Target, each
+from kprobe.fuzz.roles import Kind
+
+Pattern = Callable[[torch.Tensor, Dice, Choices], object]
+"""Rewrites the drawn degrees in place."""
+
+_RESIZABLE = frozenset({Kind.DEGREES})
+_ANY = _RESIZABLE | {Kind.ROWS, Kind.POINTER}
+
+
+def _empty_rows(degrees: torch.Tensor, dice: Dice, choices: Choices) -> None:
+    """The first, the last, a run and some more; one row in between stays."""
+    survivor = dice.randrange(1, len(degrees) - 1) if len(degrees) > 2 else dice.randrange(len(degrees))
+    kept = max(1, int(degrees[survivor]))
+    start = dice.randrange(len(degrees))
+    degrees[start : start + max(2, len(degrees) // 5)] = 0
+    degrees.masked_fill_(dice.coins(degrees.shape, 0.15), 0)
+    degrees[0] = degrees[-1] = 0
+    degrees[survivor] = kept
+
+
+def _hub(degrees: torch.Tensor, dice: Dice, choices: Choices) -> None:
+    row = dice.choice((0, len(degrees) - 1, dice.randrange(len(degrees))))
+    degrees[row] = max(int(choices.get("degree", 1100)), int(degrees[row]))
+
+
+def _edge_degrees(degrees: torch.Tensor, dice: Dice, choices: Choices) -> None:
+    edges = (33, 65, 32, 129, 31, 64, 257, 1, 2)
+    for row, degree in zip(dice.sample(range(len(degrees)), min(len(degrees), len(edges))), edges, strict=False):
+        degrees[row] = degree
+
+
+def _single_entries(degrees: torch.Tensor, dice: Dice, choices: Choices) -> None:
+    degrees.fill_(1)
+
+
+def _one_row(degrees: torch.Tensor, dice: Dice, choices: Choices) -> None:
+    row = dice.randrange(len(degrees))
+    degrees.zero_()[row] = dice.choice((1, 3, 40))
+
+
+def _all_empty(degrees: torch.Tensor, dice: Dice, choices: Choices) -> None:
+    degrees.zero_()
+
+
+def _with_total(wanted: torch.Tensor, drawn: torch.Tensor, dice: Dice) -> torch.Tensor:
+    """The nearest degrees with as many entries as were drawn. Rows that the pattern set give way last."""
+    degrees, untouched = wanted.clone(), wanted == drawn
+    for pool in (untouched, torch.ones_like(untouched)):
+        surplus = int(degrees.sum() - drawn.sum())
+        entries = torch.repeat_interleave(degrees * pool)
+        if surplus > 0:
+            removed = entries[torch.randperm(len(entries), generator=dice.generator())[:surplus]]
+            degrees -= removed.bincount(minlength=len(degrees))
+    missing = int(drawn.sum() - degrees.sum())
+    takers = (untouched & (degrees > 0)).nonzero().flatten()
+    if len(takers) < len(degrees) // 4 + 1:
+        takers = degrees.argmax().view(1)
+    return degrees + takers[dice.integers(0, len(takers), [missing])].bincount(minlength=len(degrees))
+
+
+def _family(name: str, says: str, pattern: Pattern, roles: frozenset[Kind] = _ANY, **options: Any) -> Family:
+    def reshaped(drawn: torch.Tensor, target: Target) -> torch.Tensor:
+        degrees = drawn.clone()
+        pattern(degrees, target.dice, target.choices)
+        return degrees if target.role.kind is Kind.DEGREES else _with_total(degrees, drawn, target.dice)
+
+    def bend(target: Target) -> None:
+        tensor = target.tensor
+        if target.role.kind is Kind.DEGREES:
+            write_counts(target, reshaped(tensor.flatten().long().cpu(), target))
+        elif target.role.kind is Kind.POINTER:
+            tensor[1:] = reshaped(tensor.diff().long().cpu(), target).cumsum(0)
+        else:
+            assert target.draw
+            rows = torch.atleast_2d(tensor)[target.role.axis]
+            ordered = torch.repeat_interleave(reshaped(rows.cpu().bincount(minlength=int(target.draw.high)), target))
+            rows.copy_(ordered[torch.randperm(len(rows), generator=target.dice.generator())])
+
+    return Family(f"csr/{name}", says, roles=roles, bend=bend, **options)
+
+
+FAMILIES = (
+    _family("empty_rows", "empty rows first, last and in a run", _empty_rows),
+    _family("hub", "a hub row of up to {degree:,} entries", _hub, variants=each("degree", 1100, 300, 4200)),
+    _family("all_empty", "all rows empty", _all_empty, _RESIZABLE),
+    _family("edge_degrees", "rows that end around the edges of warps and blocks", _edge_degrees),
+    _family("single_entries", "rows of one entry", _single_entries),
+    _family("one_row", "all rows but one empty", _one_row),
+)

@@ -1,0 +1,122 @@
+"""Find the largest stand-in for a problem that stays within a budget."""
+
+import math
+from collections.abc import Iterator
+
+from kprobe.fuzz.cost import Estimator
+from kprobe.fuzz.sizes import Knob, Tier
+from kprobe.model.case import Sizes
+
+# Each pass lowers one tier as far as needed: no knob below the first number, nor their product below the second.
+_PASSES = (
+    (Tier.BATCH, 2, 1),
+    (Tier.INPUT, 16, 512),
+    (Tier.CONSTRUCTOR, 64, 1),
+    (Tier.INPUT, 8, 64),
+    (Tier.CONSTRUCTOR, 16, 1),
+    (Tier.INPUT, 4, 16),
+    (Tier.CONSTRUCTOR, 4, 1),
+)
+# A smaller shape proves less, so a step must save at least this share.
+_WORTHWHILE = 0.02
+
+
+def ladder(declared: int) -> list[int]:
+    """Smaller values, largest first. Each leaves the same remainder as `declared` under every power of two below it,
+    so whole tiles stay whole and ragged ends stay ragged."""
+    rungs = {(1 << bit) + declared % (1 << bit) for bit in range(declared.bit_length())}
+    return sorted(rungs - {declared}, reverse=True)
+
+
+class Fitter:
+    def __init__(self, estimator: Estimator, knobs: list[Knob], *, elements: int, flops: int) -> None:
+        self._estimator = estimator
+        self._knobs = knobs
+        self._budget = (elements, flops)
+
+    def fit(self, start: Sizes) -> Sizes:
+        """Only this fitter's knobs move away from `start`."""
+        sizes = start
+        for tier, floor, least_product in _PASSES:
+            while self.excess(sizes) > 1 and (lower := self._lower(sizes, tier, floor, least_product)):
+                sizes = lower
+        return sizes if sizes == start or self.excess(sizes) > 1 else self._separate(self._regrow(sizes, start))
+
+    def excess(self, sizes: Sizes) -> float:
+        cost = self._estimator.cost_if_it_runs(sizes)
+        return cost.times_over(*self._budget) if cost else math.inf
+
+    def _lower(self, sizes: Sizes, tier: Tier, floor: int, least_product: int) -> Sizes | None:
+        product = math.prod(_value(knob, sizes) for knob in self._knobs if knob.tier == tier)
+        for group in self._groups(sizes, tier):
+            now = _value(group[0], sizes)
+            for value in self._steps_down(group[0], sizes, floor):
+                if product * (value / now) ** len(group) < least_product:
+                    break
+                lower = self._set(sizes, group, value)
+                if self.excess(lower) < math.inf:
+                    if self._saves(sizes, lower):
+                        return lower
+                    break
+        return None
+
+    def _steps_down(self, knob: Knob, sizes: Sizes, floor: int) -> Iterator[int]:
+        now = _value(knob, sizes)
+        rungs = [rung for rung in ladder(knob.declared) if floor <= rung < now]
+        if knob.tier == Tier.BATCH and rungs:
+            yield rungs[-1]  # in one jump: it grows back if there is room
+        yield from rungs[:1]
+        if now % 2 == 0 and now // 2 >= floor:
+            yield now // 2  # keeps an odd factor that heads or groups may need
+        yield from rungs[1:3]
+
+    def _saves(self, before: Sizes, after: Sizes) -> bool:
+        pairs = zip(self._estimator.cost(before), self._estimator.cost(after), self._budget, strict=False)
+        return any(old > limit and (new <= limit or new < old * (1 - _WORTHWHILE)) for old, new, limit in pairs)
+
+    def _regrow(self, sizes: Sizes, start: Sizes) -> Sizes:
+        """Later passes make room that earlier ones can use."""
+        for tier in Tier:
+            for group in reversed(self._groups(sizes, tier)):
+                knob = group[0]
+                for value in reversed([knob.declared, *ladder(knob.declared)]):
+                    if _value(knob, sizes) < value <= _value(knob, start):
+                        if self.excess(higher := self._set(sizes, group, value)) > 1:
+                            break
+                        sizes = higher
+        return sizes
+
+    def _separate(self, sizes: Sizes) -> Sizes:
+        """Sizes that were declared unequal stay so where they can: a square stand-in hides swapped dimensions."""
+        for tier in (Tier.INPUT, Tier.CONSTRUCTOR):
+            for group in sorted(self._groups(sizes, tier), key=lambda group: group[0].declared):
+                knob, now = group[0], _value(group[0], sizes)
+                others = {_value(k, sizes) for k in self._knobs if k.tier == tier and k.declared != knob.declared}
+                free = [rung for rung in ladder(knob.declared) if max(8, now // 4) <= rung < now and rung not in others]
+                if now in others and free and self.excess(apart := self._set(sizes, group, free[0])) <= 1:
+                    sizes = apart
+        return sizes
+
+    def _groups(self, sizes: Sizes, tier: Tier) -> list[list[Knob]]:
+        """Knobs that were declared equal move together. The largest come first."""
+        groups: dict[int, list[Knob]] = {}
+        for knob in self._knobs:
+            if knob.tier == tier:
+                groups.setdefault(knob.declared, []).append(knob)
+        return sorted(groups.values(), key=lambda group: -_value(group[0], sizes))
+
+    def _set(self, sizes: Sizes, group: list[Knob], value: int) -> Sizes:
+        """Equal knobs of other tiers come along only if the reference does not run without them."""
+        alone = with_value(sizes, group, value)
+        equals = [knob for knob in self._knobs if knob.declared == group[0].declared]
+        return alone if self.excess(alone) < math.inf else with_value(sizes, equals, value)
+
+
+def with_value(sizes: Sizes, knobs: list[Knob], value: int) -> Sizes:
+    names = {knob.name for knob in knobs}
+    kept = {name: size for name, size in sizes.items() if name not in names}
+    return kept | {knob.name: value for knob in knobs if knob.declared != value}
+
+
+def _value(knob: Knob, sizes: Sizes) -> int:
+    return sizes.get(knob.name, knob.declared)

@@ -1,0 +1,110 @@
+"""Run PyTorch code without allocating its large tensors, and count the work that it would do.
+
+Small tensors stay real, so code that reads values (`int(row_ptr[-1])`, `.tolist()`, `nonzero`) still runs. Large
+ones, and all that is computed from them, live on the meta device.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from kprobe.fuzz.flops import flops_of
+from kprobe.fuzz.tensors import is_dense, map_tensors, tensors_in
+
+aten = torch.ops.aten
+_META = torch.device("meta")
+_RECURRENT = (aten.lstm.input, aten.gru.input, aten.rnn_tanh.input, aten.rnn_relu.input)
+# Their results can be far larger than their tensor arguments.
+_GROWING = (aten.repeat, aten.constant_pad_nd, aten.diag_embed)
+
+
+class Phantom(TorchDispatchMode):
+    def __init__(self, real_up_to: int) -> None:
+        super().__init__()
+        self._real_up_to = real_up_to
+        self.flops = 0
+        self.largest = 0
+        """Elements of the largest result."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or the first operator imports the compiler, which takes seconds
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func in _RECURRENT:
+            return self._recurrent(func, args)
+        with self:
+            result = func.decompose(*args, **kwargs) if _is_composite(func) else NotImplemented
+        if result is not NotImplemented:
+            return result
+        result = self._run(func, args, kwargs)
+        if not func.is_view:
+            self.flops += flops_of(func, args, result)
+            self.largest = max([self.largest, *(tensor.numel() for tensor in tensors_in(result))])
+        return result
+
+    def _run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        operands = tensors_in([args, kwargs])
+        if any(tensor.is_meta for tensor in operands):
+            return _on_meta(func, args, kwargs)
+        if not func.is_view and self._may_be_large(func, args, operands):
+            try:
+                outline = _on_meta(func, args, kwargs)
+            except (RuntimeError, NotImplementedError):
+                outline = None  # its size depends on values
+            if any(tensor.numel() > self._real_up_to for tensor in tensors_in(outline)):
+                return outline
+        return func(*args, **kwargs)
+
+    def _may_be_large(self, func: Any, args: Any, operands: list[torch.Tensor]) -> bool:
+        if func._schema.is_mutable:
+            return False
+        if func.overloadpacket in _GROWING:
+            return True
+        shapes = {tuple(tensor.shape) for tensor in operands} if torch.Tag.pointwise in func.tags else None
+        extents = [math.prod(shape) for shape in shapes or (tensor.shape for tensor in operands)]
+        if not operands or func.__name__.startswith("new_"):
+            numbers = [n for arg in args for n in (arg if isinstance(arg, list | tuple) else [arg])]
+            extents = [abs(n) for n in numbers if isinstance(n, int) and n]
+        return math.prod(extents) > self._real_up_to
+
+    def _recurrent(self, func: Any, args: Any) -> Any:
+        """One step stands for all: a meta run of each would take seconds."""
+        sequence, time = args[0], int(args[-1])
+        steps, before = sequence.shape[time], self.flops
+        with self:
+            output, *states = func.decompose(sequence.narrow(time, 0, 1), *args[1:])
+        self.flops += (self.flops - before) * (steps - 1)
+        return (output.repeat_interleave(steps, time), *states)
+
+
+@contextmanager
+def phantom(real_up_to: int) -> Iterator[Phantom]:
+    with torch.inference_mode(), Phantom(real_up_to) as mode:
+        yield mode
+
+
+def to_meta(tensor: torch.Tensor) -> torch.Tensor:
+    if tensor.is_meta or not is_dense(tensor):
+        return tensor
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=_META)
+
+
+def _is_composite(func: Any) -> bool:
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), "CompositeImplicitAutograd"))
+
+
+def _on_meta(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if func is aten._local_scalar_dense.default:
+        return torch.ones((), dtype=args[0].dtype).item()
+    if func is aten.index.Tensor and not any(index.is_meta for index in tensors_in(args[1])):
+        return func(to_meta(args[0]), args[1])  # a real mask tells the size of the result
+    if any(argument.name == "device" for argument in func._schema.arguments):
+        kwargs = {**kwargs, "device": _META}
+    result = func(*map_tensors(to_meta, args), **map_tensors(to_meta, kwargs))
+    return args[0] if func.overloadpacket.__name__.endswith("_") else result

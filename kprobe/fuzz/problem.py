@@ -1,0 +1,82 @@
+"""A reference, seen as a source of cases."""
+
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kprobe.fuzz.cost import Cost, Estimator
+from kprobe.fuzz.describe import describe
+from kprobe.fuzz.fit import Fitter
+from kprobe.fuzz.hooks import custom_families
+from kprobe.fuzz.instance import BrokenReferenceError, Instance
+from kprobe.fuzz.models import keeps_batch_statistics
+from kprobe.fuzz.plan import Planner
+from kprobe.fuzz.realise import Realiser
+from kprobe.fuzz.reference import Reference
+from kprobe.fuzz.roles import Survey
+from kprobe.fuzz.sizes import Knob, find_knobs
+from kprobe.fuzz.stretch_sizes import stretch_sizes
+from kprobe.fuzz.survey.conduct import ELEMENTS, FLOPS, conduct_survey
+from kprobe.model.case import Case, Sizes
+from kprobe.model.options import Mode, Precision
+from kprobe.source.text import UnreadableError, read_text
+
+__all__ = ["BrokenReferenceError", "Cost", "Problem"]
+
+
+class Problem:
+    def __init__(self, path: Path, *, mode: Mode | None = None, precision: Precision | None = None) -> None:
+        """Raises BrokenReferenceError. Nothing large is allocated until a large case is realised."""
+        try:
+            self.source = read_text(path)
+        except UnreadableError as error:
+            raise BrokenReferenceError(f"The reference is unreadable: {error}") from error
+        dtype = getattr(torch, precision) if precision else None
+        self._reference = Reference(path, self.source)
+        self._estimator = Estimator(self._reference, dtype)
+        try:
+            self.knobs: list[Knob] = find_knobs(self._reference, self._estimator)
+            model = self._estimator.model({})
+        except (Exception, SystemExit) as error:
+            raise self._reference.broken("cannot make its own inputs and model", error) from error
+        self.declared: Sizes = {knob.name: knob.declared for knob in self.knobs}
+        self.mode: Mode = mode or ("train" if keeps_batch_statistics(model) else "eval")
+        self._realiser = Realiser(self._reference, self.mode, dtype)
+        self._fitted = cache(self._fit)
+
+    def globals_at(self, sizes: Sizes) -> dict[str, Any]:
+        """The plain module-level values that differ from the declared ones."""
+        return self._reference.globals_at(sizes)
+
+    def touches_constructor(self, sizes: Sizes) -> bool:
+        return self._reference.touches_constructor(sizes)
+
+    def cost(self, sizes: Sizes) -> Cost:
+        """Raises InvalidCaseError if the reference does not run at these sizes."""
+        return self._estimator.cost(sizes)
+
+    def fit(self, *, elements: int, flops: int) -> Sizes:
+        """No change if the declared size is within the budget; else the largest stand-in that is, or the nearest."""
+        return dict(self._fitted(elements, flops))
+
+    def plan(self, count: int, seed: int, sizes: Sizes) -> list[Case]:
+        planner = Planner(self._survey, custom_families(self._reference.outline({})), seed, sizes)
+        return planner.plan(count, stretch_sizes(self._estimator, self.knobs, sizes, seed))
+
+    def realise(self, case: Case, *, movable: frozenset[str] = frozenset(), device: str = "cpu") -> Instance:
+        """Only the weights named in `movable` may differ from the seeded ones. Raises InvalidCaseError."""
+        return self._realiser.realise(case, self._survey, movable, device)
+
+    def describe(self, case: Case) -> str:
+        return describe(case)
+
+    def _fit(self, elements: int, flops: int) -> Sizes:
+        return Fitter(self._estimator, self.knobs, elements=elements, flops=flops).fit({})
+
+    @cached_property
+    def _survey(self) -> Survey:
+        # Always at the same size, so that a stored case means the same whatever ran before it.
+        sizes = self.fit(elements=ELEMENTS, flops=FLOPS)
+        return conduct_survey(self._reference, self._estimator, self._realiser, sizes)

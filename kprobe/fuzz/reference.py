@@ -1,0 +1,133 @@
+"""A reference file, run at any sizes."""
+
+import ast
+import traceback
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import torch
+
+from kprobe.fuzz.ambient import CudaMeans, seeded
+from kprobe.fuzz.instance import CONSTRUCTION_SEED, BrokenReferenceError
+from kprobe.fuzz.knobs import LOOKUP, expose_knobs, globals_read_by_constructors
+from kprobe.fuzz.phantom import phantom
+from kprobe.model.case import Sizes
+
+Namespace = dict[str, Any]
+SizesKey = tuple[tuple[str, int], ...]
+
+# Without allocating means: no tensor of more elements than this.
+REAL_UP_TO = 1 << 21
+_REQUIRED = ("Model", "get_inputs", "get_init_inputs")
+
+
+def key_of(sizes: Sizes) -> SizesKey:
+    return tuple(sorted(sizes.items()))
+
+
+class Reference:
+    def __init__(self, path: Path, source: str) -> None:
+        self.filename = str(path)
+        self.source = source
+        self.integers: Sizes = {}
+        """Every named integer that has been evaluated, with its declared value."""
+        self._real = lru_cache(4)(self._execute)
+        self._outlined = lru_cache(256)(self._execute_without_allocating)
+        try:
+            self._code = self._compile()
+            namespace = self.outline({})
+        except (Exception, SystemExit) as error:
+            raise self.broken("does not load", error) from error
+        if missing := [name for name in _REQUIRED if not callable(namespace.get(name))]:
+            raise BrokenReferenceError(f"The reference {path} does not define {' or '.join(missing)}.")
+        self._read_by_constructors = globals_read_by_constructors(source)
+
+    def namespace(self, sizes: Sizes) -> Namespace:
+        return self._real(key_of(sizes))
+
+    def outline(self, sizes: Sizes) -> Namespace:
+        """The module's globals, with its large tensors on the meta device."""
+        return self._outlined(key_of(sizes))
+
+    def on(self, device: str) -> AbstractContextManager[object]:
+        return CudaMeans(device) if "cuda" in self.source else nullcontext()
+
+    def init_inputs(self, namespace: Namespace) -> list[Any]:
+        return list(self._seeded_call(namespace["get_init_inputs"]) or [])
+
+    def construct(self, namespace: Namespace, seed: int = CONSTRUCTION_SEED) -> torch.nn.Module:
+        arguments = self.init_inputs(namespace)
+        model: torch.nn.Module = self._seeded_call(lambda: namespace["Model"](*arguments), seed)
+        return model
+
+    def globals_at(self, sizes: Sizes) -> dict[str, Any]:
+        declared = self.outline({})
+        return {
+            name: value
+            for name, value in self.outline(sizes).items()
+            if _is_plain(value) and not name.startswith("__") and value != declared.get(name)
+        }
+
+    def touches_constructor(self, sizes: Sizes) -> bool:
+        if self._read_by_constructors & {*self.globals_at(sizes), *(name.partition("[")[0] for name in sizes)}:
+            return True
+        with phantom(REAL_UP_TO):
+            return _spelling(self.init_inputs(self.outline(sizes))) != _spelling(self.init_inputs(self.outline({})))
+
+    def broken(self, problem: str, error: BaseException) -> BrokenReferenceError:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.filename]
+        line = lines[-1] if lines else error.lineno if isinstance(error, SyntaxError) else None
+        return BrokenReferenceError(f"The reference {self.filename} {problem}: {summary(error)}", line)
+
+    def _compile(self) -> CodeType:
+        tree = ast.parse(self.source, self.filename)
+        expose_knobs(tree)
+        return compile(tree, self.filename, "exec", dont_inherit=True)
+
+    def _seeded_call(self, call: Callable[[], Any], seed: int = CONSTRUCTION_SEED) -> Any:
+        with seeded(seed), self.on("cpu"):
+            return call()
+
+    def _execute(self, key: SizesKey) -> Namespace:
+        sizes = dict(key)
+
+        def look_up(name: str, declared: int) -> int:
+            self.integers[name] = declared
+            return sizes.get(name, declared)
+
+        # Dataclasses look their module up by name, so it must be one that exists.
+        namespace = {"__name__": __name__, "__file__": self.filename, LOOKUP: look_up}
+        self._seeded_call(lambda: exec(self._code, namespace))
+        return namespace
+
+    def _execute_without_allocating(self, key: SizesKey) -> Namespace:
+        with phantom(REAL_UP_TO):
+            return self._execute(key)
+
+
+def summary(error: BaseException) -> str:
+    return f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}".removesuffix(": ")
+
+
+def _is_plain(value: object) -> bool:
+    if type(value) is dict:
+        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
+    if isinstance(value, tuple | list):
+        return all(_is_plain(item) for item in value)
+    return value is None or isinstance(value, int | float | str)
+
+
+def _spelling(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.shape
+    if isinstance(value, tuple | list):
+        return [_spelling(item) for item in value]
+    if isinstance(value, dict):
+        return _spelling(list(value.items()))
+    if _is_plain(value):
+        return value
+    return _spelling(vars(value)) if hasattr(value, "__dict__") and not callable(value) else None

@@ -1,0 +1,72 @@
+"""What a tensor made by `get_inputs` stands for, which decides the values that it may validly take."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from kprobe.fuzz.draws import Site
+
+
+class Kind(Enum):
+    VALUES = auto()
+    """Any finite numbers."""
+    POSITIVE = auto()
+    """Any positive numbers: the reference is not finite on others."""
+    BOUNDED = auto()
+    """A uniform draw whose range matters to what is built from it."""
+    MASK = auto()
+    """A draw that only decides between two outcomes."""
+    LENGTHS = auto()
+    """The lengths that a padding mask is made from."""
+    PADDING = auto()
+    """A padding mask whose lengths are no tensor."""
+    INDEX = auto()
+    """Integers that stay in the range they were drawn from."""
+    DEGREES = auto()
+    """Row lengths; the tensors that hold the rows' entries are sized after them."""
+    ROWS = auto()
+    """The row of each entry, for a fixed number of entries."""
+    POINTER = auto()
+    """A row pointer over a fixed number of entries."""
+
+
+@dataclass(frozen=True)
+class Role:
+    kind: Kind
+    rank: int = 1
+    spread: float = 1.0
+    """Values: the magnitude that the reference gives them."""
+    on: float = 1.0
+    off: float = 0.0
+    """Masks: the values that keep a position and that mask it."""
+    axis: int = -1
+    """Padding: the axis that is padded. Rows: which row of an edge list holds them, if it has several."""
+    at_start: bool = False
+    """Padding: it comes before the kept positions."""
+    limits: tuple[tuple[Site, int], ...] = ()
+    """Lengths and degrees: the dimensions, as tensor and axis, that none may exceed."""
+    totals: tuple[tuple[int, int], ...] = ()
+    """Degrees: the dimensions, as input and axis, that equal their sum."""
+    order: int = 0
+    """Lengths and degrees: 1 or -1 if the reference sorts them."""
+    step: int = 1
+    """Lengths and degrees: what the reference makes them multiples of."""
+    is_capped: bool = False
+    """Degrees: the model is told their maximum, so it is a promise."""
+
+
+@dataclass
+class Survey:
+    roles: dict[Site, Role] = field(default_factory=dict)
+    free_inputs: tuple[int, ...] = ()
+    masks: dict[int, float] = field(default_factory=dict)
+    """For each input that is a mask, the value that keeps a position."""
+    padding_masks: dict[int, Role] = field(default_factory=dict)
+    row_pointers: tuple[int, ...] = ()
+    tensor_ranks: tuple[int, ...] = ()
+    """Of the inputs that can be laid out in other ways."""
+    starts_finite: bool = True
+    has_weights: bool = False
+    weights_keep_signs: bool = False
+
+    def having(self, kinds: frozenset[Kind]) -> list[Role]:
+        return [role for role in self.roles.values() if role.kind in kinds]

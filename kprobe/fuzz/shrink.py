@@ -1,0 +1,85 @@
+"""Make a failing case smaller and simpler, for as long as it keeps failing."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from kprobe.fuzz.families import PLAIN
+from kprobe.fuzz.fit import with_value
+from kprobe.fuzz.instance import InvalidCaseError
+from kprobe.fuzz.problem import Problem
+from kprobe.fuzz.sizes import Knob, Tier
+from kprobe.model.case import Case
+
+_OPTIONAL_CHOICES = ("weights", "scale", "values")
+_SMALL_SIZES = (1, 2, 3, 4, 8, 16, 32, 33, 64, 65, 128, 129, 256, 257, 512, 1024, 1025)
+
+
+def shrink(problem: Problem, case: Case, still_fails: Callable[[Case], bool], *, attempts: int) -> Case:
+    """Calls `still_fails` at most `attempts` times. The case keeps its kind and its seed."""
+    search = _Search(problem, case, still_fails, attempts)
+    search.simplify()
+    for knob in sorted(problem.knobs, key=lambda knob: (knob.tier == Tier.CONSTRUCTOR, -search.size(knob))):
+        search.lower(knob)
+    search.lower_choice("degree")
+    return search.best
+
+
+class _Search:
+    def __init__(self, problem: Problem, case: Case, still_fails: Callable[[Case], bool], attempts: int) -> None:
+        self.best = case
+        self._problem = problem
+        self._still_fails = still_fails
+        self._attempts = attempts
+
+    def size(self, knob: Knob) -> int:
+        return self.best.sizes.get(knob.name, knob.declared)
+
+    def simplify(self) -> None:
+        case = self.best
+        if case.kind == "valid" and (case.family, case.choices) != (PLAIN.name, {}):
+            self._try(replace(case, family=PLAIN.name, choices={}))
+        for dropped in _OPTIONAL_CHOICES:
+            if dropped in self.best.choices and not (dropped == "scale" and case.kind == "stretch"):
+                kept = {name: value for name, value in self.best.choices.items() if name != dropped}
+                self._try(replace(self.best, choices={} if dropped == "values" and set(kept) == {"scale"} else kept))
+
+    def lower(self, knob: Knob) -> None:
+        self._bisect(self.size(knob), lambda size: replace(self.best, sizes=with_value(self.best.sizes, [knob], size)))
+
+    def lower_choice(self, name: str) -> None:
+        now = int(self.best.choices.get(name, 0))
+        self._bisect(now, lambda value: replace(self.best, choices=self.best.choices | {name: value}))
+
+    def _bisect(self, now: int, case_at: Callable[[int], Case]) -> None:
+        """Tries the smallest value first, since most faults do not depend on most sizes."""
+        halves = (now >> shift for shift in range(1, now.bit_length()))
+        values = [value for value in sorted({*_SMALL_SIZES, *(h for h in halves if h > 1025)}) if value < now]
+        index = 0
+        while values and self._attempts > 0:
+            case = case_at(values[index])
+            if not self._runs(case):
+                del values[index]
+                index = min(index, len(values) - 1)
+                continue
+            values = values[:index] if self._try(case) else values[index + 1 :]
+            index = len(values) // 2
+
+    def _runs(self, case: Case) -> bool:
+        try:
+            self._problem.cost(case.sizes)
+        except InvalidCaseError:
+            return False
+        return True
+
+    def _try(self, case: Case) -> bool:
+        if self._attempts <= 0:
+            return False
+        self._attempts -= 1
+        try:
+            fails = self._still_fails(case)
+        except InvalidCaseError:
+            return False
+        if fails:
+            self.best = case
+        return fails

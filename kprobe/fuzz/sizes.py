@@ -1,0 +1,74 @@
+"""Tell which of a reference's integers are sizes, and what each one shapes."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+from kprobe.fuzz.cost import Estimator
+from kprobe.fuzz.models import state_of
+from kprobe.fuzz.reference import Reference
+from kprobe.fuzz.tensors import tensors_in
+from kprobe.model.case import Sizes
+
+Shapes = list[tuple[int, ...]]
+
+# These may shape a tensor, but another value would be another operator.
+_SETTING = re.compile(r"kernel|stride|padding|dilation|groups|window|patch_size|layers$|stages|seed|ratio|factor", re.I)
+_BATCH = re.compile(r"batch|^bs$|^bsz$", re.I)
+
+
+class Tier(IntEnum):
+    """In the order in which they are given up."""
+
+    BATCH = 0
+    INPUT = 1
+    CONSTRUCTOR = 2
+
+
+class Knob(NamedTuple):
+    name: str
+    declared: int
+    tier: Tier
+
+
+def find_knobs(reference: Reference, estimator: Estimator) -> list[Knob]:
+    """An integer is a size if doubling it makes an input or a weight larger."""
+    inputs = _input_shapes(estimator, {})
+    knobs = []
+    for name, declared in list(reference.integers.items()):
+        if declared < 1 or _SETTING.search(name.partition("[")[0] if name[-2:-1].isdigit() else name):
+            continue
+        try:
+            tier = _tier(reference, estimator, inputs, name, {name: 2 * declared})
+        except Exception:
+            continue  # the reference accepts no other value
+        if tier is not None:
+            knobs.append(Knob(name, declared, tier))
+    return knobs
+
+
+def _tier(reference: Reference, estimator: Estimator, inputs: Shapes, name: str, doubled: Sizes) -> Tier | None:
+    grown = _grown_axes(inputs, _input_shapes(estimator, doubled))
+    if reference.touches_constructor(doubled):
+        is_size = grown or _grown_axes(_weight_shapes(estimator, {}), _weight_shapes(estimator, doubled))
+        return Tier.CONSTRUCTOR if is_size else None
+    if not grown:
+        return None
+    leads_only = all(axis == 0 for _, axis in grown) and any(rank > 2 for rank, _ in grown)
+    return Tier.BATCH if _BATCH.search(name) or leads_only else Tier.INPUT
+
+
+def _input_shapes(estimator: Estimator, sizes: Sizes) -> Shapes:
+    return [tuple(tensor.shape) for tensor in tensors_in(estimator.inputs(sizes))]
+
+
+def _weight_shapes(estimator: Estimator, sizes: Sizes) -> Shapes:
+    return [tuple(tensor.shape) for tensor in state_of(estimator.model(sizes)).values()]
+
+
+def _grown_axes(before: Shapes, after: Shapes) -> list[tuple[int, int]]:
+    """The rank and the axis of each dimension that grew; none if the tensors are no longer the same ones."""
+    if [len(shape) for shape in before] != [len(shape) for shape in after]:
+        return []
+    pairs = zip(before, after, strict=True)
+    return [(len(old), axis) for old, new in pairs for axis in range(len(old)) if new[axis] > old[axis]]

@@ -1,0 +1,61 @@
+"""Settle by experiment what the graph of `get_inputs` cannot tell."""
+
+from dataclasses import replace
+
+import torch
+
+from kprobe.fuzz.draws import Site
+from kprobe.fuzz.families.family import Choices
+from kprobe.fuzz.realise import Realiser
+from kprobe.fuzz.roles import Kind, Role, Survey
+from kprobe.fuzz.tensors import all_finite
+from kprobe.model.case import Case, Sizes
+
+
+class Trials:
+    def __init__(self, realiser: Realiser, survey: Survey, sizes: Sizes, weights: frozenset[str]) -> None:
+        self._realiser = realiser
+        self._survey = survey
+        self._sizes = sizes
+        self._weights = weights
+
+    def orient_masks(self) -> None:
+        """Make `on` the side of each threshold, and the end of each length, that keeps positions."""
+        roles = self._survey.roles
+        for site, role in roles.items():
+            if role.kind not in (Kind.MASK, Kind.LENGTHS):
+                continue
+            if self._kept("mask/none_masked", site, role) < self._kept("mask/all_masked", site, role):
+                roles[site] = replace(role, on=role.off, off=role.on)
+
+    def find_domains(self) -> None:
+        """Keep to positive values, or to the drawn range, where the reference is not finite on others."""
+        roles = self._survey.roles
+        if self._is_finite(roles, {"weights": "redrawn"}) or not self._is_finite({}, {}):
+            return
+        self._survey.weights_keep_signs = not self._is_finite({}, {"weights": "redrawn"})
+        for site, role in list(roles.items()):
+            if role.kind is Kind.VALUES and not self._is_finite({site: role}, {}):
+                roles[site] = replace(role, kind=Kind.POSITIVE)
+                if not self._is_finite({site: roles[site]}, {}):
+                    roles[site] = replace(role, kind=Kind.BOUNDED)
+
+    def _kept(self, family: str, site: Site, role: Role) -> float:
+        try:
+            inputs = self._realiser.inputs(self._case(family, {}), Survey({site: role}, starts_finite=False))
+        except Exception:
+            return 0
+        kept = sum(int((inputs[index] == on).sum()) for index, on in self._survey.masks.items())
+        return kept + sum(int(inputs[index][-1]) for index in self._survey.row_pointers)
+
+    def _is_finite(self, roles: dict[Site, Role], choices: Choices) -> bool:
+        survey = replace(self._survey, roles=roles)
+        try:
+            instance = self._realiser.realise(self._case("values/signs", choices), survey, self._weights, "cpu")
+            with torch.no_grad():
+                return all_finite(instance.model(*instance.inputs))
+        except Exception:
+            return False
+
+    def _case(self, family: str, choices: Choices) -> Case:
+        return Case(family, "valid", 0, self._sizes, choices)

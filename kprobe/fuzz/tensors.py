@@ -1,0 +1,44 @@
+"""Walk the tensors inside nested arguments."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        return [value]
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return []
+
+
+def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if type(value) is dict:
+        return {key: map_tensors(change, item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map_tensors(change, item) for item in value)
+    return value
+
+
+def is_dense(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.layout == torch.strided and not value.is_nested
+
+
+def is_integer(tensor: torch.Tensor) -> bool:
+    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
+
+
+def all_finite(value: Any) -> bool:
+    floats = [tensor for tensor in tensors_in(value) if is_dense(tensor) and tensor.is_floating_point()]
+    # The extremes show any NaN or infinity, without a temporary as large as the tensor.
+    return all(bool(torch.stack(t.aminmax()).isfinite().all()) for t in floats if t.numel() and t.element_size() > 1)
+
+
+def root_mean_square(tensor: torch.Tensor) -> float:
+    return float(torch.linalg.vector_norm(tensor.detach().float())) / max(1, tensor.numel()) ** 0.5
