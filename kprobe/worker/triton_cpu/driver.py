@@ -1,0 +1,166 @@
+"""Stand in for Triton's CUDA driver and back end. Binding, specialising, hooks and heuristics stay Triton's own."""
+
+import inspect
+import math
+import operator
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from types import ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
+
+import torch
+from triton._C.libtriton import ir as mlir
+from triton.backends.compiler import GPUTarget
+from triton.compiler import make_backend
+
+from kprobe.model.fault import Fault
+from kprobe.worker.triton_cpu.executor import Executor
+from kprobe.worker.triton_cpu.ir import FaultError, Module, read_module
+from kprobe.worker.triton_cpu.memory import Memory, Region
+
+_TARGET = GPUTarget("cuda", 90, 32)
+_GRID_LIMITS = (2**31 - 1, 65535, 65535)
+_PROPERTIES = {
+    "max_shared_mem": 232448,
+    "max_num_regs": 65536,
+    "multiprocessor_count": 132,
+    "warpSize": 32,
+    "sm_clock_rate": 1980000,
+    "mem_clock_rate": 2619000,
+    "mem_bus_width": 5120,
+}
+# Between the grid and a kernel's arguments: the stream, the function, two kinds of metadata and two hooks.
+_LAUNCHER_ARGUMENTS = 6
+
+
+class Outcome(NamedTuple):
+    faults: list[Fault]
+    used_tf32: bool = False
+
+
+class Kernel:
+    """As much of a `CompiledKernel` as launching one, or sizing its grid, needs."""
+
+    function = packed_metadata = None
+    n_regs, n_spills = 32, 0
+
+    def __init__(self, src: Any, options: dict[str, Any], launcher_of: Callable[["Kernel"], Any]) -> None:
+        backend = make_backend(_TARGET)
+        parsed = backend.parse_options(options)
+        self._context = mlir.context()
+        self._ir = _front_end(src, backend, parsed, self._context)
+        self.src, self.name = src, src.name
+        self.metadata = SimpleNamespace(**vars(parsed), shared=1, name=src.name)
+        self.asm = {"ttir": self._ir.str()}
+        self.run = launcher_of(self)
+
+    def _init_handles(self) -> None:
+        """There is nothing to load."""
+
+    def launch_metadata(self, *_: Any) -> None:
+        """No profiler listens."""
+
+    def __getitem__(self, grid: tuple[int, int, int]) -> Callable[..., None]:
+        return lambda *args, stream=None: self.run(grid[0], grid[1], grid[2], *[None] * _LAUNCHER_ARGUMENTS, *args)
+
+    def execute(self, *args: Any, progress: int) -> Outcome:
+        """Takes a launcher's arguments, and raises only what a launcher would."""
+        grid = tuple(map(operator.index, args[:3]))
+        if math.prod(grid) <= 0:
+            return Outcome([])
+        if not all(0 < size <= limit for size, limit in zip(grid, _GRID_LIMITS, strict=True)):
+            raise RuntimeError(f"Triton Error [CUDA]: invalid argument: the grid {grid} exceeds {_GRID_LIMITS}")
+        signature = self.src.signature
+        given = list(_flatten(signature, signature.values(), args[3 + _LAUNCHER_ARGUMENTS :]))
+        try:
+            with torch._C.DisableTorchFunction():
+                memory = Memory([_region(name, value) for name, value in given if hasattr(value, "data_ptr")])
+                values = {name: value.data_ptr() if hasattr(value, "data_ptr") else value for name, value in given}
+            executor = Executor(self._module, grid, memory, progress)
+            executor.launch(values)
+            return Outcome(memory.races(executor.describe_program), executor.used_tf32)
+        except FaultError as error:
+            return Outcome([error.fault])
+        except Exception as error:
+            message = f"kprobe's Triton interpreter fails on `{self.name}` ({type(error).__name__}: {error})"
+            return Outcome([Fault("unsupported", message)])
+
+    @cached_property
+    def _module(self) -> Module:
+        return read_module(self._ir, self.src.fn.fn.__code__.co_filename)
+
+
+def _front_end(src: Any, backend: Any, options: Any, context: Any) -> Any:
+    src.hash()  # also checks the globals that the kernel uses
+    mlir.load_dialects(context)
+    backend.load_dialects(context)
+    offered = {
+        "target": _TARGET,
+        "options": options,
+        "codegen_fns": backend.get_codegen_implementation(options),
+        "module_map": backend.get_module_map(),
+        "context": context,
+    }
+    module = src.make_ir(*(offered[name] for name in inspect.signature(src.make_ir).parameters))
+    stages: dict[str, Any] = {}
+    backend.add_stages(stages, options, src.language)
+    return stages["ttir"](module, {})
+
+
+def _flatten(names: Any, types: Any, values: Any) -> Iterator[tuple[str, Any]]:
+    for name, kind, value in zip(names, types, values, strict=True):
+        if isinstance(kind, tuple):
+            yield from _flatten([f"{name}[{index}]" for index in range(len(kind))], kind, value)
+        elif kind != "constexpr":
+            yield name, value
+
+
+def _region(name: str, argument: Any) -> Region:
+    storage = getattr(argument, "base", argument).untyped_storage()  # `triton.reinterpret` wraps a tensor
+    return Region(name, storage.data_ptr(), storage.data_ptr() + storage.nbytes())
+
+
+def _try_once(call: Callable[[], Any], quantiles: Any = None, **_: Any) -> list[float]:
+    call()
+    return [1.0] * 3
+
+
+def install(triton: ModuleType, launcher_of: Callable[[Kernel], Any]) -> None:
+    def compile_kernel(src: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any) -> Kernel:
+        return Kernel(src, dict(options or {}), launcher_of)
+
+    vars(triton)["compile"] = triton.compiler.compile = compile_kernel
+    triton.runtime.driver.set_active(
+        SimpleNamespace(
+            get_current_device=lambda: 0,
+            set_current_device=lambda device: None,
+            get_current_stream=lambda device=None: 0,
+            get_current_target=lambda: _TARGET,
+            get_device_capability=lambda device=None: divmod(_TARGET.arch, 10),
+            get_active_torch_device=partial(torch.device, "cuda", 0),
+            get_device_interface=lambda: torch.cuda,
+            get_benchmarker=lambda: _try_once,
+            get_empty_cache_for_benchmark=partial(torch.empty, 0),
+            clear_cache=lambda cache: None,
+            utils=SimpleNamespace(get_device_properties=lambda device: dict(_PROPERTIES)),
+        )
+    )
+    _take_the_first_configuration(triton.runtime.Autotuner)
+
+
+def _take_the_first_configuration(autotuner: Any) -> None:
+    """It gets one trial, so that a kernel which accumulates without `reset_to_zero` is as wrong as on a GPU."""
+    prune, bench = autotuner.prune_configs, autotuner._bench
+
+    def prune_and_restart(tuner: Any, kwargs: dict[str, Any]) -> Any:
+        tuner.do_bench, tuner.cache_results, tuner.kprobe_settled = _try_once, False, False
+        return prune(tuner, kwargs)
+
+    def bench_until_one_runs(tuner: Any, *args: Any, **kwargs: Any) -> list[float]:
+        if tuner.kprobe_settled:
+            return [math.inf] * 3
+        times: list[float] = bench(tuner, *args, **kwargs)
+        tuner.kprobe_settled = math.isfinite(times[0])
+        return times
+
+    autotuner.prune_configs, autotuner._bench = prune_and_restart, bench_until_one_runs

@@ -1,0 +1,134 @@
+"""See every launch of the candidate's Triton kernels. Nothing here costs anything until Triton is imported."""
+
+import re
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from kprobe.model.fault import Fault
+from kprobe.worker.triton_imports import after_import
+
+_TF32_DOT = re.compile(r"tt\.dot .*inputPrecision = tf32\b.* : tensor<[\dx]+f32> \*")
+# What torch.compile generates is loaded as a module of torch's.
+_LIBRARIES = ("torch.", "triton.")
+
+
+class TritonLaunches:
+    """The `Launches` of Triton kernels. It changes Triton for good: make one in a process."""
+
+    def __init__(self, *, emulated: bool) -> None:
+        self._count = 0
+        self._names: dict[str, None] = {}
+        self._skipping = False
+        self._used_tf32 = False
+        self._compiled_with_tf32: set[str] = set()
+        self._faults: list[Fault] = []
+        self._progress = 0
+        after_import("triton", self._emulate if emulated else self._watch_gpu)
+        if not emulated:
+            after_import("torch._inductor.runtime.triton_heuristics", self._watch_inductor)
+
+    def count(self) -> int:
+        return self._count
+
+    def take_names(self) -> list[str]:
+        names, self._names = self._names, {}
+        return list(names)
+
+    def skip(self, skipping: bool) -> None:
+        self._skipping = skipping
+
+    def take_faults(self) -> list[Fault]:
+        faults, self._faults = self._faults, []
+        return faults
+
+    def used_tf32(self) -> bool:
+        """Whether a float32 `tl.dot` has run in TF32. On a GPU: whether a kernel that holds one has."""
+        return self._used_tf32
+
+    def progress_into(self, address: int) -> None:
+        """Emulated, the uint64 there grows with each program that ends and each trip of a loop that must end."""
+        self._progress = address
+
+    def _admit(self, name: str, *, tf32: bool) -> bool:
+        """Record a launch, and say whether it is to run."""
+        self._count += 1
+        self._names[name] = None
+        self._used_tf32 |= tf32 and not self._skipping
+        return not self._skipping
+
+    def _watched(self, kernel: Any, launch: Callable[..., Any], *, tf32: bool) -> Callable[..., Any]:
+        if (getattr(getattr(kernel.src, "fn", None), "__module__", None) or "").startswith(_LIBRARIES):
+            return launch
+        name = kernel.name
+        return lambda *args, **kwargs: launch(*args, **kwargs) if self._admit(name, tf32=tf32) else None
+
+    def _emulate(self, triton: ModuleType) -> None:
+        from kprobe.worker.triton_cpu import driver
+
+        def launch(kernel: driver.Kernel, *args: Any) -> None:
+            # After a fault, memory holds rubbish that would only raise false ones.
+            if not self._faults:
+                outcome = kernel.execute(*args, progress=self._progress)
+                self._used_tf32 |= outcome.used_tf32
+                self._faults += outcome.faults
+
+        driver.install(triton, lambda kernel: self._watched(kernel, lambda *args: launch(kernel, *args), tf32=False))
+        self._spare_autotuning(triton)
+
+    def _watch_gpu(self, triton: ModuleType) -> None:
+        """Every way to launch, `kernel[grid]` or a compiled kernel that was kept, goes through its launcher."""
+        compiled = triton.compiler.CompiledKernel
+        construct, load = compiled.__init__, compiled._init_handles
+
+        def construct_and_note(kernel: Any, *args: Any, **kwargs: Any) -> None:
+            construct(kernel, *args, **kwargs)
+            if _holds_tf32(kernel):
+                self._compiled_with_tf32.add(kernel.name)
+
+        def load_and_watch(kernel: Any) -> None:
+            if kernel.module is None:
+                load(kernel)
+                fields = vars(kernel)
+                launcher = "_run" if "_run" in fields else "run"  # renamed in Triton 3.5
+                fields[launcher] = self._watched(kernel, fields[launcher], tf32=_holds_tf32(kernel))
+
+        compiled.__init__, compiled._init_handles = construct_and_note, load_and_watch
+        self._spare_autotuning(triton)
+
+    def _watch_inductor(self, heuristics: ModuleType) -> None:
+        """Under torch.compile, Inductor launches a copy of the candidate's kernel by means of its own."""
+        run = heuristics.CachingAutotuner.run
+
+        def run_watched(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+            if tuner.custom_kernel:
+                name = tuner.fn.__name__
+                if not self._admit(name, tf32=name in self._compiled_with_tf32):
+                    return None
+            return run(tuner, *args, **kwargs)
+
+        heuristics.CachingAutotuner.run = run_watched
+
+    def _spare_autotuning(self, triton: ModuleType) -> None:
+        """While launches are skipped, trials would time nothing: any configuration will do, and none is remembered."""
+        autotuner = triton.runtime.Autotuner
+        run = autotuner.run
+
+        def run_without_tuning(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+            if not self._skipping:
+                return run(tuner, *args, **kwargs)
+            configs = tuner.configs
+            tuner.configs = [getattr(tuner, "best_config", configs[0])]
+            try:
+                return run(tuner, *args, **kwargs)
+            except (triton.OutOfResources, triton.compiler.errors.CompileTimeAssertionFailure):
+                self._admit(tuner.base_fn.__name__, tf32=False)  # tuning would have passed this one over
+                return None
+            finally:
+                tuner.configs = configs
+
+        autotuner.run = run_without_tuning
+
+
+def _holds_tf32(kernel: Any) -> bool:
+    return bool(_TF32_DOT.search(kernel.asm.get("ttir", "")))
