@@ -26,7 +26,7 @@ def _findings(results: Iterable[Result]) -> Iterator[Finding]:
 
 
 def _annotated(run: Run) -> list[Finding]:
-    """GitHub shows only the first ten of a severity, so what fails the gate comes first and nothing else is an error."""
+    """GitHub shows only ten of each severity, so in a gate nothing is an error but what fails it."""
     if run.comparison is None:
         return list(_findings(run.results))
     failing = run.comparison.failing

@@ -13,13 +13,13 @@ _TAB = " " * 4
 
 def printable(text: str) -> str:
     """The text with its control characters spelled out. Tabs and newlines stay."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return text.replace("##[", "##\\x5b")  # GitHub's runner obeys `##[command]` anywhere in a line
 
 
 def one_line(text: str) -> str:
     """The text as one line of a terminal or a log."""
-    # GitHub's runner obeys `##[command]` anywhere in a line.
-    return printable(text).replace("\n", "\\n").replace("\t", _TAB).replace("##[", "##\\x5b")
+    return printable(text).replace("\n", "\\n").replace("\t", _TAB)
 
 
 def source_lines(source: str) -> list[str]:
