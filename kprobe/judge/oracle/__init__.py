@@ -1,0 +1,18 @@
+"""What the right answer is, how far from it rounding can lead, and which weights are the same on both sides."""
+
+from kprobe.judge.oracle.comparison import Tolerance, compare, compare_gradients
+from kprobe.judge.oracle.expectation import Expectation, RandomReferenceError, expect
+from kprobe.judge.oracle.matching import WeightMatch, match_weights
+from kprobe.judge.oracle.mismatch import Mismatch
+
+__all__ = [
+    "Expectation",
+    "Mismatch",
+    "RandomReferenceError",
+    "Tolerance",
+    "WeightMatch",
+    "compare",
+    "compare_gradients",
+    "expect",
+    "match_weights",
+]

@@ -1,0 +1,104 @@
+"""Decide whether a candidate's answer is the reference's, but for rounding."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from kprobe.judge.oracle.bounds import Allowance, real
+from kprobe.judge.oracle.diagnosis import Evidence
+from kprobe.judge.oracle.expectation import Expectation
+from kprobe.judge.oracle.mismatch import Mismatch
+from kprobe.judge.oracle.rerun import input_gradient_label, weight_gradient_label
+from kprobe.judge.oracle.tree import StructureError, align
+
+MOST_RUNS = 24
+# An error this many times the bound so far will not be explained by more runs, unless the reference can jump.
+_HOPELESS = 100.0
+_RUNS_BEFORE_HOPELESS = 6
+_RUNS_BEFORE_HOPELESS_WITH_JUMPS = 16
+# What stands in for the noisy runs where none of them succeeds.
+_BLIND_STRETCH = 32.0
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    atol: float | None = None
+    rtol: float | None = None
+    """With either of these, they alone set the bound, and the other one is zero."""
+    tf32: bool = False
+    poison: int | None = None
+    """The 32-bit word that unwritten memory holds."""
+
+
+def compare(expectation: Expectation, actual: Any, tolerance: Tolerance) -> Mismatch | None:
+    try:
+        numbers = align(expectation.output, actual)
+    except StructureError as error:
+        return Mismatch(str(error))
+    return _first_mismatch(expectation, numbers, tolerance)
+
+
+def compare_gradients(
+    expectation: Expectation,
+    inputs: dict[int, torch.Tensor | None],
+    weights: dict[str, torch.Tensor | None],
+    tolerance: Tolerance,
+) -> Mismatch | None:
+    """Only the gradients that are given and that the reference has too are compared. A missing one counts as zeros."""
+    given = {input_gradient_label(position): gradient for position, gradient in inputs.items()}
+    given |= {weight_gradient_label(name): gradient for name, gradient in weights.items()}
+    numbers, missing = {}, set()
+    for label, gradient in given.items():
+        if label not in expectation.targets:
+            continue
+        own = expectation.targets[label].own
+        if gradient is None:
+            missing.add(label)
+            gradient = own.new_zeros(()).expand(own.shape)
+        elif isinstance(gradient, torch.Tensor) and real(gradient).numel() == own.numel():
+            gradient = real(gradient).reshape(own.shape)  # a matched weight may have another shape
+        try:
+            numbers |= align(own, gradient, label)
+        except StructureError as error:
+            return Mismatch(str(error))
+    mismatch = _first_mismatch(expectation, numbers, tolerance)
+    if mismatch is not None and mismatch.label in missing:
+        return Mismatch(f"{mismatch.label} is missing: backward does not reach it")
+    return mismatch
+
+
+def _first_mismatch(
+    expectation: Expectation, numbers: dict[str, torch.Tensor], tolerance: Tolerance
+) -> Mismatch | None:
+    for label, given in numbers.items():
+        actual = real(given)
+        if (allowance := _exceeded(expectation, label, actual, tolerance)) is not None:
+            target = expectation.targets[label]
+            return Mismatch(Evidence(label, target, actual, allowance, expectation.instance, tolerance.poison))
+    return None
+
+
+def _exceeded(expectation: Expectation, label: str, actual: torch.Tensor, tolerance: Tolerance) -> Allowance | None:
+    """The widest allowance, if the tensor is outside even that. Noisy runs are made only while it is outside."""
+    target = expectation.targets[label]
+    allowance = Allowance(tolerance.tf32)
+    if target.own.is_floating_point() and (tolerance.atol, tolerance.rtol) != (None, None):
+        allowance = Allowance(fixed=(tolerance.atol or 0.0, tolerance.rtol or 0.0))
+    if target.accepts(actual, allowance):
+        return None
+    if allowance.fixed is not None:
+        return allowance
+    spread = expectation.spread(tf32=tolerance.tf32)
+    while True:
+        allowance = allowance._replace(spread=spread.distances.get(label))
+        if allowance.spread is not None and target.accepts(actual, allowance):
+            return None
+        enough = _RUNS_BEFORE_HOPELESS_WITH_JUMPS if spread.can_jump else _RUNS_BEFORE_HOPELESS
+        if spread.runs >= enough:
+            if allowance.spread is None:
+                allowance = allowance._replace(stretch=_BLIND_STRETCH)
+                return None if target.accepts(actual, allowance) else allowance
+            if spread.runs >= MOST_RUNS or not target.accepts(actual, allowance._replace(stretch=_HOPELESS)):
+                return allowance
+        spread.grow()

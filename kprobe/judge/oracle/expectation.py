@@ -1,0 +1,129 @@
+"""The reference's answer to one instance."""
+
+import random
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from kprobe.fuzz.instance import Instance, InvalidCaseError
+from kprobe.judge.oracle.bounds import Target, is_finite
+from kprobe.judge.oracle.float64 import Float64Mode, widened_copy
+from kprobe.judge.oracle.rerun import Answer, Upstream, rerun
+from kprobe.judge.oracle.spread import Spread
+from kprobe.judge.oracle.tree import leaves, tensors
+from kprobe.judge.oracle.weakness import find_weakness
+
+
+class RandomReferenceError(InvalidCaseError):
+    """The reference draws random numbers as it runs, so no candidate can be held to its answer."""
+
+
+@dataclass(eq=False)
+class Expectation:
+    instance: Instance
+    """Run again when a comparison is about to fail, so nobody may change it."""
+    output: Any
+    finite: bool
+    changed_inputs: frozenset[int]
+    """The top-level inputs that the reference itself writes to."""
+    upstream: list[torch.Tensor]
+    """For backward: the gradient of each floating-point tensor of the output."""
+    targets: dict[str, Target]
+    _spreads: dict[bool, Spread] = field(default_factory=dict)
+
+    @property
+    def nbytes(self) -> int:
+        held = [(target.own, target.exact) for target in self.targets.values()]
+        spreads = [spread.distances for spread in self._spreads.values()]
+        everything = tensors([held, spreads, self.upstream, self.instance.inputs, self.instance.model.state_dict()])
+        return sum({id(tensor): tensor.numel() * tensor.element_size() for tensor in everything}.values())
+
+    @cached_property
+    def weakness(self) -> str | None:
+        """A sentence on what would pass a plain check of this case without computing anything."""
+        return find_weakness(tensors(self.output), tensors(self.instance.inputs))
+
+    def spread(self, *, tf32: bool) -> Spread:
+        if tf32 not in self._spreads:
+            self._spreads[tf32] = Spread(self.instance, _fixed(self.upstream), self.targets, tf32=tf32)
+        return self._spreads[tf32]
+
+
+def expect(instance: Instance, *, backward: bool = False, declared_is_finite: bool = True) -> Expectation:
+    """Run the reference at its own precision and in float64. The instance is left as it was."""
+    before = _random_state()
+    answer = _answer(instance, _draw_upstream(instance) if backward else None)
+    finite = all(is_finite(answer.numbers[label]) for label, _ in leaves(answer.output) if label in answer.numbers)
+    if declared_is_finite and not finite:
+        raise InvalidCaseError("the reference's result is not finite")
+    changed = _changed_inputs(instance.inputs, answer.inputs)
+    answer.inputs.clear()
+    drew = _random_state() != before
+    targets = _targets(instance, answer)
+    if drew:
+        _require_repeatable(instance, {label: targets[label] for label, _ in leaves(answer.output) if label in targets})
+    return Expectation(instance, answer.output, finite, changed, answer.upstream, targets)
+
+
+def _answer(instance: Instance, upstream: Upstream | None) -> Answer:
+    try:
+        return rerun(instance, upstream)
+    except Exception as error:
+        raise InvalidCaseError(f"the reference raises {type(error).__name__}: {error}") from error
+
+
+def _draw_upstream(instance: Instance) -> Upstream:
+    from kprobe.fuzz.gradients import upstream
+
+    return lambda outputs: upstream(outputs, instance.case)
+
+
+def _fixed(upstream: list[torch.Tensor]) -> Upstream | None:
+    return (lambda _: upstream) if upstream else None
+
+
+def _targets(instance: Instance, answer: Answer) -> dict[str, Target]:
+    try:
+        exact = rerun(instance, _fixed(answer.upstream), widened_copy, Float64Mode()).numbers
+    except Exception:  # no float64 kernel, a cast of bits, too little memory: the noisy runs still cover rounding
+        exact = {}
+    given = tensors([instance.inputs, instance.model.state_dict()])
+    from_doubles = {tensor.dtype for tensor in given if tensor.is_floating_point()} == {torch.float64}
+    forward = {label for label, _ in leaves(answer.output)}
+    return {
+        label: Target.of(own, exact.pop(label, None), from_doubles=from_doubles, is_gradient=label not in forward)
+        for label, own in answer.numbers.items()
+    }
+
+
+def _changed_inputs(originals: list[Any], copies: list[Any]) -> frozenset[int]:
+    return frozenset(
+        position
+        for position, pair in enumerate(zip(originals, copies, strict=True))
+        if any(map(_was_written, *map(tensors, pair)))
+    )
+
+
+def _was_written(original: torch.Tensor, copy: torch.Tensor) -> bool:
+    if copy._version > 0:
+        return True
+    # A write through `.data` leaves the version alone.
+    if original.layout != torch.strided or torch.equal(original, copy):
+        return False
+    return not bool(((original == copy) | (original.isnan() & copy.isnan())).all())
+
+
+def _random_state() -> tuple[object, ...]:
+    states = [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else [])]
+    _, key, position, *_ = np.random.get_state()
+    return (*(state.numpy().tobytes() for state in states), np.asarray(key).tobytes(), position, random.getstate())
+
+
+def _require_repeatable(instance: Instance, targets: dict[str, Target]) -> None:
+    again = _answer(instance, None).numbers
+    for label, target in targets.items():
+        if label not in again or again[label].shape != target.own.shape or not target.repeats(again[label]):
+            raise RandomReferenceError("the reference draws random numbers in `forward`, so two runs of it differ")

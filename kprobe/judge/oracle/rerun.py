@@ -1,0 +1,100 @@
+"""Run the reference on copies of an instance, so that every run starts from the same state."""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, NamedTuple
+
+import torch
+
+from kprobe.fuzz.instance import Instance
+from kprobe.judge.oracle.tree import as_tensor, leaves, map_tensors, tensors
+
+Convert = Callable[[torch.Tensor], torch.Tensor]
+Upstream = Callable[[list[torch.Tensor]], list[torch.Tensor]]
+
+
+class Answer(NamedTuple):
+    output: Any
+    numbers: dict[str, torch.Tensor]
+    """The output's leaves and the gradients, by label."""
+    inputs: list[Any]
+    """The copies that the reference was given, as it left them."""
+    upstream: list[torch.Tensor]
+
+
+def input_gradient_label(position: int) -> str:
+    return f"the gradient of input {position}"
+
+
+def weight_gradient_label(name: str) -> str:
+    return f"the gradient of {name}"
+
+
+def rerun(
+    instance: Instance,
+    upstream: Upstream | None,
+    convert: Convert = torch.clone,
+    mode: AbstractContextManager[object] | None = None,
+) -> Answer:
+    """`upstream` maps the floating-point outputs to their gradients; without it, backward does not run."""
+    model = _copy_model(instance.model, convert)
+    inputs = map_tensors(lambda tensor: convert(tensor.detach()), instance.inputs)
+    with _without_tf32(), warnings.catch_warnings(), torch.set_grad_enabled(upstream is not None):
+        warnings.simplefilter("ignore")
+        sources = _watch(model, inputs) if upstream else {}
+        with mode or nullcontext():
+            output = model(*inputs)
+        floating = [tensor for tensor in tensors(output) if tensor.is_floating_point()]
+        seeds = upstream([tensor.detach() for tensor in floating]) if upstream else []
+        with mode or nullcontext():
+            gradients = _gradients(floating, seeds, sources) if upstream else {}
+    numbers = {label: tensor for label, leaf in leaves(output) if (tensor := as_tensor(leaf)) is not None}
+    return Answer(map_tensors(torch.Tensor.detach, output), numbers | gradients, inputs, seeds)
+
+
+def _copy_model(model: torch.nn.Module, convert: Convert) -> torch.nn.Module:
+    copies: dict[int, Any] = {}
+    for module in model.modules():
+        for tensor in tensors(vars(module)):
+            if id(tensor) not in copies:
+                data = convert(tensor.detach())
+                is_parameter = isinstance(tensor, torch.nn.Parameter)
+                copies[id(tensor)] = torch.nn.Parameter(data, tensor.requires_grad) if is_parameter else data
+    return copy.deepcopy(model, copies)
+
+
+def _watch(model: torch.nn.Module, inputs: list[Any]) -> dict[str, torch.Tensor]:
+    sources: dict[str, torch.Tensor] = {
+        weight_gradient_label(name): weight for name, weight in model.named_parameters() if weight.requires_grad
+    }
+    for position, value in enumerate(inputs):
+        if isinstance(value, torch.Tensor) and value.is_floating_point():
+            sources[input_gradient_label(position)] = value.requires_grad_()
+            inputs[position] = value.clone()  # autograd forbids changing a leaf in place
+    return sources
+
+
+def _gradients(
+    outputs: list[torch.Tensor], seeds: list[torch.Tensor], sources: dict[str, torch.Tensor]
+) -> dict[str, torch.Tensor]:
+    live = [(output, seed.to(output)) for output, seed in zip(outputs, seeds, strict=True) if output.requires_grad]
+    if not live or not sources:
+        return {}
+    roots, weights = zip(*live, strict=True)
+    found = torch.autograd.grad(roots, list(sources.values()), weights, allow_unused=True)
+    return {
+        label: as_dense for label, one in zip(sources, found, strict=True) if (as_dense := as_tensor(one)) is not None
+    }
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    before = matmul.allow_tf32, cudnn.allow_tf32
+    matmul.allow_tf32 = cudnn.allow_tf32 = False
+    try:
+        yield
+    finally:
+        matmul.allow_tf32, cudnn.allow_tf32 = before
