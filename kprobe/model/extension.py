@@ -52,6 +52,11 @@ class Built(Struct, frozen=True, tag=True):
     """The name that the library's `PyInit_` function carries."""
     route: Literal["fast", "stock"]
     cached: bool = False
+    vendor_libraries: tuple[str, ...] = ()
+    """Those whose functions it imports: cuBLAS, cuDNN and the like."""
+    uses_tf32: bool = False
+    why_stock: str = ""
+    """What kept it off the fast route."""
 
 
 class Diagnostic(Struct, frozen=True):

@@ -1,0 +1,52 @@
+"""Whose fault a compiler's error is."""
+
+import re
+
+from kprobe.build.diagnostics import Log
+from kprobe.build.job import Blame
+
+_VENDOR = r"(?:cublas|cudnn|cufft|curand|cusolver|cusparse|cutlass|cute/|nccl|nvrtc|nvToolsExt|nvml|cudss)"
+_NOT_INSTALLED = re.compile(
+    rf'^(?:{_VENDOR}\S*: No such file|cannot open source file "{_VENDOR}|cannot find -l(?:{_VENDOR}|cuda\b))'
+    r"|: Permission denied"
+)
+_VENDOR_NAME = re.compile(rf"(?i:\b{_VENDOR})")
+_FOR_ANOTHER_GPU = re.compile(r"\.target|Unsupported gpu architecture|requires sm_|unsupported GNU version")
+_MENTIONS_LIBRARY = re.compile(
+    r"incomplete type|forward declaration|redefinition|ambiguous|deleted function|'(?:std|torch|at|c10|py|pybind11)\b"
+    r"|was not declared|has not been declared|does not name a type|expected constructor|kprobe"
+)
+_LOOKS_LIKE_CUDA = re.compile(
+    r"""(?:^|[\s'"<(:/])(?:(?i:cu)[a-zA-Z]|__\w|nv[a-z_]|(?:thrust|wmma|cg|cooperative_groups|kpemu|THC\w*)\b|C10_CUDA
+        |AT_CUDA|atomic[A-Z]|gpuAtomic|tex\dD|surf\dD|make_\w+\d\b|h2?(?:exp|log|sqrt|rsqrt|rcp|sin|cos|tanh)
+        |half2?\b|mma\.h|(?:ATen|c10)/|device_\w+\.h|sm_\d\d_)""",
+    re.VERBOSE,
+)
+
+
+def may_need_more_headers(log: Log) -> bool:
+    """Whether the first error could come of the headers that the fast route leaves out."""
+    first = log.errors[0]
+    in_library = first.place is None or "required from" in log.text
+    return not log.undeclared_binding and (in_library or _MENTIONS_LIBRARY.search(first.message) is not None)
+
+
+def blame_on_gpu(log: Log) -> Blame:
+    """For an error of the stock build."""
+    message = log.errors[0].message
+    return "machine" if _NOT_INSTALLED.search(message) or "unsupported GNU version" in message else "candidate"
+
+
+def holds_on_any_gpu_machine(log: Log) -> bool:
+    """For an error of nvcc's on a machine that may lack the vendor libraries, and does not know the GPU."""
+    first = log.errors[0]
+    if _NOT_INSTALLED.search(first.message) or _FOR_ANOTHER_GPU.search(first.message):
+        return False
+    in_a_library = re.search(r"^/.*\berror\b", log.text, re.MULTILINE) and first.place is None
+    return not in_a_library and not _VENDOR_NAME.search(first.message)
+
+
+def looks_like_cuda(log: Log) -> bool:
+    """Whether the first error names something that a real CUDA installation might provide."""
+    message = log.errors[0].message.partition("; did you mean")[0]
+    return _LOOKS_LIKE_CUDA.search(message) is not None or ": Permission denied" in message

@@ -1,0 +1,158 @@
+"""Folders named by a hash of what made them.
+
+An entry appears by one rename, so it is whole or absent. Locks are the kernel's, so they die with their holder.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+import filelock
+import msgspec
+import platformdirs
+
+from kprobe.model.errors import KprobeError
+
+Kind = Literal["builds", "objects", "kits"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+_DEFAULT_LIMIT_GB = 5.0
+_TRIM_EVERY_SECONDS = 60
+# An entry that was handed out this recently may be about to be loaded.
+_IN_USE_SECONDS = 15 * 60
+_ABANDONED_SECONDS = 60 * 60
+_KEY = re.compile(r"[0-9a-f]{32}")
+
+
+class Entry(NamedTuple):
+    last_used: float
+    size: int
+    path: Path
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()[:32]
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.root = Path(os.environ.get("KPROBE_CACHE_DIR") or platformdirs.user_cache_dir("kprobe")).expanduser()
+        self.root = self.root.absolute()
+        self.limit = _limit()
+
+    def create(self) -> None:
+        try:
+            for name in (*KINDS, "locks", "partial"):
+                (self.root / name).mkdir(parents=True, exist_ok=True)
+            with self.scratch():
+                pass
+        except OSError as error:
+            raise KprobeError(
+                f"The build cache {self.root} cannot be written ({error.strerror}): set KPROBE_CACHE_DIR."
+            ) from error
+
+    def find(self, kind: Kind, key: str) -> Path | None:
+        path = self.root / kind / key
+        try:
+            os.utime(path)
+        except FileNotFoundError:
+            return None
+        return path
+
+    def obtain(self, kind: Kind, key: str, fill: Callable[[Path], object]) -> Path:
+        """Of all who ask at once, one fills the entry and the others wait. If `fill` raises, there is no entry."""
+        if found := self.find(kind, key):
+            return found
+        lock = self.root / "locks" / key
+        with filelock.FileLock(lock):
+            found = self.find(kind, key) or self.put(kind, key, fill)
+            # Safe only now: whoever locks a new file of this name finds the entry.
+            lock.unlink(missing_ok=True)
+        return found
+
+    def put(self, kind: Kind, key: str, fill: Callable[[Path], object]) -> Path:
+        path = self.root / kind / key
+        with self.scratch() as folder:
+            fill(folder)
+            os.utime(folder)
+            try:
+                folder.rename(path)
+            except OSError:
+                if not path.is_dir():
+                    raise
+        return path
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        folder = Path(tempfile.mkdtemp(dir=self.root / "partial"))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def entries(self, kind: Kind) -> Iterator[Entry]:
+        for path in (self.root / kind).glob("*"):
+            # KPROBE_CACHE_DIR may name a folder that holds other things.
+            if _KEY.fullmatch(path.name):
+                with contextlib.suppress(OSError):
+                    yield Entry(path.stat().st_mtime, sum(file.stat().st_size for file in path.iterdir()), path)
+
+    def remove(self, path: Path) -> None:
+        (self.root / "partial").mkdir(exist_ok=True)
+        with self.scratch() as folder, contextlib.suppress(FileNotFoundError):
+            path.rename(folder / path.name)
+
+    def clear(self) -> int:
+        """Returns the bytes freed."""
+        entries = [entry for kind in KINDS for entry in self.entries(kind)]
+        for entry in entries:
+            self.remove(entry.path)
+        self._sweep()
+        return sum(entry.size for entry in entries)
+
+    def trim(self) -> None:
+        """Remove the entries that have been unused for longest, down to the limit."""
+        entries = sorted(entry for kind in KINDS for entry in self.entries(kind))
+        excess = sum(entry.size for entry in entries) - self.limit
+        for entry in entries:
+            if excess <= 0 or _age(entry.path) < _IN_USE_SECONDS:
+                break
+            self.remove(entry.path)
+            excess -= entry.size
+        self._sweep()
+
+    def trim_if_due(self) -> None:
+        stamp = self.root / "locks" / "trimmed"
+        if _age(stamp) > _TRIM_EVERY_SECONDS:
+            stamp.touch()
+            self.trim()
+
+    def _sweep(self) -> None:
+        """Remove what killed processes and failed builds left behind."""
+        for folder in (self.root / "partial").glob("tmp*"):
+            if _age(folder) > _ABANDONED_SECONDS:
+                shutil.rmtree(folder, ignore_errors=True)
+        for lock in (self.root / "locks").glob("*"):
+            if _KEY.fullmatch(lock.name) and _age(lock) > _ABANDONED_SECONDS:
+                lock.unlink(missing_ok=True)
+
+
+def _age(path: Path) -> float:
+    try:
+        return time.time() - path.stat().st_mtime
+    except FileNotFoundError:
+        return float("inf")
+
+
+def _limit() -> int:
+    setting = os.environ.get("KPROBE_CACHE_GB") or str(_DEFAULT_LIMIT_GB)
+    if not re.fullmatch(r"\d+(\.\d+)?", setting):
+        raise KprobeError(f"KPROBE_CACHE_GB must be a number of gigabytes, not {setting!r}.")
+    return int(float(setting) * 1e9)

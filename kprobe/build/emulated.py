@@ -1,0 +1,153 @@
+"""Build for the emulator. Where nvcc is installed, it has the last word on whether CUDA source is valid."""
+
+import contextlib
+import functools
+import re
+
+from kprobe import emulator
+from kprobe.build import flags
+from kprobe.build.blame import holds_on_any_gpu_machine, looks_like_cuda, may_need_more_headers
+from kprobe.build.diagnostics import Log
+from kprobe.build.halves import SplitProject
+from kprobe.build.job import Job, Product, Rejected, Unusual, defines_before_torch
+from kprobe.build.kit import ALL_OF_ATEN, LEAN, STOCK, Headers
+from kprobe.build.link import link
+from kprobe.build.project import File
+from kprobe.build.workshop import Step
+from kprobe.emulator.text import Text
+from kprobe.model.extension import Diagnostic, Place
+
+OPTIONS = (*emulator.COMPILE_FLAGS, *emulator.INSTRUMENT_FLAGS)
+"""Host code is compiled with them too, so that one precompiled header serves all."""
+
+_CUDA_LIBRARY = re.compile(r"-l(cu|nv|nccl|c10_cuda|torch_cuda)\w*")
+_UNIT = re.compile(r'^#line 1 "(kp_\w+)"\n', re.MULTILINE)
+
+
+class EmulatedBuild:
+    def __init__(self, job: Job, arch: str) -> None:
+        self._job = job
+        self._arch = arch
+        self._translated_headers = job.write_headers("emulated", emulator.translate)
+        self._accepted: set[File] = set()
+        """The units in which nvcc found no fault."""
+
+    def run(self) -> Product:
+        job = self._job
+        binding = job.kit.binding()
+        used = self._compile_all([LEAN, ALL_OF_ATEN, STOCK] if binding else [STOCK])
+        # Of the copies of an inline function, the linker keeps the first.
+        objects = [
+            f"{job.name(unit)}.o" for unit in sorted(job.project.units, key=lambda unit: unit.language != "cuda")
+        ]
+        options = [flag for flag in job.project.ldflags if not _CUDA_LIBRARY.fullmatch(flag)]
+        linked = link(job, objects, [job.kit.emulator_runtime(), *filter(None, [binding])], options)
+        if isinstance(linked, Log):
+            raise self._unsupported(linked) if looks_like_cuda(linked) else Rejected("candidate", linked)
+        return Product("stock" if STOCK in used else "fast", linked.imports, None)
+
+    def _compile_all(self, levels: list[Headers]) -> set[Headers]:
+        """Each unit gets more headers until it compiles. Returns the levels that were needed."""
+        job = self._job
+        waiting = list(job.project.units)
+        checks = self._device_checks()
+        used = set()
+        for headers in levels:
+            try:
+                steps = {u: self._step(u, headers) for u in waiting if headers == STOCK or not defines_before_torch(u)}
+            except Unusual:
+                continue
+            failures = job.run([*steps.values(), *checks.values()])
+            for unit in [unit for unit, check in checks.items() if check.outputs[0] in failures]:
+                self._ask_nvcc(unit)
+            checks = {}
+            for unit, step in steps.items():
+                if log := failures.get(step.outputs[0]):
+                    self._consider(unit, log, is_final=headers == STOCK)
+                else:
+                    waiting.remove(unit)
+                    used.add(headers)
+            if not waiting:
+                break
+        return used
+
+    def _step(self, unit: File, headers: Headers) -> Step:
+        job = self._job
+        if unit.language == "cuda":
+            own, prelude = flags.for_preprocessor(job.project.cuda_cflags), emulator.PRELUDE
+            text = f'#include "{prelude}"\n{emulator.translate(unit.text)}'
+        else:
+            own, prelude = list(job.project.cflags), emulator.PRELUDE.with_name("launch.h")
+            # g++ must refuse a launch here, as it does in the stock build.
+            text = unit.text if "<<<" in Text(unit.text).code else emulator.translate(unit.text)
+            text = f'#include "{prelude}"\n{text}' if "kpemu::" in text else text
+            own = own if headers == STOCK else _usual(own)
+        output = f"{job.name(unit)}.o"
+        path = job.write_unit("emulated", unit, text)
+        step = Step((output,), job.compiler("emulated", unit, headers, [*own, *OPTIONS], "-c", path, "-o", output))
+        return job.key(step, text, *self._translated_headers)
+
+    def _device_checks(self) -> dict[File, Step]:
+        """g++ accepts code that nvcc refuses. To compile the device half is a cheap way to find most of it."""
+        if self._job.kit.toolchain.cuda is not None:
+            with contextlib.suppress(Unusual):
+                halves = SplitProject(self._job)
+                return {unit: halves.device_step(unit, self._arch) for unit in halves.units}
+        return {}
+
+    def _consider(self, unit: File, log: Log, *, is_final: bool) -> None:
+        """Raises, unless more headers are worth a try."""
+        if log.undeclared_binding and self._job.never_declares(log.undeclared_binding):
+            raise Rejected("candidate", log)
+        is_cuda = unit.language == "cuda"
+        is_final |= is_cuda and (self._lacks_what_it_names(log) or not may_need_more_headers(log))
+        if is_cuda and (is_final or not _names_torch(log)):
+            self._ask_nvcc(unit)
+        if is_final:
+            is_ours = unit in self._accepted or looks_like_cuda(log) or (is_cuda and self._constructs)
+            raise self._unsupported(log) if is_ours else Rejected("candidate", log)
+
+    def _ask_nvcc(self, unit: File) -> None:
+        """Raises if the stock build of this unit would fail. That takes a while: nvcc reads PyTorch's headers."""
+        job = self._job
+        if job.kit.toolchain.cuda is None or unit in self._accepted:
+            return
+        job.write_headers("stock")
+        # What a build of PyTorch without CUDA lacks.
+        stand_ins = ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", f"-isystem{job.kit.vendor_stand_ins()}"]
+        output = f"{job.name(unit)}.verdict"
+        path = job.write_unit("stock", unit, unit.text)
+        log = job.run([Step((output,), job.nvcc("stock", self._arch, *stand_ins, "-fatbin", path, "-o", output))])
+        if log and holds_on_any_gpu_machine(log[output]):
+            raise Rejected("candidate", log[output])
+        self._accepted.add(unit)
+
+    @functools.cached_property
+    def _constructs(self) -> list[Diagnostic]:
+        found = []
+        for file in (*self._job.project.units, *self._job.project.headers):
+            _, *parts = _UNIT.split(file.text)
+            for name, text in zip(parts[::2], parts[1::2], strict=True):
+                for construct, line in emulator.find_unsupported(text):
+                    found.append(Diagnostic(f"the emulator lacks {construct}", Place(name, line, 0)))
+        return found
+
+    def _lacks_what_it_names(self, log: Log) -> bool:
+        return bool(self._constructs) and looks_like_cuda(log)
+
+    def _unsupported(self, log: Log) -> Rejected:
+        errors = [Diagnostic(f"the emulator cannot build this: {error.message}", error.place) for error in log.errors]
+        return Rejected("unsupported", Log(log.text, [*self._constructs, *errors]))
+
+
+def _usual(options: list[str]) -> list[str]:
+    if (kept := flags.for_host(options)) is None:
+        raise Unusual("a flag is unusual")
+    return kept
+
+
+def _names_torch(log: Log) -> bool:
+    return (
+        re.search(r"\b(?:torch|at|c10|py|pybind11)\b|incomplete type|expected constructor", log.errors[0].message)
+        is not None
+    )

@@ -1,0 +1,120 @@
+"""One project on its way through a workshop: the steps that all routes share."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import PurePosixPath
+from typing import Literal, NamedTuple
+
+from kprobe.build import flags
+from kprobe.build.cache import key_of
+from kprobe.build.diagnostics import Log
+from kprobe.build.kit import STOCK, Headers, Kit
+from kprobe.build.project import BINDINGS, File, Project
+from kprobe.build.workshop import Step, Workshop
+from kprobe.emulator.text import Text
+
+# As in torch.utils.cpp_extension.
+NO_HALF_OPERATORS = tuple(
+    f"-D__CUDA_NO_{what}__"
+    for what in ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
+)
+
+_UMBRELLA = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<torch/(extension|torch|types)\.h>", re.MULTILINE)
+_MACRO = re.compile(r"^[ \t]*#[ \t]*(define|undef)\b", re.MULTILINE)
+_INCLUDES_ONLY = re.compile(r"(?:\s*#[ \t]*(?:include[ \t]*<|line\b|pragma once)[^\n]*\n)*\s*")
+
+
+Blame = Literal["candidate", "unsupported", "machine"]
+
+
+class Product(NamedTuple):
+    """Describes the library that a route has left in the workshop."""
+
+    route: Literal["fast", "stock"]
+    imports: list[str]
+    ptx: str | None
+    why_stock: str = ""
+
+
+class Unusual(Exception):
+    """The fast route cannot promise the stock build's result."""
+
+
+class Rejected(Exception):
+    """The build failed, and it is known whose fault that is."""
+
+    def __init__(self, blame: Blame, log: Log) -> None:
+        self.blame = blame
+        self.log = log
+
+
+def umbrella(unit: File) -> str | None:
+    """The widest of PyTorch's all-in-one headers that the unit includes."""
+    names = set(_UMBRELLA.findall(Text(unit.text).code))
+    return None if not names else "torch/types.h" if names == {"types"} else "torch/extension.h"
+
+
+def defines_before_torch(unit: File) -> bool:
+    """Such a macro reaches into PyTorch's headers, and may break parts of them that the fast route leaves out."""
+    code = Text(unit.text).code
+    firsts = {found[1]: found.start() for found in reversed(list(_UMBRELLA.finditer(code)))}
+    wide = [start for name, start in firsts.items() if name != "types"]
+    return bool(firsts) and _MACRO.search(code, 0, min(wide or firsts.values())) is not None
+
+
+class Job:
+    def __init__(self, project: Project, kit: Kit, workshop: Workshop) -> None:
+        self.project = project
+        self.kit = kit
+        self.workshop = workshop
+
+    def write_headers(self, tree: str, rewrite: Callable[[str], str] = str) -> list[str]:
+        """Returns the texts. A tree is one version of the project's files."""
+        texts = [rewrite(header.text) for header in self.project.headers]
+        for header, text in zip(self.project.headers, texts, strict=True):
+            self.workshop.write(f"{tree}/{header.path}", text)
+        return texts
+
+    def write_unit(self, tree: str, unit: File, text: str) -> str:
+        """Beside the original, for the sake of its includes. Returns the path."""
+        suffix = "cu" if unit.language == "cuda" else "cpp"
+        path = f"{tree}/{PurePosixPath(unit.path).with_name(f'kprobe_{self.name(unit)}.{suffix}')}"
+        self.workshop.write(path, text)
+        return path
+
+    def name(self, unit: File) -> str:
+        return f"unit{self.project.units.index(unit)}"
+
+    def never_declares(self, function: str) -> bool:
+        """Whether no header of PyTorch's could make up for it: the C++ sources name it only to bind it."""
+        texts = [unit.text.partition(BINDINGS)[0] for unit in self.project.units if unit.language == "cpp"]
+        return not any(re.search(rf"\b{function}\b|\busing\s+namespace\b|#\s*include\s*\"", text) for text in texts)
+
+    def key(self, step: Step, *texts: str) -> Step:
+        """All of the flags count, so that no build can put its own object where another project looks."""
+        project = self.project
+        everything = (project.cflags, project.cuda_cflags, [header.path for header in project.headers])
+        is_self_contained = not any("kprobe_unit" in text for text in texts)
+        return step._replace(key=key_of(self.kit.identity, step, everything, texts)) if is_self_contained else step
+
+    def compiler(self, tree: str, unit: File, headers: Headers, options: Sequence[str], *arguments: str) -> str:
+        """A g++ command. The precompiled header is used only where the unit would have read all of it first anyway."""
+        first = _UMBRELLA.search(code := Text(unit.text).code)
+        precompiled = []
+        if headers != STOCK and first and _INCLUDES_ONLY.fullmatch(code, 0, first.start()):
+            if (header := self.kit.precompiled(headers, options)) is None:
+                raise Unusual("the headers cannot be precompiled")
+            precompiled = ["-include", str(header)]
+        search = [*self.project.include_flags(tree), *headers.flags, *self.kit.torch_flags]
+        return self.kit.compiler(*precompiled, *self.project.definitions, *options, *search, "-xc++", *arguments)
+
+    def nvcc(self, tree: str, arch: str, *arguments: str) -> str:
+        """An nvcc command with the stock build's flags."""
+        own = flags.for_arch(self.project.cuda_cflags, arch)
+        standard = [] if any(flag.startswith("-std=") for flag in own) else [self.kit.toolchain.standard]
+        search = [*self.project.include_flags(tree), *self.kit.torch_flags, *self.kit.cuda_flags]
+        common = [*self.project.definitions, *search, *NO_HALF_OPERATORS, "--expt-relaxed-constexpr"]
+        return self.kit.nvcc(*common, *own, *standard, *arguments)
+
+    def run(self, steps: Sequence[Step]) -> dict[str, Log]:
+        return {name: Log(text) for name, text in self.workshop.run(steps).items()}

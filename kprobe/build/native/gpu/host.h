@@ -1,0 +1,76 @@
+// What nvcc gives the host code of a CUDA source, for g++.
+#pragma once
+
+#include <assert.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <new>
+
+#include <channel_descriptor.h>
+#include <cuda_runtime_api.h>
+#include <driver_functions.h>
+#include <library_types.h>
+#include <vector_functions.h>
+
+// cuda_runtime.h shows its templates (cudaMemcpyToSymbol, cudaFuncSetAttribute) to nvcc alone. Ask as nvcc, but
+// without the device's own functions.
+#define __COMMON_FUNCTIONS_H__
+#define __DEVICE_FUNCTIONS_H__
+#define __DEVICE_LAUNCH_PARAMETERS_H__
+#define __CUDACC__
+#include <cuda_runtime.h>
+#undef __CUDACC__
+
+#include "stub.h"
+
+// A kernel that the split missed must never run as a host function.
+#undef __global__
+#define __global__ kprobe_kernel_was_not_split
+#define KPROBE_STUB __attribute__((visibility("hidden"), noipa))
+#define __launch_bounds__(...)
+#define __maxnreg__(...)
+
+extern "C" unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, CUstream_st* stream);
+
+namespace kprobe {
+
+inline void configure(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr) {
+  __cudaPushCallConfiguration(grid, block, shared_bytes, stream);
+}
+
+// Never defined: host code that calls a device function does not link.
+[[noreturn]] void device_only();
+
+}  // namespace kprobe
+
+namespace nvcuda::wmma {}
+namespace cooperative_groups {}
+
+#define KPROBE_ORDER_INTEGERS(T)                   \
+  KPROBE_ORDER(T, T, T)                            \
+  KPROBE_ORDER(unsigned T, unsigned T, unsigned T) \
+  KPROBE_ORDER(unsigned T, T, unsigned T)          \
+  KPROBE_ORDER(unsigned T, unsigned T, T)
+#define KPROBE_ORDER(Result, A, B)                                                  \
+  inline Result min(A a, B b) { return (Result)a < (Result)b ? (Result)a : (Result)b; } \
+  inline Result max(A a, B b) { return (Result)a > (Result)b ? (Result)a : (Result)b; }
+KPROBE_ORDER_INTEGERS(int)
+KPROBE_ORDER_INTEGERS(long)
+KPROBE_ORDER_INTEGERS(long long)
+#undef KPROBE_ORDER_INTEGERS
+#undef KPROBE_ORDER
+
+inline float min(float a, float b) { return fminf(a, b); }
+inline float max(float a, float b) { return fmaxf(a, b); }
+inline double min(double a, double b) { return fmin(a, b); }
+inline double max(double a, double b) { return fmax(a, b); }
+inline double min(float a, double b) { return fmin(a, b); }
+inline double max(float a, double b) { return fmax(a, b); }
+inline double min(double a, float b) { return fmin(a, b); }
+inline double max(double a, float b) { return fmax(a, b); }

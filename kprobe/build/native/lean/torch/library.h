@@ -1,0 +1,1 @@
+// Left out of the lean headers: see ATen/Context.h.
