@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from kprobe.fuzz import gradients
 from kprobe.fuzz.instance import Instance, InvalidCaseError
 from kprobe.judge.oracle.bounds import Target, is_finite
 from kprobe.judge.oracle.float64 import Float64Mode, widened_copy
@@ -76,9 +77,7 @@ def _answer(instance: Instance, upstream: Upstream | None) -> Answer:
 
 
 def _draw_upstream(instance: Instance) -> Upstream:
-    from kprobe.fuzz.gradients import upstream
-
-    return lambda outputs: upstream(outputs, instance.case)
+    return lambda outputs: gradients.upstream(outputs, instance.case)
 
 
 def _fixed(upstream: list[torch.Tensor]) -> Upstream | None:

@@ -1,6 +1,5 @@
 """Run the reference on copies of an instance, so that every run starts from the same state."""
 
-import copy
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -39,9 +38,14 @@ def rerun(
     mode: AbstractContextManager[object] | None = None,
 ) -> Answer:
     """`upstream` maps the floating-point outputs to their gradients; without it, backward does not run."""
-    model = _copy_model(instance.model, convert)
+    model = instance.model
     inputs = map_tensors(lambda tensor: convert(tensor.detach()), instance.inputs)
-    with _without_tf32(), warnings.catch_warnings(), torch.set_grad_enabled(upstream is not None):
+    with (
+        _on_copies(model, convert),
+        _without_tf32(),
+        warnings.catch_warnings(),
+        torch.set_grad_enabled(upstream is not None),
+    ):
         warnings.simplefilter("ignore")
         sources = _watch(model, inputs) if upstream else {}
         with mode or nullcontext():
@@ -54,15 +58,29 @@ def rerun(
     return Answer(map_tensors(torch.Tensor.detach, output), numbers | gradients, inputs, seeds)
 
 
-def _copy_model(model: torch.nn.Module, convert: Convert) -> torch.nn.Module:
-    copies: dict[int, Any] = {}
-    for module in model.modules():
-        for tensor in tensors(vars(module)):
-            if id(tensor) not in copies:
-                data = convert(tensor.detach())
-                is_parameter = isinstance(tensor, torch.nn.Parameter)
-                copies[id(tensor)] = torch.nn.Parameter(data, tensor.requires_grad) if is_parameter else data
-    return copy.deepcopy(model, copies)
+@contextmanager
+def _on_copies(model: torch.nn.Module, convert: Convert) -> Iterator[None]:
+    """Lend the model copies of its tensors. A deep copy would not do: its closures would still use the original."""
+    copies: dict[int, torch.Tensor] = {}
+
+    def copy_of(tensor: torch.Tensor) -> torch.Tensor:
+        if id(tensor) not in copies:
+            data = convert(tensor.detach())
+            is_parameter = isinstance(tensor, torch.nn.Parameter)
+            copies[id(tensor)] = torch.nn.Parameter(data, tensor.requires_grad) if is_parameter else data
+        return copies[id(tensor)]
+
+    saved = [(vars(module), dict(vars(module))) for module in model.modules()]
+    try:
+        for attributes, originals in saved:
+            for name, value in originals.items():
+                if type(value) in (dict, list, tuple) or isinstance(value, torch.Tensor):
+                    attributes[name] = map_tensors(copy_of, value)
+        yield
+    finally:
+        for attributes, originals in saved:
+            attributes.clear()
+            attributes.update(originals)
 
 
 def _watch(model: torch.nn.Module, inputs: list[Any]) -> dict[str, torch.Tensor]:
