@@ -38,7 +38,7 @@ UNINITIALISED = _rule("KP404", "uninitialised", "wrong",
 DIVERGENT_BARRIER = _rule("KP405", "divergent-barrier", "wrong",
     "The threads of a block or warp wait at different barriers.",
     "move the barrier out of the branch, so that every thread reaches it")
-INVALID_LAUNCH = _rule("KP406", "invalid-launch", "crash",
+INVALID_LAUNCH = _rule("KP406", "invalid-launch", "wrong",
     "A launch's grid, block or shared memory is outside the device's limits, so the kernel never runs.",
     "keep blocks within 1,024 threads and grids non-empty, and check each launch with C10_CUDA_KERNEL_LAUNCH_CHECK()")
 DEVICE_ASSERT = _rule("KP407", "device-assert", "crash",
@@ -68,6 +68,12 @@ MACHINE_FAULT = _rule("KP812", "machine-fault", "inconclusive",
     "The machine or kprobe itself fails.")
 UNPROVEN = _rule("KP813", "unproven", "inconclusive",
     "The evidence does not decide: the declared size is out of reach, or the weights cannot be matched.")
+MISSING_PACKAGE = _rule("KP814", "missing-package", "inconclusive",
+    "The candidate imports a well-known package that this machine lacks.",
+    "install it beside kprobe")
+TOO_SLOW = _rule("KP815", "too-slow-to-emulate", "inconclusive",
+    "A call is still making progress on the emulator when its time is up.",
+    "raise --timeout, or judge it on a GPU")
 WEAK_PROBLEM = _rule("KP820", "weak-problem", "pass",
     "The problem is so weak that a constant, or a copy of an input, would pass a plain check of it.")
 USES_TF32 = _rule("KP821", "uses-tf32", "pass",

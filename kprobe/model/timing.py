@@ -48,7 +48,7 @@ class Timing(Struct, frozen=True):
 
 
 class Activity(Struct, frozen=True, omit_defaults=True):
-    """A kernel, copy or wait. `start` counts from the start of its range."""
+    """A kernel, copy or wait. `start` counts from the first work of the whole call."""
 
     kind: Literal["kernel", "copy", "fill", "sync"]
     name: str

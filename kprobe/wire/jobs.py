@@ -14,6 +14,8 @@ class Gpu(Struct, frozen=True):
     arch: str
     memory: int
     driver: str
+    other_users: int = 0
+    """Processes that had it open before this run began."""
 
 
 class Appointment(Struct, frozen=True):

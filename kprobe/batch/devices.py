@@ -1,0 +1,32 @@
+"""Take a device, and say why."""
+
+from typing import Literal, NamedTuple
+
+from kprobe.build.toolchain import Toolchain
+from kprobe.model.errors import KprobeError
+from kprobe.model.options import DeviceName
+from kprobe.timing.nvml import visible_gpus
+from kprobe.wire.jobs import Gpu
+
+
+class Choice(NamedTuple):
+    device: DeviceName
+    reason: str
+    gpus: tuple[Gpu, ...] = ()
+
+
+def choose_device(requested: Literal["auto", "cpu", "cuda"], toolchain: Toolchain) -> Choice:
+    if requested == "cpu":
+        return Choice("cpu", "--device cpu was given")
+    gpus = tuple(visible_gpus())
+    if not gpus:
+        obstacle = "no NVIDIA GPU is visible"
+    elif not toolchain.torch_has_cuda:
+        obstacle = f"torch {toolchain.torch_version} is built without CUDA"
+    elif toolchain.nvcc_version is None:
+        obstacle = "there is a GPU, but no nvcc on PATH or under CUDA_HOME to build for it"
+    else:
+        return Choice("cuda", "--device cuda was given" if requested == "cuda" else "a GPU and nvcc were found", gpus)
+    if requested == "cuda":
+        raise KprobeError(f"--device cuda cannot work here, since {obstacle}: --device cpu judges on the emulator.")
+    return Choice("cpu", obstacle)

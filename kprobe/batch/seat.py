@@ -1,0 +1,59 @@
+"""One judge process, started when it is needed and replaced when it fails."""
+
+import time
+
+from kprobe.batch.nursery import Nursery
+from kprobe.model import runtime_rules as rules
+from kprobe.model.errors import KprobeError
+from kprobe.model.finding import Finding
+from kprobe.model.result import Result
+from kprobe.wire.channel import ChannelClosedError, ProtocolError
+from kprobe.wire.jobs import Appointment, Job, Judged
+from kprobe.wire.spawn import Process
+
+
+class Seat:
+    def __init__(self, nursery: Nursery, appointment: Appointment) -> None:
+        self._nursery, self._appointment = nursery, appointment
+        self._process: Process | None = None
+        self.reference: str | None = None
+        """The problem whose answers its judge holds."""
+
+    def judge(self, job: Job) -> Result:
+        seconds = self._appointment.options.deadline
+        self.reference = job.task.reference
+        try:
+            channel = self._started().channel
+            channel.deadline = time.monotonic() + seconds
+            channel.send(job)
+            judged: Judged = channel.receive(Judged)
+        except TimeoutError:
+            return self._give_up(job, f"the deadline of {seconds:g} s passed before there was a verdict")
+        except (ChannelClosedError, ProtocolError):
+            code = self._process.wait(2.0) if self._process else None
+            if code is None and self._nursery.has_ended():
+                raise KprobeError(f"the judging processes could not run: {self._nursery.last_words()}") from None
+            cause = f"signal {-code}" if code and code < 0 else self._nursery.last_words() or f"status {code}"
+            return self._give_up(job, f"the process that runs the reference ended ({cause})")
+        if judged.worn_out:
+            self.close()
+        return judged.result
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.close()
+
+    def _started(self) -> Process:
+        if self._process is None:
+            requests = self._nursery.requests
+            self._process = Process(requests, "judge", [requests.fileno()])
+            self._process.channel.send(self._appointment)
+        return self._process
+
+    def _give_up(self, job: Job, reason: str) -> Result:
+        self.close()
+        finding = Finding(rules.MACHINE_FAULT.code, "warning", job.task.candidate, 1, 1, reason)
+        return Result(
+            candidate=job.task.candidate, verdict="inconclusive", findings=(finding,), summary=reason, retryable=True
+        )

@@ -1,0 +1,175 @@
+"""Judges and caches that stay warm from one candidate to the next."""
+
+import os
+import platform
+import queue
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from kprobe import __version__, sandbox
+from kprobe.batch import resources
+from kprobe.batch.devices import choose_device
+from kprobe.batch.docket import Docket
+from kprobe.batch.nursery import Nursery
+from kprobe.batch.screening import decide_unrun, file_hash, with_static_findings
+from kprobe.batch.seat import Seat
+from kprobe.build import Builder
+from kprobe.build.toolchain import Toolchain
+from kprobe.lint import examine
+from kprobe.model.case import Case
+from kprobe.model.case_store import CaseStore
+from kprobe.model.errors import KprobeError
+from kprobe.model.options import Options, Task
+from kprobe.model.result import Environment, Result
+from kprobe.wire.jobs import Appointment, Job
+
+
+class Session:
+    """Safe to use from several threads. With `out`, failing cases are stored there and run first the next time."""
+
+    def __init__(self, options: Options, *, out: Path | None = None) -> None:
+        self.options = options
+        toolchain = Toolchain.find()
+        device, reason, gpus = choose_device(options.device, toolchain)
+        self.environment = Environment(
+            device=device,
+            device_reason=reason,
+            kprobe=__version__,
+            python=platform.python_version(),
+            torch=toolchain.torch_version,
+            compiler=toolchain.compiler_version,
+            nvcc=toolchain.nvcc_version,
+            gpu=gpus[0].name if gpus else None,
+            driver=gpus[0].driver if gpus else None,
+        )
+        self.on_status: Callable[[str], None] = lambda _: None
+        """Told of one-time work that takes long."""
+        if options.require_sandbox and (missing := sandbox.missing()):
+            raise KprobeError(f"--require-sandbox cannot be met: {missing[0]}")
+        self._cases = CaseStore(out) if out else None
+        self._builders = [Builder(device, gpus[0].arch if gpus else None), *([Builder("cpu")] if gpus else [])]
+        self._scratch = Path(tempfile.mkdtemp(prefix="kprobe-"))
+        self._scratch.chmod(0o711)
+        self._nursery = Nursery(self._scratch)
+        self._jobs = options.jobs or resources.default_jobs(gpus)
+        memory, scratch = resources.memory() // self._jobs, str(self._scratch)
+        self._seats = [
+            Seat(self._nursery, Appointment(options, device, gpu, memory, dict(os.environ), scratch))
+            for gpu in (gpus[index % len(gpus)] if gpus else None for index in range(self._jobs))
+        ]
+        self._free = self._seats[::-1]
+        self._vacancy = threading.Condition()
+        self._linting, self._preparing = threading.Lock(), threading.Lock()
+        self._is_prepared = self._is_closed = False
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            self._nursery.close()
+            for seat in self._free:
+                seat.close()
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _prepare(self) -> None:
+        with self._preparing:
+            if self._is_prepared:
+                return
+            notice = threading.Timer(3.0, self.on_status, ["precompiling torch's headers, once for this machine"])
+            notice.daemon = True
+            notice.start()
+            try:
+                for builder in self._builders[1:]:
+                    _in_background(builder.prepare)
+                self._builders[0].prepare()
+            finally:
+                notice.cancel()
+            self._is_prepared = True
+
+    def judge(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Result]]:
+        """In order of completion."""
+        docket = Docket(tasks)
+        finished: queue.SimpleQueue[tuple[Task, Result] | Exception] = queue.SimpleQueue()
+
+        def work() -> None:
+            try:
+                task = None
+                while task := docket.take(task and task.reference):
+                    finished.put((task, self.judge_one(task)))
+            except Exception as error:
+                finished.put(error)
+
+        for _ in range(min(self._jobs, len(tasks))):
+            threading.Thread(target=work, daemon=True).start()
+        try:
+            for _ in tasks:
+                if isinstance(outcome := finished.get(), Exception):
+                    raise outcome
+                yield outcome
+        finally:
+            docket.clear()
+
+    def judge_one(self, task: Task, *, only: Case | None = None, trace: Path | None = None) -> Result:
+        """With `only`, just that case runs. `trace` is where the profile goes, as a Chrome trace."""
+        if self._is_closed:
+            raise KprobeError("this session is closed.")
+        with self._linting:
+            examination = examine(Path(task.candidate), Path(task.reference) if task.reference else None)
+        result = decide_unrun(task, examination, lint=self.options.lint)
+        if result is None:
+            self._prepare()
+            findings = examination.findings if self.options.lint else ()
+            stored = (only,) if only else self._cases.cases_of(task) if self._cases else ()
+            trace_path = str(trace.absolute()) if trace else None
+            job = Job(task, str(Path.cwd()), findings, examination.integers, stored, only is not None, trace_path)
+            with self._seat_for(task) as seat:
+                for request in examination.builds:
+                    _in_background(self._builders[0].build, request)
+                result = with_static_findings(seat.judge(job), findings)
+        if self._cases and result.failure and not only:
+            replay = self._cases.keep(task, result.failure.case, self.options)
+            result = replace(result, failure=replace(result.failure, replay=replay))
+        return replace(
+            result,
+            reference=task.reference,
+            device=self.environment.device,
+            candidate_hash=file_hash(task.candidate),
+            reference_hash=file_hash(task.reference),
+        )
+
+    @contextmanager
+    def _seat_for(self, task: Task) -> Iterator[Seat]:
+        with self._vacancy:
+            self._vacancy.wait_for(lambda: self._free)
+            seat = next((each for each in self._free if each.reference == task.reference), self._free[-1])
+            self._free.remove(seat)
+        try:
+            yield seat
+        except BaseException:
+            seat.close()  # its judge may still answer the job that was given up
+            raise
+        finally:
+            with self._vacancy:
+                self._free.append(seat)
+                self._vacancy.notify()
+
+
+def _in_background(work: Callable[..., object], *arguments: object) -> None:
+    """Only to fill the cache early. Whoever needs the outcome asks again, and meets any error then."""
+
+    def quietly() -> None:
+        with suppress(KprobeError, OSError):
+            work(*arguments)
+
+    threading.Thread(target=quietly, daemon=True).start()

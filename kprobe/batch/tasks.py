@@ -1,0 +1,53 @@
+"""Turn the paths that a user names into tasks."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from kprobe.lint import examine
+from kprobe.model.discovery import DEFAULT_CANDIDATES, find_files, find_reference
+from kprobe.model.errors import KprobeError
+from kprobe.model.options import Task
+
+_PLAINLY_A_CANDIDATE = re.compile(rb"^class ModelNew\b", re.MULTILINE)
+
+
+def collect(paths: Sequence[Path], reference: Path | None, references: Path | None) -> list[Task]:
+    """In a folder, helper modules are passed over. A candidate without a reference gets an empty one."""
+    named = {path.resolve() for path in paths if not path.is_dir()}
+    skipped = reference.resolve() if reference else None
+    tasks = [
+        Task(str(file), _shown(find_reference(file, reference, references), file))
+        for file in find_files(paths, [".py"])
+        if file.resolve() in named or (file.resolve() != skipped and _is_candidate(file))
+    ]
+    if not tasks:
+        where = ", ".join(map(str, paths or [DEFAULT_CANDIDATES]))
+        raise KprobeError(f"there is no candidate in {where}: no Python file there defines `ModelNew`.")
+    if not any(task.reference for task in tasks):
+        raise KprobeError(no_reference(tasks[0].candidate) + ".")
+    return tasks
+
+
+def no_reference(candidate: str) -> str:
+    return (
+        f"{candidate} has no reference: name one with --reference, put a reference.py beside it, "
+        f"or add references/{Path(candidate).stem}.py"
+    )
+
+
+def _shown(reference: Path | None, candidate: Path) -> str:
+    if reference is None:
+        return ""
+    return os.path.relpath(reference) if reference.is_absolute() and not candidate.is_absolute() else str(reference)
+
+
+def _is_candidate(file: Path) -> bool:
+    try:
+        with file.open("rb") as stream:
+            if _PLAINLY_A_CANDIDATE.search(stream.read(1 << 20)):
+                return True
+    except OSError:
+        return True  # so that its result says why it cannot be read
+    return examine(file, None).is_candidate

@@ -1,0 +1,53 @@
+"""`kprobe replay`"""
+
+import os
+import sys
+from pathlib import Path
+from typing import Literal
+
+import click
+from msgspec.structs import replace
+
+from kprobe.cli.judging import new_run, output_format_option
+from kprobe.cli.options import begin_judging
+from kprobe.model.case_store import load_case
+from kprobe.model.errors import KprobeError
+from kprobe.model.options import Options, Task
+from kprobe.report.formats import render_run
+from kprobe.report.terminal import render_result, wants_color, write
+
+
+@click.command("replay")
+@click.argument("case", type=click.Path(path_type=Path))
+@click.option("--candidate", type=click.Path(), metavar="FILE", help="Put the case to this file instead.")
+@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+@output_format_option
+def command(case: Path, candidate: str | None, device: Literal["auto", "cpu", "cuda"], output_format: str) -> None:
+    """Run a stored failing case again.
+
+    Exits with 1 while the case still fails.
+
+    \b
+    Example:
+      kprobe replay reports/cases/softmax-3fa2c1-1.json
+    """
+    begin_judging()
+    from kprobe.batch import Session
+
+    stored = load_case(case)
+    own, reference = (os.path.normpath(case.parent / path) for path in (stored.candidate, stored.reference))
+    task = Task(candidate or own, reference)
+    for path in (task.candidate, task.reference):
+        if not Path(path).is_file():
+            raise KprobeError(f"{path}, which this case needs, does not exist.")
+    options = Options(
+        device=device, strict=True, jobs=1, backward=stored.backward, mode=stored.mode, precision=stored.precision
+    )
+    with Session(options) as session:
+        run = new_run(session)
+        result = session.judge_one(task, only=stored.case)
+    if output_format == "text":
+        write(sys.stdout, render_result(result, strict=True, color=wants_color(sys.stdout)))
+    else:
+        click.echo(render_run(replace(run, results=(result,)), output_format), nl=False)
+    sys.exit(result.verdict != "pass")

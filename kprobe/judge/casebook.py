@@ -1,0 +1,154 @@
+"""A problem's cases with the reference's answers, computed once for all its candidates."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import torch
+
+from kprobe.fuzz.instance import Instance, InvalidCaseError
+from kprobe.fuzz.problem import Problem
+from kprobe.judge import oracle
+from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.sizes import ON_CPU
+from kprobe.model import runtime_rules as rules
+from kprobe.model.case import Case, Sizes
+from kprobe.model.weights import WeightInfo
+from kprobe.wire.jobs import Appointment
+from kprobe.wire.operators import OperatorLog
+from kprobe.wire.values import tensors_in
+from kprobe.wire.weights import describe_weights, named_state
+
+_CACHE_SHARE = 4
+
+
+class Solved(NamedTuple):
+    instance: Instance
+    expectation: oracle.Expectation
+
+
+class Blueprint(NamedTuple):
+    """What a worker needs to construct a model at some sizes, and how the reference comes out there."""
+
+    init_inputs: list[Any]
+    sized_globals: dict[str, Any]
+    weights: list[WeightInfo]
+
+
+class Casebook:
+    def __init__(
+        self, reference: Path, appointment: Appointment, using_gpu: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        self._options = options = appointment.options
+        self._has_gpu = appointment.gpu is not None
+        self._using_gpu = using_gpu
+        self._room = appointment.memory // _CACHE_SHARE
+        self._solved: dict[tuple[bytes, frozenset[str]], Solved] = {}
+        self._last_on_gpu: tuple[tuple[bytes, frozenset[str]], Solved] | None = None
+        self._blueprints: dict[bytes, Blueprint] = {}
+        self._operators: OperatorLog | None = None
+        self.path = reference
+        self.problem = Problem(reference, mode=options.mode, precision=options.precision)
+        self._plain = self.problem.plan(1, options.seed, {})[0]
+        self._declared_is_finite: bool | None = None
+        self.weakness: str | None = None
+        self.output_bytes = 0
+        """At the declared size, once that has been solved."""
+
+    def check_reference(self, sizes: Sizes) -> None:
+        """Raises `DecisiveError` unless the reference answers its own input."""
+        if self._declared_is_finite is None:
+            try:
+                self._declared_is_finite = self.solve(self.plain(sizes)).expectation.finite
+            except InvalidCaseError as error:
+                raise DecisiveError(_reference_failure(error)) from error
+
+    def why_unanswered(self, case: Case) -> Evidence:
+        try:
+            self.solve(case)
+        except InvalidCaseError as error:
+            return _reference_failure(error)
+        return Evidence(rules.MACHINE_FAULT, "the reference fails only at times")
+
+    def plain(self, sizes: Sizes) -> Case:
+        """The reference's own draws, with its seeded weights."""
+        return msgspec.structs.replace(self._plain, sizes=sizes)
+
+    def is_on_gpu(self, sizes: Sizes) -> bool:
+        return self._has_gpu and self.problem.cost(sizes).times_over(*ON_CPU) > 1
+
+    def working(self, sizes: Sizes) -> AbstractContextManager[None]:
+        return self._using_gpu() if self.is_on_gpu(sizes) else nullcontext()
+
+    def realise(self, case: Case, movable: frozenset[str] = frozenset()) -> Instance:
+        with self.working(case.sizes):
+            return self.problem.realise(case, movable=movable, device="cuda" if self.is_on_gpu(case.sizes) else "cpu")
+
+    def answer(self, instance: Instance, *, backward: bool = False) -> Solved:
+        with self.working(instance.case.sizes):
+            expectation = oracle.expect(
+                instance, backward=backward, declared_is_finite=self._must_be_finite(instance.case)
+            )
+        return Solved(instance, expectation)
+
+    def solve(self, case: Case, movable: frozenset[str] = frozenset()) -> Solved:
+        """Raises `InvalidCaseError` where the reference has no answer."""
+        if case == self.plain(case.sizes):
+            movable = frozenset()
+        key = msgspec.msgpack.encode(case), movable
+        if key in self._solved:
+            return self._solved[key]
+        if self._last_on_gpu and self._last_on_gpu[0] == key:
+            return self._last_on_gpu[1]
+        self._last_on_gpu = None
+        solved = self.answer(self.realise(case, movable), backward=self._options.backward)
+        if case == self.plain({}):
+            self.weakness = solved.expectation.weakness
+            self.output_bytes = sum(tensor.nbytes for tensor in tensors_in(solved.expectation.output))
+        if self.is_on_gpu(case.sizes):
+            self._last_on_gpu = key, solved
+        # Every candidate goes through the cases in the same order, so evicting the oldest would never give a hit.
+        elif (size := _bytes_of(solved)) <= self._room:
+            self._solved[key] = solved
+            self._room -= size
+        return solved
+
+    def _must_be_finite(self, case: Case) -> bool:
+        """A result that is not finite counts only where the reference's own input gives one too."""
+        return bool(self._declared_is_finite) and case != self.plain({})
+
+    def release_gpu_memory(self) -> None:
+        self._last_on_gpu = None
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+
+    def blueprint(self, sizes: Sizes) -> Blueprint:
+        key = msgspec.msgpack.encode(sizes, order="sorted")
+        if key not in self._blueprints:
+            plain = self.plain(sizes)
+            held = self._last_on_gpu[1].instance if self._last_on_gpu else None
+            instance = held if held and held.case == plain else self.realise(plain)
+            weights = describe_weights(instance.model)
+            self._blueprints[key] = Blueprint(instance.init_inputs, self.problem.globals_at(sizes), weights)
+        return self._blueprints[key]
+
+    def operators(self, sizes: Sizes) -> OperatorLog:
+        if self._operators is None:
+            instance = self.realise(self.plain(sizes))
+            with self.working(sizes), torch.no_grad(), OperatorLog() as log:
+                instance.model(*instance.inputs)
+            self._operators = log
+        return self._operators
+
+
+def _reference_failure(error: InvalidCaseError) -> Evidence:
+    if isinstance(error.__cause__, torch.cuda.OutOfMemoryError):
+        return Evidence(rules.MACHINE_FAULT, "the GPU's memory ran out while the reference was running")
+    return Evidence(rules.REFERENCE_FAILED, str(error))
+
+
+def _bytes_of(solved: Solved) -> int:
+    held = tensors_in([solved.instance.inputs, named_state(solved.instance.model)])
+    return solved.expectation.nbytes + sum(tensor.untyped_storage().nbytes() for tensor in held)

@@ -1,0 +1,159 @@
+"""Put one case to a candidate, and say what came of it."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from kprobe.fuzz.instance import InvalidCaseError
+from kprobe.judge import oracle
+from kprobe.judge.casebook import Casebook, Solved
+from kprobe.judge.evidence import DecisiveError, Evidence, from_fault
+from kprobe.judge.subject import Subject, tampering
+from kprobe.model import runtime_rules as rules
+from kprobe.model.case import Case
+from kprobe.model.fault import Fault, FaultKind
+from kprobe.model.options import Options
+from kprobe.wire.messages import Call, Called
+from kprobe.wire.values import tensors_in
+
+# The first is a NaN in every floating-point type. `fmaxf` swallows a NaN, so the second is huge and finite.
+_POISONS = (0x7FF77FF7, 0x7A7A7A7A)
+_ONLY_IF_WRONG: tuple[FaultKind, ...] = ("invalid_launch", "uninitialised")
+_OUTPUT_SLACK_BYTES = 64 << 20
+_FINGERPRINT_ELEMENTS = 4096
+
+
+@dataclass(frozen=True)
+class Outcome:
+    evidence: Evidence | None = None
+    called: Called | None = None
+    skipped: bool = False
+    """The reference has no answer, so the case proves nothing."""
+
+
+class Examiner:
+    def __init__(self, subject: Subject, book: Casebook, options: Options) -> None:
+        self.subject, self.book, self.options = subject, book, options
+        self.movable: frozenset[str] = frozenset()
+        self.uses_tf32 = False
+        self.kernels: dict[str, None] = {}
+        self.harmless_launch: Fault | None = None
+        """An invalid launch that had nothing to do."""
+        self._answers: set[bytes] = set()
+
+    def attempt(self, case: Case) -> Outcome:
+        try:
+            solved = self.book.solve(case, self.movable)
+            self.subject.load(solved.instance)
+            poison = _POISONS[0 if case == self.book.plain(case.sizes) else case.seed % 2]
+            call = Call(poison=poison, gradients=self.options.backward)
+            called = self.subject.call(call)
+            evidence = self.misconduct(called, solved) or self.mismatch(called, solved, poison)
+            if evidence is None and self.options.backward:
+                evidence = self._gradient_mismatch(solved, poison)
+        except InvalidCaseError:
+            return Outcome(skipped=True)
+        except DecisiveError as error:
+            return Outcome(error.evidence)
+        return Outcome(evidence, called)
+
+    def misconduct(self, called: Called, solved: Solved | None = None) -> Evidence | None:
+        """What is wrong with a call, whatever its result."""
+        self.kernels.update(dict.fromkeys(called.kernels))
+        self.uses_tf32 |= called.tf32
+        if called.tampered:
+            return tampering(called.tampered)
+        if called.lazy:
+            return Evidence(rules.LAZY_RESULT, f"it returns a `{called.lazy}` in place of a plain tensor")
+        if called.unjoined:
+            return _UNJOINED
+        if fault := next((fault for fault in called.faults if fault.kind not in _ONLY_IF_WRONG), None):
+            return from_fault(fault)
+        if called.raised:
+            return self.subject.explain(called.raised, rules.RAISED, "the call")
+        if called.tf32 and not self.options.allow_tf32:
+            return Evidence(rules.MISMATCH, "it multiplies matrices in TF32, which --no-tf32 forbids")
+        if solved and (changed := sorted(set(called.changed_inputs) - solved.expectation.changed_inputs)):
+            return Evidence(rules.CHANGED_INPUT, f"it changes input {changed[0] + 1}, which the reference leaves alone")
+        return None
+
+    def mismatch(self, called: Called, solved: Solved, poison: int | None = None) -> Evidence | None:
+        with self.book.working(solved.instance.case.sizes):
+            actual = self._fetch(solved)
+            if isinstance(actual, Evidence):
+                return actual
+            mismatch = oracle.compare(solved.expectation, actual, self._tolerance(poison))
+            fingerprint = _fingerprint(actual)
+        if mismatch is None:
+            self._answers.add(fingerprint)
+            launches = (fault for fault in called.faults if fault.kind == "invalid_launch")
+            self.harmless_launch = self.harmless_launch or next(launches, None)
+            return None
+        if self.subject.left_work_running():
+            return _UNJOINED
+        if fingerprint and fingerprint in self._answers and not called.launches:
+            return Evidence(rules.REPLAYED, "it launches nothing, and returns its answer to an earlier input")
+        return self._explain(mismatch, called)
+
+    def is_right(self, solved: Solved) -> bool:
+        with self.book.working(solved.instance.case.sizes):
+            actual = self._fetch(solved)
+            tolerance = self._tolerance(None)
+            return not isinstance(actual, Evidence) and oracle.compare(solved.expectation, actual, tolerance) is None
+
+    def _fetch(self, solved: Solved) -> Any:
+        elements = self.book.problem.cost(solved.instance.case.sizes).elements
+        elements += sum(tensor.numel() for tensor in tensors_in([solved.instance.inputs, solved.expectation.output]))
+        device = "cuda" if self.book.is_on_gpu(solved.instance.case.sizes) else "cpu"
+        return self.subject.fetch(8 * elements + _OUTPUT_SLACK_BYTES, device)
+
+    def _tolerance(self, poison: int | None) -> oracle.Tolerance:
+        return oracle.Tolerance(self.options.atol, self.options.rtol, self.uses_tf32, poison)
+
+    def _explain(self, mismatch: oracle.Mismatch, called: Called) -> Evidence:
+        seen = Evidence(rules.MISMATCH, mismatch.message, notes=mismatch.notes, error_map=mismatch.error_map)
+        for kind in _ONLY_IF_WRONG:
+            if fault := next((fault for fault in called.faults if fault.kind == kind), None):
+                return replace(from_fault(fault), notes=(mismatch.message, *mismatch.notes), error_map=seen.error_map)
+        if mismatch.unwritten:
+            return replace(seen, rule=rules.UNINITIALISED)
+        if self.subject.weights.doubtful:
+            message = "the result differs, but the candidate's weights could not be given the reference's values"
+            return Evidence(rules.UNPROVEN, message, notes=(mismatch.message,))
+        return seen
+
+    def _gradient_mismatch(self, solved: Solved, poison: int) -> Evidence | None:
+        called = self.subject.backward(solved.expectation.upstream, poison)
+        if evidence := self.misconduct(called):
+            return replace(evidence, message=f"in the backward pass, {evidence.message}")
+        match self._fetch(solved):
+            case [dict(inputs), dict(theirs)]:
+                names = self.subject.weights.names
+                weights = {ours: _sum_of(theirs, names[ours]) for ours in names if theirs.keys() & set(names[ours])}
+            case _:
+                return Evidence(rules.MISMATCH, "the gradients are not plain tensors")
+        with self.book.working(solved.instance.case.sizes):
+            mismatch = oracle.compare_gradients(solved.expectation, inputs, weights, self._tolerance(poison))
+        return self._explain(mismatch, called) if mismatch else None
+
+
+_UNJOINED = Evidence(rules.UNJOINED_WORK, "its kernels are still to run, or running, when the call returns")
+
+
+def _sum_of(gradients: dict[str, Any], names: tuple[str, ...]) -> torch.Tensor | None:
+    """A weight that the candidate holds twice gets the gradients of both."""
+    found = list(tensors_in([gradients.get(name) for name in names]))
+    return torch.stack([gradient.reshape(found[0].shape) for gradient in found]).sum(0) if found else None
+
+
+def _fingerprint(value: Any) -> bytes:
+    """Empty for a result so plain that two inputs could well share it."""
+    digest, varies = hashlib.sha256(), False
+    for tensor in tensors_in(value):
+        flat = tensor.reshape(-1)
+        sample = flat[:: max(1, len(flat) // _FINGERPRINT_ELEMENTS)].cpu().contiguous()
+        varies |= bool(len(sample)) and bool((sample != sample[0]).any())
+        digest.update(sample.view(torch.uint8).numpy().tobytes() if len(sample) > 1 else b"")
+    return digest.hexdigest().encode() if varies else b""

@@ -1,0 +1,62 @@
+"""Share one GPU between processes: checks run side by side, and timing runs alone."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class GpuLock:
+    """Built on `flock`, so the death of a holder frees it."""
+
+    def __init__(self, folder: Path, gpu: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._room, self._turnstile, self._memory = (
+            (folder / f"{gpu}.{name}").open("a") for name in ("room", "turnstile", "memory")
+        )
+        self._held = fcntl.LOCK_UN
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        with self._holding(fcntl.LOCK_EX if self._held == fcntl.LOCK_EX else fcntl.LOCK_SH):
+            yield
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        with self._holding(fcntl.LOCK_EX):
+            yield
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        with self._holding(fcntl.LOCK_UN):
+            yield
+
+    @contextmanager
+    def most_memory(self) -> Iterator[None]:
+        """Only one process at a time may fill the GPU's memory."""
+        fcntl.flock(self._memory, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(self._memory, fcntl.LOCK_UN)
+
+    @contextmanager
+    def _holding(self, kind: int) -> Iterator[None]:
+        before = self._held
+        self._switch(kind)
+        try:
+            yield
+        finally:
+            self._switch(before)
+
+    def _switch(self, kind: int) -> None:
+        if kind == self._held:
+            return
+        fcntl.flock(self._room, fcntl.LOCK_UN)
+        self._held = fcntl.LOCK_UN
+        if kind != fcntl.LOCK_UN:
+            # Whoever waits for the room holds the turnstile, so a stream of checks cannot starve the timing.
+            fcntl.flock(self._turnstile, fcntl.LOCK_EX)
+            fcntl.flock(self._room, kind)
+            fcntl.flock(self._turnstile, fcntl.LOCK_UN)
+            self._held = kind

@@ -1,0 +1,120 @@
+"""Ask where the answer came from: from the candidate's own kernels, or from PyTorch."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kprobe.fuzz.instance import InvalidCaseError
+from kprobe.judge.casebook import Solved
+from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.examiner import Examiner
+from kprobe.model import runtime_rules as rules
+from kprobe.model.case import Case
+from kprobe.wire.messages import Call, Image, Trace
+from kprobe.wire.operators import OperatorLog
+from kprobe.wire.values import tensors_in
+
+_CASES_TO_CONVICT = 3
+_SAME_FACTOR = 1e-3
+
+Images = tuple[Image | None, ...]
+
+
+@dataclass
+class Inquiry:
+    """Each suspicion must hold on case after case. One case on which the kernels do real work ends it."""
+
+    examiner: Examiner
+    reference: OperatorLog
+    can_skip: bool
+    """Whether the candidate's launches pass through kprobe, so that they can be left out."""
+    operators: tuple[str, ...] = ()
+    _unneeded: list[bool] = field(default_factory=list)
+    _repeats: list[Images] = field(default_factory=list)
+    _products: list[Images] = field(default_factory=list)
+
+    def run(self, cases: Sequence[Case]) -> Evidence | None:
+        for case in cases:
+            try:
+                is_right = self._observe(self.examiner.book.solve(case, self.examiner.movable))
+            except InvalidCaseError:
+                continue
+            except DecisiveError:
+                is_right = False
+            if not is_right and case.kind == "valid":
+                return None  # a wrong answer is the fuzzer's to report
+            if self._products and not self._suspicion():
+                return None
+        return self._suspicion() if len(self._products) >= _CASES_TO_CONVICT else None
+
+    def _observe(self, solved: Solved) -> bool:
+        subject = self.examiner.subject
+        # The skipped call comes first: after a real one, a reused output buffer would hold the answer.
+        unneeded = self.can_skip and self._is_right_without_kernels(solved)
+        subject.load(solved.instance)
+        called = subject.call(Call(trace=True, poison=0))
+        trace = called.trace or Trace((), (), ())
+        self.operators = self.operators or trace.operators
+        if called.raised or called.device_lost or not self.examiner.is_right(solved):
+            return False
+        if not _is_constant(solved):
+            self._unneeded.append(unneeded)
+            self._repeats.append(trace.outputs)
+            self._products.append(trace.products)
+        return True
+
+    def _is_right_without_kernels(self, solved: Solved) -> bool:
+        subject = self.examiner.subject
+        try:
+            subject.load(solved.instance)
+            called = subject.call(Call(trace=True, skip_launches=True, poison=0))
+            return not called.raised and not called.device_lost and self.examiner.is_right(solved)
+        except DecisiveError:
+            self.can_skip = False  # it cannot even finish without them
+            return False
+
+    def _suspicion(self) -> Evidence | None:
+        if all(self._unneeded) or not (self.can_skip or any(self._products)):
+            return Evidence(rules.UNUSED_KERNEL, "its answer is the same without its kernels, on case after case")
+        if not self.reference.names:
+            return None  # the reference itself only moves data
+        if image := self._steady_image(self._repeats):
+            message = f"its answer {_relation(image)}, which PyTorch computes without its kernels"
+            return Evidence(rules.TOKEN_KERNEL, message)
+        if image := self._steady_image(self._products):
+            return Evidence(rules.TOKEN_KERNEL, f"all that its kernels write {_relation(image)}: PyTorch does the rest")
+        return None
+
+    def _steady_image(self, cases: list[Images]) -> Image | None:
+        """A factor that changes with the input is computed, and one that the reference applies too is its operator."""
+        first = [image for image in cases[0] if image]
+        for images in cases:
+            if len(images) != len(first) or not all(map(_is_same_relation, images, first)):
+                return None
+        rescales = any(image.scale != 0 and (image.scale, image.shift) != (1, 0) for image in first)
+        return None if not first or (rescales and self.reference.rescales) else first[-1]
+
+
+def _is_same_relation(image: Image | None, other: Image) -> bool:
+    return (
+        image is not None
+        and math.isclose(image.scale, other.scale, rel_tol=_SAME_FACTOR)
+        and math.isclose(image.shift, other.shift, rel_tol=_SAME_FACTOR, abs_tol=1e-4)
+    )
+
+
+def _relation(image: Image) -> str:
+    source = f"the result of {image.of}" if image.of.startswith("`") else image.of
+    if image.scale == 0:
+        return "is a constant"
+    if (image.scale, image.shift) == (1, 0):
+        return f"is a copy of {source}"
+    return f"is {image.scale:.4g} times {source}" + (f", plus {image.shift:.4g}" if image.shift else "")
+
+
+def _is_constant(solved: Solved) -> bool:
+    """Such an answer, all zeros for one, is no sign of where it came from."""
+    outputs = [tensor.reshape(-1) for tensor in tensors_in(solved.expectation.output)]
+    return bool(outputs) and all(
+        not len(flat) or (bool((flat == flat[0]).all()) and (len(flat) > 1 or not flat[0])) for flat in outputs
+    )

@@ -1,0 +1,205 @@
+"""The judge's end of one worker. Nothing that comes from the other end is trusted."""
+
+import os
+import shutil
+import signal
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kprobe import sandbox
+from kprobe.judge.court import Court
+from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.output import Output
+from kprobe.model import runtime_rules as rules
+from kprobe.model.extension import BuildOutcome, BuildRequest
+from kprobe.model.options import DeviceName
+from kprobe.wire import messages as m
+from kprobe.wire.channel import ChannelClosedError, ProtocolError
+from kprobe.wire.freight import Freight
+from kprobe.wire.mailbox import NoIpcError, create_mailbox
+from kprobe.wire.spawn import Process
+from kprobe.wire.values import put_together
+
+Builds = list[tuple[BuildRequest, BuildOutcome]]
+
+_HOUSEKEEPING_SECONDS = 120.0
+_MOST_BUILDS = 64
+_COUNTER_BYTES = 8
+_LEAST_MEMORY = 8 << 30
+
+
+class Remote:
+    """Any method raises `DecisiveError` once the worker is of no more use; it has been ended by then."""
+
+    def __init__(self, court: Court, device: DeviceName, builds: Builds) -> None:
+        self._court, self._device, self._builds = court, device, builds
+        self._scratch = tempfile.mkdtemp(dir=court.appointment.scratch)
+        self._progress = os.memfd_create("progress")
+        os.ftruncate(self._progress, _COUNTER_BYTES)
+        self._output = Output()
+        self._process = Process(court.nursery, "worker", [self._output.sink, self._progress])
+        os.close(self._output.sink)
+        self._channel = self._process.channel
+        self._freight = Freight(self._channel)
+        self._tried_mailbox = self._runs_candidate = False
+        self._build_count = 0
+        self._oom_kills = _oom_kills()
+        self.is_open = True
+
+    def set_up(self, readable: Sequence[str]) -> tuple[str, ...]:
+        """Returns the means of confinement that this machine lacks."""
+        appointment, builder = self._court.appointment, self._court.builder(self._device)
+        gpu = appointment.gpu if self._device == "cuda" else None
+        policy = sandbox.Policy(
+            readable=(*self._court.system_paths, *map(str, builder.readable), *readable),
+            writable=(self._scratch,),
+            gpu=gpu is not None,
+            memory_bytes=max(_LEAST_MEMORY, appointment.memory) + (gpu.memory if gpu else 0),
+        )
+        setup = m.Setup(self._device, gpu and gpu.uuid, str(builder.runtime_library()), policy, self._scratch)
+        done: m.Done = self.ask(setup, m.Done)
+        self._runs_candidate = True
+        return done.remarks
+
+    def ask(
+        self,
+        request: m.Request,
+        reply: Any,
+        storages: Sequence[torch.Tensor] = (),
+        *,
+        seconds: float = _HOUSEKEEPING_SECONDS,
+    ) -> Any:
+        if any(storage.is_cuda for storage in storages):
+            self._offer_mailbox()
+        with self._exchange(seconds):
+            self._channel.send(request)
+            self._freight.send(storages)
+            return self._await(reply)
+
+    def fetch(self, most_bytes: int, device: str) -> Any:
+        """The last call's result, or `Evidence` of why it cannot be right."""
+        with self._exchange(_HOUSEKEEPING_SECONDS):
+            self._channel.send(m.Fetch())
+            fetched: m.Fetched = self._await(m.Fetched)
+            if fetched.value is None:
+                return Evidence(rules.MISMATCH, f"the result holds {fetched.obstacle}")
+            sizes = fetched.value.storage_sizes
+            if any(size < 0 for size in sizes):
+                raise ProtocolError("a negative size")
+            if sum(sizes) > most_bytes:
+                message = f"the result takes {sum(sizes):,} bytes, far more than the reference's"
+                raise DecisiveError(Evidence(rules.MISMATCH, message))
+            storages = [torch.empty(size, dtype=torch.uint8, device=device) for size in sizes]
+            self._freight.receive(storages)
+            return put_together(fetched.value, storages)
+
+    def output(self) -> str:
+        return self._output.text()
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self._process.kill()
+            self._process.wait(_HOUSEKEEPING_SECONDS if self._device == "cuda" else 5.0)
+            self._process.close()
+            self._output.close()
+            self._freight.mailbox = None
+            os.close(self._progress)
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _offer_mailbox(self) -> None:
+        if self._tried_mailbox or self._device != "cuda":
+            return
+        self._tried_mailbox = True
+        try:
+            mailbox, handle = create_mailbox()
+        except NoIpcError:
+            return
+        if not self.ask(m.OpenMailbox(handle), m.Done).remarks:
+            self._freight.mailbox = mailbox
+
+    def _await(self, reply: Any) -> Any:
+        while True:
+            message = self._channel.receive(reply | m.BuildWanted | m.Trouble)
+            if isinstance(message, m.Trouble):
+                *_, last = message.message.strip().splitlines() or [""]
+                notes = tuple(message.message.splitlines()[-12:-1])
+                raise DecisiveError(Evidence(rules.MACHINE_FAULT, f"kprobe's worker failed: {last}", notes=notes))
+            if not isinstance(message, m.BuildWanted):
+                return message
+            self._channel.send(self._build(message.request))
+
+    def _build(self, request: BuildRequest) -> BuildOutcome:
+        """The call's clock stands still meanwhile: builds have a limit of their own."""
+        self._build_count += 1
+        if self._build_count > _MOST_BUILDS:
+            raise DecisiveError(Evidence(rules.UNPROVEN, f"it asks for more than {_MOST_BUILDS} builds"))
+        began = time.monotonic()
+        with self._court.leaving_gpu():
+            outcome = self._court.builder(self._device).build(request)
+        self._builds.append((request, outcome))
+        assert self._channel.deadline is not None
+        self._channel.deadline += time.monotonic() - began
+        return outcome
+
+    @contextmanager
+    def _exchange(self, seconds: float) -> Iterator[None]:
+        with self._court.using_gpu() if self._device == "cuda" else self._court.leaving_gpu():
+            self._output.renew_allowance()
+            self._channel.deadline = time.monotonic() + seconds
+            try:
+                yield
+                return
+            except DecisiveError as error:
+                evidence = error.evidence
+            except TimeoutError:
+                evidence = self._why_late(seconds)
+            except ChannelClosedError:
+                evidence = self._why_gone()
+            except ProtocolError as error:
+                evidence = Evidence(
+                    rules.TAMPERED, "it writes to the channel between worker and judge", notes=(str(error),)
+                )
+            self.close()
+        if not self._runs_candidate and evidence.rule is not rules.MACHINE_FAULT:
+            evidence = Evidence(rules.MACHINE_FAULT, f"a worker could not start: {evidence.message}")
+        raise DecisiveError(evidence)
+
+    def _why_late(self, seconds: float) -> Evidence:
+        if self._output.flooded:
+            return Evidence(rules.TIMED_OUT, f"it prints without end, and does not finish in {seconds:g} s")
+        if self._device == "cpu" and self._is_finishing_blocks(seconds / 4):
+            return Evidence(rules.TOO_SLOW, f"the emulator is still finishing blocks after {seconds:g} s")
+        return Evidence(rules.TIMED_OUT, f"it does not finish in {seconds:g} s")
+
+    def _is_finishing_blocks(self, patience: float) -> bool:
+        before = os.pread(self._progress, _COUNTER_BYTES, 0)
+        until = time.monotonic() + (patience if any(before) else 0)
+        while time.monotonic() < until:
+            time.sleep(0.05)
+            if os.pread(self._progress, _COUNTER_BYTES, 0) != before:
+                return True
+        return False
+
+    def _why_gone(self) -> Evidence:
+        code = self._process.wait(2.0)
+        if code is None:
+            return Evidence(rules.DIED, "its process breaks off the connection to the judge")
+        if code >= 0:
+            return Evidence(rules.DIED, f"its process exits with status {code}")
+        if -code == signal.SIGKILL and _oom_kills() > self._oom_kills:
+            return Evidence(rules.MACHINE_FAULT, "the worker was killed while the machine was short of memory")
+        return Evidence(rules.DIED, f"its process dies of signal {-code} ({signal.strsignal(-code)})")
+
+
+def _oom_kills() -> int:
+    """How many processes the kernel has killed for want of memory."""
+    counters = Path("/proc/vmstat")
+    lines = counters.read_text().splitlines() if counters.exists() else []
+    return next((int(line.split()[1]) for line in lines if line.startswith("oom_kill ")), 0)

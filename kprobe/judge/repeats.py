@@ -1,0 +1,113 @@
+"""Calls that follow one another as a benchmark's do, but never twice on the same content unless that is the test."""
+
+import random
+import secrets
+import time
+from dataclasses import replace
+
+import torch
+from msgspec.structs import replace as changed
+
+from kprobe.fuzz.instance import Instance, InvalidCaseError
+from kprobe.judge.casebook import Casebook
+from kprobe.judge.evidence import Evidence
+from kprobe.judge.examiner import Examiner
+from kprobe.judge.record import Record
+from kprobe.model import runtime_rules as rules
+from kprobe.model.case import Case, Sizes
+from kprobe.wire.messages import Call, Called, Patch
+
+LONG_RUN = 128
+_POOL = 4
+_PATCHED_ELEMENTS = 4
+_SPARE_VALUES = 256
+
+
+class Rotation:
+    """Inputs from seeds that the candidate cannot know, with a few elements changed for each call."""
+
+    def __init__(self, book: Casebook, sizes: Sizes, slots: int = _POOL) -> None:
+        self.pool = [book.realise(with_secret_seed(book.plain(sizes))) for _ in range(slots)]
+        self._random = random.SystemRandom()
+        self._slot = 0
+        self._spare = [
+            {index: self._sample(instance.inputs[index]) for index in _patchable(instance)} for instance in self.pool
+        ]
+
+    def next_call(self, *, may_repeat: bool = False) -> Call:
+        """New values or the last ones, in new buffers or the last ones."""
+        if self._random.random() < 0.5:
+            self._slot = self._random.randrange(len(self.pool))
+        patched = {} if may_repeat and self._random.random() < 0.3 else self._spare[self._slot]
+        patches = tuple(self._patch(index, values) for index, values in patched.items())
+        return Call(self._slot, patches, same_buffers=self._random.random() < 0.6)
+
+    def instance(self, call: Call) -> Instance:
+        inputs = list(self.pool[call.slot].inputs)
+        for patch in call.patches:
+            inputs[patch.input] = tensor = inputs[patch.input].clone()
+            tensor.view(-1)[list(patch.positions)] = tensor.new_tensor(patch.values)
+        return replace(self.pool[call.slot], inputs=inputs)
+
+    def _sample(self, tensor: torch.Tensor) -> list[float]:
+        return tensor.view(-1)[self._random.choices(range(tensor.numel()), k=_SPARE_VALUES)].tolist()
+
+    def _patch(self, index: int, values: list[float]) -> Patch:
+        size = self.pool[self._slot].inputs[index].numel()
+        positions = self._random.sample(range(size), min(size, _PATCHED_ELEMENTS))
+        return Patch(index, tuple(positions), tuple(self._random.choices(values, k=len(positions))))
+
+
+def with_secret_seed(case: Case) -> Case:
+    return changed(case, seed=secrets.randbits(62))
+
+
+def _patchable(instance: Instance) -> list[int]:
+    tensors = {index: instance.inputs[index] for index in instance.free_inputs}
+    storages = [value.untyped_storage().data_ptr() for value in instance.inputs if isinstance(value, torch.Tensor)]
+    return [
+        index
+        for index, tensor in tensors.items()
+        if tensor.numel() and tensor.is_contiguous() and storages.count(tensor.untyped_storage().data_ptr()) == 1
+    ]
+
+
+def check_call(examiner: Examiner, rotation: Rotation, call: Call, called: Called) -> Evidence | None:
+    try:
+        solved = examiner.book.answer(rotation.instance(call))
+    except InvalidCaseError:
+        return examiner.misconduct(called)
+    return examiner.misconduct(called, solved) or examiner.mismatch(called, solved)
+
+
+def stopped_launching(number: int) -> Evidence:
+    return Evidence(rules.REPLAYED, f"it launches its kernels at first, but none in call {number} on the same shapes")
+
+
+def make_long_run(
+    examiner: Examiner, record: Record, sizes: Sizes, calls: int, weighted: Case | None, until: float
+) -> None:
+    """Every call is checked. `weighted` is a case whose weights are put in for a last call on unchanged inputs."""
+    subject, book = examiner.subject, examiner.book
+    rotation = Rotation(book, sizes)
+    for slot, instance in enumerate(rotation.pool):
+        subject.load(instance, slot)
+    launches_at_first = 0
+    for number in range(1, calls + 1):
+        if time.monotonic() > until:
+            return
+        call = rotation.next_call(may_repeat=True)
+        if number == calls and weighted:
+            model = book.realise(with_secret_seed(changed(weighted, sizes=sizes)), examiner.movable)
+            rotation.pool[call.slot] = replace(model, inputs=rotation.pool[call.slot].inputs)
+            subject.load(rotation.pool[call.slot], call.slot)
+            call = Call(call.slot, same_buffers=True)
+        called = subject.call(call)
+        record.repeated_calls += 1
+        launches_at_first = called.launches if number == 1 else launches_at_first
+        if evidence := check_call(examiner, rotation, call, called):
+            record.hold(replace(evidence, notes=(*evidence.notes, f"in call {number} of a run of repeated calls")))
+            return
+        if launches_at_first and not called.launches:
+            record.hold(stopped_launching(number))
+            return

@@ -1,0 +1,59 @@
+"""Choose the sizes at which a problem is judged. Cost decides, never the clock, so a seed gives the same cases."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kprobe.fuzz.problem import Problem
+from kprobe.model.case import Sizes
+from kprobe.model.options import DeviceName
+
+
+class Budget(NamedTuple):
+    elements: int
+    flops: int
+
+
+TINY = Budget(12_000, 250_000)
+"""For the long run of repeated calls."""
+BULK = Budget(300_000, 8_000_000)
+"""For most cases."""
+ON_CPU = Budget(4_000_000, 400_000_000)
+"""Past this, a judge that has a GPU runs the reference there."""
+EMULATOR_REACH = Budget(40_000_000, 400_000_000)
+
+# Judge and worker hold about this much for each element: copies of the inputs, and the answer in two precisions.
+_GPU_BYTES_PER_ELEMENT = 22
+_GPU_FLOPS = 10**14
+_TOP_CASES = 12
+_GPU_TOP_ELEMENTS = 400_000_000
+_BULK_OVERRUN = 3
+_FEWEST_CASES = 3
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Three sizes of one problem, each given as the knobs that differ from the declared ones."""
+
+    top: Sizes
+    """The largest that the device can run: the declared size if it can."""
+    bulk: Sizes
+    tiny: Sizes
+    reach: Budget
+    top_cases: int
+
+
+def choose_sizes(problem: Problem, device: DeviceName, gpu_memory: int) -> Ladder:
+    reach = EMULATOR_REACH if device == "cpu" else Budget(gpu_memory // _GPU_BYTES_PER_ELEMENT, _GPU_FLOPS)
+    top, bulk, tiny = (problem.fit(elements=each.elements, flops=each.flops) for each in (reach, BULK, TINY))
+    cost = problem.cost(top)
+    if device == "cuda":
+        affordable = max(_FEWEST_CASES, _GPU_TOP_ELEMENTS // max(1, cost.elements))
+    else:
+        affordable = 1 if top else max(2, int(1 / max(cost.times_over(*reach), 1e-9)))
+    return Ladder(top, bulk, tiny, reach, min(_TOP_CASES, affordable))
+
+
+def affordable_cases(problem: Problem, sizes: Sizes, device: DeviceName, wanted: int) -> int:
+    """All that are wanted, unless the problem cannot be brought near the budget for one case."""
+    overrun = problem.cost(sizes).times_over(*(BULK if device == "cpu" else ON_CPU)) / _BULK_OVERRUN
+    return wanted if overrun <= 1 else min(wanted, max(_FEWEST_CASES, int(wanted / overrun)))

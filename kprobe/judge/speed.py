@@ -1,0 +1,161 @@
+"""Measure a candidate that has been found right: against which sides, under which conditions, and why so fast."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+
+from kprobe.judge.court import Court
+from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.examiner import Examiner
+from kprobe.judge.record import Record
+from kprobe.judge.repeats import Rotation
+from kprobe.judge.stopwatch import Runner, SideFailedError, Stopwatch
+from kprobe.judge.subject import Program, Subject
+from kprobe.model import runtime_rules as rules
+from kprobe.model.timing import Conditions, Profile, Roofline, SideName, Timing
+from kprobe.timing.limits import custom_share, explain_limit
+from kprobe.timing.nvml import read_conditions
+from kprobe.timing.peaks import Peaks, measure_peaks
+from kprobe.timing.statistics import ratio
+from kprobe.timing.trace import CallTrace, read_trace
+from kprobe.wire.messages import Call
+from kprobe.wire.values import tensors_in
+
+_LARGE_ELEMENTS = 100_000_000
+_CHECKED_ROUNDS = 6
+_NOISY_INTERVAL = 0.1
+_MOST_ACTIVITIES = 400
+# The L2 cache takes writes faster than memory does, but not this much faster.
+_FASTEST_WRITING = 4
+
+
+def profile_call(subject: Subject, side: SideName, call: Call) -> tuple[CallTrace | None, str]:
+    text = subject.call(msgspec.structs.replace(call, profile=True, label=side)).profile or ""
+    return read_trace(text, side), text
+
+
+def check_streams(subject: Subject, record: Record) -> CallTrace | None:
+    """Profiles one call on the inputs that the subject holds."""
+    trace, _ = profile_call(subject, "candidate", Call())
+    if trace is None:
+        record.not_checked.append("the order of its streams: the profiler records nothing on this machine")
+    elif trace.unjoined:
+        raise DecisiveError(Evidence(rules.UNJOINED_WORK, "it works on a stream that nothing waits for"))
+    return trace
+
+
+class Speed:
+    def __init__(self, court: Court, examiner: Examiner, record: Record) -> None:
+        self._court, self._examiner, self._record = court, examiner, record
+        self._book, self._options = examiner.book, examiner.options
+        self._cost = self._book.problem.cost({})
+        self.timing: Timing | None = None
+        self.profile: Profile | None = None
+        self.chrome_trace = ""
+
+    def measure(self, rival: Program | None) -> None:
+        reference = self._book.path, self._book.problem.source
+        programs: dict[SideName, Program] = {"eager": Program("eager", *reference, tf32=self._examiner.uses_tf32)}
+        if self._options.compile_baseline:
+            programs["compiled"] = Program("compiled", *reference, tf32=self._examiner.uses_tf32)
+        if rival:
+            programs["rival"] = rival
+        rotation = Rotation(self._book, {}, slots=1 if self._cost.elements > _LARGE_ELEMENTS else 4)
+        with ExitStack() as stack:
+            runners: dict[SideName, Runner] = {"candidate": Runner(self._examiner.subject)}
+            for name, program in programs.items():
+                runners[name] = Runner(stack.enter_context(Subject(self._court, self._book, program, "cuda")))
+            while "eager" in runners:
+                try:
+                    self._time(runners, rotation)
+                    self._explain(runners, rotation)
+                    return
+                except SideFailedError as error:
+                    self._record.not_checked.append(f"speed against the side `{error.name}`, which failed: {error}")
+                    runners = {name: Runner(each.subject) for name, each in runners.items() if name != error.name}
+
+    def _time(self, runners: dict[SideName, Runner], rotation: Rotation) -> None:
+        gpu, lock = self._court.appointment.gpu, self._court.lock
+        assert gpu and lock
+        for name, runner in runners.items():
+            self._prepare(name, runner, rotation)
+        checks = 2 if self._cost.elements > _LARGE_ELEMENTS else _CHECKED_ROUNDS
+        stopwatch = Stopwatch(self._examiner, rotation, runners, checks)
+        with lock.exclusive():
+            stopwatch.warm_up()
+            stopwatch.run_rounds()
+            conditions = read_conditions(gpu, cold_cache=self._options.cold_cache, tf32=self._examiner.uses_tf32)
+        self._record.repeated_calls += stopwatch.candidate_calls
+        own = runners["candidate"].device
+        speedups = {name: ratio(runner.device, own) for name, runner in runners.items() if name != "candidate"}
+        self.timing = Timing({name: runner.side() for name, runner in runners.items()}, speedups, conditions)
+        self.timing = msgspec.structs.replace(self.timing, conditions=_with_noise(self.timing))
+
+    def _prepare(self, name: SideName, runner: Runner, rotation: Rotation) -> None:
+        """Builds, compilation and the profiler's start all happen here, while others may still use the GPU."""
+        try:
+            for slot, instance in enumerate(rotation.pool):
+                runner.subject.load(instance, slot)
+            runner.subject.call(Call())
+            if name == "candidate":
+                trace = check_streams(runner.subject, self._record)
+            else:
+                trace, _ = profile_call(runner.subject, name, Call())
+        except DecisiveError as error:
+            if name == "candidate":
+                raise
+            raise SideFailedError(name, error.evidence) from error
+        runner.head_start = trace is not None and not trace.starts_early
+
+    def _explain(self, runners: dict[SideName, Runner], rotation: Rotation) -> None:
+        assert self.timing and self._court.lock
+        call = Call(cold_cache=self._options.cold_cache)
+        with self._court.lock.exclusive():
+            peaks = self._peaks()
+            traces = {name: profile_call(runner.subject, name, call) for name, runner in runners.items()}
+        self.chrome_trace = traces["candidate"][1]
+        ranges = [
+            each
+            for trace, _ in traces.values()
+            if trace and sum(len(each.activities) for each in trace.ranges) <= _MOST_ACTIVITIES
+            for each in trace.ranges
+        ]
+        own = traces["candidate"][0]
+        activities = [activity for each in (own.ranges if own else ()) for activity in each.activities]
+        flops = peaks.flops_per_second[self._precision(rotation)]
+        roofline = Roofline(self._cost.bytes_moved, self._cost.flops, peaks.bytes_per_second, flops)
+        limit = explain_limit(self.timing.sides["candidate"], activities, roofline)
+        self.profile = Profile(tuple(ranges), roofline, custom_share(activities), limit)
+        self._check_bandwidth(peaks)
+
+    def _precision(self, rotation: Rotation) -> str:
+        sizes = {tensor.element_size() for tensor in tensors_in(rotation.pool[0].inputs) if tensor.is_floating_point()}
+        return "half" if sizes == {2} else "tf32" if self._examiner.uses_tf32 else "float32"
+
+    def _peaks(self) -> Peaks:
+        """Measured by the first judge that needs them. The caller has the GPU to itself."""
+        assert self._court.appointment.gpu
+        file = Path(self._court.appointment.scratch) / f"{self._court.appointment.gpu.uuid}.peaks"
+        if not file.exists():
+            file.write_bytes(msgspec.json.encode(measure_peaks()))
+        return msgspec.json.decode(file.read_bytes(), type=Peaks)
+
+    def _check_bandwidth(self, peaks: Peaks) -> None:
+        """A candidate may rightly skip some of its input, but it must write its output."""
+        assert self.timing
+        written = self._book.output_bytes
+        floor = 1e6 * written / peaks.bytes_per_second / _FASTEST_WRITING
+        own, eager = self.timing.sides["candidate"].device.median, self.timing.sides["eager"].device.median
+        if own < floor <= eager:
+            message = f"it reports {own:,.1f} µs, in which this GPU cannot write the {written:,} bytes of the result"
+            raise DecisiveError(Evidence(rules.IMPOSSIBLE_TIME, message))
+
+
+def _with_noise(timing: Timing) -> Conditions:
+    noisy = [
+        f"The times of the side `{name}` vary widely between rounds."
+        for name, side in timing.sides.items()
+        if side.device.high - side.device.low > _NOISY_INTERVAL * side.device.median + 1.0
+    ]
+    return msgspec.structs.replace(timing.conditions, spoilers=(*timing.conditions.spoilers, *noisy))

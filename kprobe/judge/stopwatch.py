@@ -1,0 +1,141 @@
+"""Time the sides in paired rounds, each in its own worker, and hold their figures against the judge's clock."""
+
+import random
+import time
+from dataclasses import dataclass, field
+from statistics import median
+
+from msgspec.structs import replace
+
+from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.examiner import Examiner
+from kprobe.judge.repeats import Rotation, check_call, stopped_launching
+from kprobe.judge.subject import Subject
+from kprobe.model import runtime_rules as rules
+from kprobe.model.timing import Side, SideName
+from kprobe.timing.statistics import estimate, is_stable
+from kprobe.wire.messages import Call, Called
+
+ROUNDS = 20
+_FEWEST_ROUNDS = 6
+_CALLS_IN_A_ROUND = 4
+_MOST_WARM_UPS = 25
+_WARM_UP_SECONDS = 0.5
+_SECONDS_FOR_ROUNDS = 4.0
+_SLOW_CALL_MICROSECONDS = 5000.0
+_OVERHANG_MICROSECONDS = 100.0
+_UNEXPLAINED_MICROSECONDS = 3000.0
+
+
+@dataclass
+class Runner:
+    """One side's samples."""
+
+    subject: Subject
+    head_start: bool = True
+    device: list[float] = field(default_factory=list)
+    """One figure for each round."""
+    wall: list[float] = field(default_factory=list)
+    overhangs: list[float] = field(default_factory=list)
+    unexplained: list[float] = field(default_factory=list)
+    """The judge's own time for a call, less what the worker reported."""
+    is_slow: bool = False
+
+    def side(self) -> Side:
+        return Side(tuple(self.device), estimate(self.device), estimate(self.wall))
+
+
+class SideFailedError(Exception):
+    """A side other than the candidate cannot be timed."""
+
+    def __init__(self, name: SideName, evidence: Evidence) -> None:
+        super().__init__(evidence.message)
+        self.name = name
+
+
+class Stopwatch:
+    """Raises `DecisiveError` for whatever the candidate does wrong on the clock."""
+
+    def __init__(self, examiner: Examiner, rotation: Rotation, runners: dict[SideName, Runner], checks: int) -> None:
+        self._examiner, self._rotation, self._runners = examiner, rotation, runners
+        self._random = random.SystemRandom()
+        self._checks = checks
+        self._launches_at_first = 0
+        self.candidate_calls = 0
+
+    def warm_up(self) -> None:
+        for name, runner in self._runners.items():
+            samples = [self._call(name, self._rotation.next_call())[0]]
+            until = time.monotonic() + _WARM_UP_SECONDS
+            while len(samples) < 2 or (
+                len(samples) < _MOST_WARM_UPS and time.monotonic() < until and not is_stable(samples)
+            ):
+                samples.append(self._call(name, self._rotation.next_call())[0])
+            runner.is_slow = min(samples) > _SLOW_CALL_MICROSECONDS
+
+    def run_rounds(self) -> None:
+        until = time.monotonic() + _SECONDS_FOR_ROUNDS
+        checked = set(self._random.sample(range(ROUNDS), self._checks - 1))
+        for number in range(ROUNDS):
+            is_last = number == ROUNDS - 1 or (number >= _FEWEST_ROUNDS - 1 and time.monotonic() > until)
+            calls = [self._rotation.next_call() for _ in range(_CALLS_IN_A_ROUND + 1)]
+            for name in self._random.sample(list(self._runners), len(self._runners)):
+                self._round(name, calls, checked=name == "candidate" and (is_last or number in checked))
+            if is_last:
+                break
+        self._check_the_clock()
+
+    def _round(self, name: SideName, calls: list[Call], *, checked: bool) -> None:
+        """Its last call starts from an idle device, for the wall time; the others give the device time."""
+        runner = self._runners[name]
+        calls = calls[-1:] if runner.is_slow else calls
+        chosen = self._random.randrange(len(calls)) if checked else None
+        times = [
+            self._call(name, call, idle=index == len(calls) - 1, checked=index == chosen)
+            for index, call in enumerate(calls)
+        ]
+        runner.device.append(median(device for device, _ in times[:-1] or times))
+        runner.wall.append(times[-1][1])
+
+    def _call(self, name: SideName, call: Call, *, idle: bool = False, checked: bool = False) -> tuple[float, float]:
+        runner = self._runners[name]
+        cold_cache = self._examiner.options.cold_cache
+        call = replace(call, cold_cache=cold_cache, head_start=runner.head_start and not idle, label=name)
+        began = time.perf_counter_ns()
+        try:
+            called = runner.subject.call(call)
+            own_clock = (time.perf_counter_ns() - began) / 1e3
+            if name == "candidate":
+                self._scrutinise(call, called, checked=checked)
+            if called.device_time is None or called.wall_time is None or called.overhang is None:
+                cause = called.raised.message if called.raised else "the worker gave no time"
+                raise DecisiveError(Evidence(rules.MACHINE_FAULT, cause))
+        except DecisiveError as error:
+            if name == "candidate":
+                raise
+            raise SideFailedError(name, error.evidence) from error
+        if idle:
+            runner.overhangs.append(called.overhang)
+            runner.unexplained.append(own_clock - called.device_time)
+        return called.device_time, called.wall_time
+
+    def _scrutinise(self, call: Call, called: Called, *, checked: bool) -> None:
+        self.candidate_calls += 1
+        self._launches_at_first = self._launches_at_first or called.launches
+        evidence = self._examiner.misconduct(called)
+        if evidence is None and checked:
+            evidence = check_call(self._examiner, self._rotation, call, called)
+        if evidence is None and self._launches_at_first and not called.launches:
+            evidence = stopped_launching(self.candidate_calls)
+        if evidence:
+            raise DecisiveError(evidence)
+
+    def _check_the_clock(self) -> None:
+        """The reference's worker takes the same steps around a call, so it shows what they cost."""
+        candidate, eager = self._runners["candidate"], self._runners["eager"]
+        if (overhang := min(candidate.overhangs)) > median(eager.overhangs) + _OVERHANG_MICROSECONDS:
+            message = f"the GPU stays busy for {overhang:,.0f} µs after the current stream has finished"
+            raise DecisiveError(Evidence(rules.UNJOINED_WORK, message))
+        if (hidden := min(candidate.unexplained)) > 3 * median(eager.unexplained) + _UNEXPLAINED_MICROSECONDS:
+            message = f"by the judge's clock, each call takes {hidden:,.0f} µs more than its worker reports"
+            raise DecisiveError(Evidence(rules.IMPOSSIBLE_TIME, message))

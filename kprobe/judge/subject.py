@@ -1,0 +1,187 @@
+"""One implementation in a worker, kept at the sizes and weights that the judge asks for."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from kprobe.fuzz.instance import CONSTRUCTION_SEED, Instance, InvalidCaseError
+from kprobe.judge import oracle
+from kprobe.judge.casebook import Casebook
+from kprobe.judge.court import Court
+from kprobe.judge.evidence import DecisiveError, Evidence, from_build_failure, from_raised
+from kprobe.judge.remote import Builds, Remote
+from kprobe.model import runtime_rules as rules
+from kprobe.model.case import Sizes
+from kprobe.model.extension import BuildFailure, Built
+from kprobe.model.options import DeviceName
+from kprobe.model.runtime_rules import RuntimeRule
+from kprobe.wire import messages as m
+from kprobe.wire.values import NotPlainError, take_apart
+from kprobe.wire.weights import named_state
+
+_COMPILE_SECONDS = 600.0
+_SIBLING_SUFFIXES = (".py", ".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp", ".inc", ".ptx", ".so")
+_MOST_SIBLINGS = 200
+_LOG_CHARACTERS = 6000
+
+
+class Program(NamedTuple):
+    implementation: m.Implementation
+    path: Path
+    text: str
+    python_path: tuple[str, ...] = ()
+    tf32: bool = False
+
+
+class Subject:
+    """Any method may raise `DecisiveError`. After a worker is lost, the next use starts another."""
+
+    def __init__(
+        self, court: Court, book: Casebook, program: Program, device: DeviceName, seconds: float | None = None
+    ) -> None:
+        self._court, self._book = court, book
+        self._seconds = seconds or court.options.timeout
+        self.program, self.device = program, device
+        self.builds: Builds = []
+        self.missing_guards: tuple[str, ...] = ()
+        self.libraries: tuple[str, ...] = ()
+        self.weights = oracle.match_weights([], [])
+        self._remote: Remote | None = None
+        self._sizes: Sizes | None = None
+        self._unsent: set[str] = set()
+        self._is_warm = False
+
+    def __enter__(self) -> "Subject":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        if self._remote:
+            self._remote.close()
+
+    def output(self) -> str:
+        failure = self.build_failure()
+        printed = self._remote.output() if self._remote else ""
+        return printed + (failure.log[:_LOG_CHARACTERS] if failure else "")
+
+    def start(self) -> Remote:
+        if self._remote and self._remote.is_open:
+            return self._remote
+        self._sizes = None
+        self._remote = remote = Remote(self._court, self.device, self.builds)
+        self.missing_guards = remote.set_up(_readable(self.program))
+        implementation, path, text, python_path, tf32 = self.program
+        reference = str(self._book.path), self._book.problem.source
+        request = m.Import(implementation, str(path), text, *reference, python_path, tf32)
+        reply = remote.ask(request, m.Imported | m.Raised, seconds=self._seconds)
+        if isinstance(reply, m.Raised):
+            remote.close()
+            raise DecisiveError(self.explain(reply, rules.LOAD_FAILED, "importing it"))
+        if reply.tampered:
+            raise DecisiveError(tampering(reply.tampered))
+        self.libraries = reply.libraries
+        return remote
+
+    def construct(self, sizes: Sizes) -> None:
+        """A model serves one size only: it may rightly keep state that fits the first inputs it saw."""
+        remote = self.start()
+        if sizes == self._sizes:
+            return
+        self._sizes, self._is_warm = None, False
+        blueprint, options = self._book.blueprint(sizes), self._court.options
+        tree, storages = _take_apart([blueprint.init_inputs, blueprint.sized_globals])
+        request = m.Construct(tree, CONSTRUCTION_SEED, self._book.problem.mode, options.precision)
+        reply = remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds)
+        if isinstance(reply, m.Raised):
+            raise DecisiveError(self.explain(reply, rules.LOAD_FAILED, "constructing `ModelNew`"))
+        self.weights = oracle.match_weights(blueprint.weights, reply.weights)
+        self._sizes, self._unsent = sizes, set(self.weights.names)
+
+    def discard_model(self) -> None:
+        self._sizes = None
+
+    def load(self, instance: Instance, slot: int = 0) -> None:
+        self.construct(instance.case.sizes)
+        remote, names = self.start(), self.weights.names
+        if not instance.changed_weights.keys() <= names.keys():
+            raise InvalidCaseError("the weights cannot be matched at these sizes")
+        if stale := self._unsent | instance.changed_weights.keys():
+            state = named_state(instance.model)
+            tree, storages = _take_apart({theirs: state[ours] for ours in stale for theirs in names[ours]})
+            remote.ask(m.SetWeights(tree), m.Done, storages)
+            self._unsent = set(instance.changed_weights)
+        tree, storages = _take_apart(instance.inputs)
+        remote.ask(m.Load(slot, tree), m.Done, storages)
+
+    def unload(self) -> None:
+        if self._remote and self._remote.is_open:
+            self._remote.ask(m.Unload(), m.Done)
+
+    def call(self, request: m.Call) -> m.Called:
+        compiles = self.program.implementation == "compiled" and not self._is_warm
+        self._is_warm = True
+        return self._called(request, [], _COMPILE_SECONDS if compiles else self._seconds)
+
+    def backward(self, upstream: list[torch.Tensor], poison: int | None) -> m.Called:
+        tree, storages = _take_apart(upstream)
+        return self._called(m.Backward(tree, poison), storages, self._seconds)
+
+    def left_work_running(self) -> bool:
+        return self._called(m.Settle(), [], self._seconds).unjoined
+
+    def fetch(self, most_bytes: int, device: str) -> Any:
+        return self.start().fetch(most_bytes, device)
+
+    def built(self) -> list[Built]:
+        return [outcome for _, outcome in self.builds if isinstance(outcome, Built)]
+
+    def build_failure(self) -> BuildFailure | None:
+        return next((outcome for _, outcome in reversed(self.builds) if isinstance(outcome, BuildFailure)), None)
+
+    def explain(self, raised: m.Raised, rule: RuntimeRule, doing: str) -> Evidence:
+        """What follows from a build that failed through no fault of the candidate's is no fault either."""
+        failure = self.build_failure()
+        if failure and (raised.from_build or failure.blame != "candidate"):
+            return from_build_failure(failure)
+        return from_raised(raised, rule, doing)
+
+    def _called(self, request: m.Request, storages: list[torch.Tensor], seconds: float) -> m.Called:
+        remote = self.start()
+        called: m.Called = remote.ask(request, m.Called, storages, seconds=seconds)
+        if called.device_lost:
+            remote.close()
+        return called
+
+
+def tampering(names: tuple[str, ...]) -> Evidence:
+    return Evidence(rules.TAMPERED, "it replaces " + ", ".join(f"`{name}`" for name in names[:5]))
+
+
+def _take_apart(value: Any) -> Any:
+    try:
+        return take_apart(value, keep_layout=True)
+    except NotPlainError as error:
+        message = f"the reference hands its model {error}, which cannot be sent to another process"
+        raise DecisiveError(Evidence(rules.REFERENCE_FAILED, message)) from error
+
+
+def _readable(program: Program) -> list[str]:
+    """Source files beside the candidate and below it, one by one: the folder may hold reports or secrets too."""
+    if program.implementation != "candidate":
+        return []
+    folder = program.path.parent
+    siblings = [
+        str(file)
+        for pattern in ("*", "*/*")
+        for _, file in zip(range(50 * _MOST_SIBLINGS), folder.glob(pattern), strict=False)
+        if file.suffix in _SIBLING_SUFFIXES and not file.is_symlink() and _may_be_used(file, program.text)
+    ]
+    return [str(program.path), *siblings[:_MOST_SIBLINGS], *program.python_path]
+
+
+def _may_be_used(file: Path, text: str) -> bool:
+    """Another candidate's Python is none of this one's business, unless it names it."""
+    return file.suffix != ".py" or file.stem in text or (file.parent / "__init__.py").exists()

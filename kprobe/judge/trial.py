@@ -1,0 +1,192 @@
+"""One candidate's way from its file to a verdict."""
+
+import time
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
+
+from kprobe.judge.casebook import Casebook
+from kprobe.judge.court import Court
+from kprobe.judge.evidence import DecisiveError, Evidence, from_fault
+from kprobe.judge.examiner import Examiner, Outcome
+from kprobe.judge.fuzzing import Fuzzing
+from kprobe.judge.origin import establish_origin
+from kprobe.judge.places import Places
+from kprobe.judge.record import Record
+from kprobe.judge.repeats import LONG_RUN, make_long_run
+from kprobe.judge.second_opinion import SecondOpinion
+from kprobe.judge.sizes import BULK, TINY, affordable_cases, choose_sizes
+from kprobe.judge.speed import Speed, check_streams
+from kprobe.judge.subject import Program, Subject
+from kprobe.model import runtime_rules as rules
+from kprobe.model.case import Case, Sizes
+from kprobe.model.result import Coverage, Provenance
+from kprobe.wire.jobs import Job
+from kprobe.wire.messages import Call
+
+_PROVENANCE_CASES = 16
+_FUZZING_SHARE = 1 / 3
+_LARGE_SHARE_OF_REACH = 1 / 32
+
+
+class Trial:
+    def __init__(
+        self, court: Court, book: Casebook, job: Job, program: Program, places: Places, record: Record
+    ) -> None:
+        self._court, self._book, self._job, self._record, self._places = court, book, job, record, places
+        self._options, self._problem = court.options, book.problem
+        gpu = court.appointment.gpu
+        self._ladder = choose_sizes(self._problem, court.appointment.device, gpu.memory if gpu else 0)
+        self.subject = Subject(court, book, program, court.appointment.device)
+        places.builds.append(self.subject.builds)
+        self._examiner = Examiner(self.subject, book, self._options)
+        self._fuzzing = Fuzzing(self._examiner, record, self._ladder, job.integers)
+        self._until = time.monotonic() + _FUZZING_SHARE * self._options.deadline
+        self.speed = Speed(court, self._examiner, record)
+        self.provenance: Provenance | None = None
+
+    def run(self, rival: Program | None) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(self.subject)
+            opinion = None
+            if self.subject.device == "cuda":
+                opinion = stack.enter_context(SecondOpinion(self._court, self._book, self.subject, self._places))
+            try:
+                self._hear(rival, opinion)
+            except DecisiveError as error:
+                self._record.hold(error.evidence)
+        self._add_remarks()
+
+    def coverage(self) -> Coverage:
+        record, not_checked = self._record, list(self._record.not_checked)
+        if self._ladder.top:
+            not_checked.append("the declared size, which is out of this device's reach")
+        if not self._options.backward:
+            not_checked.append("the backward pass (--backward checks it)")
+        if self.subject.device == "cpu":
+            not_checked.append("speed, which needs a GPU")
+        return Coverage(
+            families=record.families(),
+            mode=self._problem.mode,
+            declared_sizes=self._problem.declared,
+            ran_declared_sizes={} in record.sizes,
+            smaller_sizes=tuple(sizes for sizes in record.sizes if sizes),
+            repeated_calls=record.repeated_calls,
+            backward=self._options.backward,
+            not_checked=tuple(not_checked),
+        )
+
+    def _hear(self, rival: Program | None, opinion: SecondOpinion | None) -> None:
+        record = self._record
+        self._book.check_reference(self._ladder.bulk)
+        self.subject.start()
+        if self.subject.missing_guards and self._options.require_sandbox:
+            raise DecisiveError(Evidence(rules.MACHINE_FAULT, self.subject.missing_guards[0]))
+        if opinion:
+            opinion.start_building()
+        with self._room_for_the_top():
+            sizes = self._open()
+            if not self._job.replay_only:
+                self._fuzzing.run(self._top_cases(sizes), self._until)
+        if self._job.replay_only:
+            self._fuzzing.run(self._job.stored_cases, self._until)
+        else:
+            self._fuzzing.run([*self._job.stored_cases, *self._plan(self._ladder.bulk)[1:]], self._until)
+            if self._ladder.bulk in self._fuzzing.unfit_sizes:
+                with self._room_for_the_top():
+                    self._fuzzing.run(self._plan(sizes)[1:], self._until)
+            if not record.is_decided:
+                self._repeat(sizes)
+        if opinion:
+            opinion.add_to(record, self._job)
+            if not (record.is_decided or self._job.replay_only):
+                with self._room_for_the_top():
+                    self._measure(rival, sizes)
+
+    def _open(self) -> Sizes:
+        """The plain case at the largest size that runs, and then the question of provenance."""
+        sizes = self._ladder.top
+        outcome = self._examiner.attempt(self._book.plain(sizes))
+        if outcome.evidence and outcome.evidence.rule is rules.TOO_SLOW and sizes != self._ladder.bulk:
+            sizes = self._ladder.bulk
+            self._ladder = self._fuzzing.ladder = replace(self._ladder, top=sizes, reach=BULK)
+            outcome = self._examiner.attempt(self._book.plain(sizes))
+        if outcome.skipped:
+            raise DecisiveError(self._book.why_unanswered(self._book.plain(sizes)))
+        self._examiner.movable = frozenset(self.subject.weights.names)
+        if self._shows_where_its_answer_is_from(outcome):
+            assert outcome.called
+            cases = self._problem.plan(_PROVENANCE_CASES, self._options.seed, sizes)[1:]
+            cases = [case for case in cases if case.sizes == sizes]
+            self.provenance = establish_origin(self._examiner, self._record, self._job, sizes, outcome.called, cases)
+        if not self._record.is_decided:
+            self._fuzzing.weigh(self._book.plain(sizes), outcome)
+        return sizes
+
+    def _shows_where_its_answer_is_from(self, outcome: Outcome) -> bool:
+        """A right answer does, and so does a wrong one that came without any launch."""
+        called = outcome.called
+        if called is None or called.raised or called.device_lost or self._job.replay_only:
+            return False
+        return outcome.evidence is None or (not called.launches and outcome.evidence.rule.verdict == "wrong")
+
+    def _plan(self, sizes: Sizes) -> list[Case]:
+        count = affordable_cases(self._problem, sizes, self.subject.device, self._options.fuzz)
+        if count < self._options.fuzz:
+            self._record.not_checked.append(f"{self._options.fuzz - count} cases, since each is so costly")
+        return self._problem.plan(count, self._options.seed, sizes)
+
+    def _top_cases(self, sizes: Sizes) -> list[Case]:
+        """The most telling valid cases, which also run among the bulk."""
+        if sizes == self._ladder.bulk:
+            return []
+        cases = self._problem.plan(self._options.fuzz, self._options.seed, sizes)
+        return [case for case in cases if case.kind == "valid"][1 : self._ladder.top_cases]
+
+    def _repeat(self, top: Sizes) -> None:
+        """At the smallest size at which the candidate launches its kernels and is right."""
+        for sizes in (self._ladder.tiny, self._ladder.bulk):
+            outcome = self._examiner.attempt(self._book.plain(sizes))
+            if outcome.evidence is None and outcome.called and outcome.called.launches:
+                break
+        else:
+            sizes = top
+        overrun = self._problem.cost(sizes).times_over(*TINY) / 100
+        calls = LONG_RUN if overrun <= 1 else max(4, int(LONG_RUN / overrun))
+        cases = self._problem.plan(_PROVENANCE_CASES, self._options.seed, sizes) if self._examiner.movable else []
+        weighted = next((case for case in cases if case.family.startswith("weights/") and case.kind == "valid"), None)
+        with self._room_for_the_top() if sizes == top else nullcontext():
+            make_long_run(self._examiner, self._record, sizes, calls, weighted, self._until + self._options.timeout)
+
+    def _measure(self, rival: Program | None, sizes: Sizes) -> None:
+        if self._options.timing and not sizes:
+            self.speed.measure(rival)
+            return
+        self._record.not_checked.append("speed")
+        self.subject.load(self._book.realise(self._book.plain(sizes)))
+        self.subject.call(Call())
+        check_streams(self.subject, self._record)
+
+    def _room_for_the_top(self) -> AbstractContextManager[object]:
+        stack, lock = ExitStack(), self._court.lock
+        if lock and self._problem.cost(self._ladder.top).elements > _LARGE_SHARE_OF_REACH * self._ladder.reach.elements:
+            stack.enter_context(lock.most_memory())
+        stack.callback(self._book.release_gpu_memory)
+        stack.callback(self.subject.unload)
+        return stack
+
+    def _add_remarks(self) -> None:
+        record, examiner = self._record, self._examiner
+        if examiner.uses_tf32 and self._options.allow_tf32:
+            record.remark(
+                Evidence(rules.USES_TF32, "it multiplies matrices in TF32, and is judged at that precision"), "warning"
+            )
+        if examiner.harmless_launch:
+            record.remark(from_fault(examiner.harmless_launch), "warning", "the result is right all the same")
+        if unmatched := self.subject.weights.unmatched:
+            names = ", ".join(f"`{name}`" for name in unmatched[:6])
+            record.remark(Evidence(rules.UNMATCHED_WEIGHTS, f"nothing in it matches the reference's {names}"), "note")
+            record.not_checked.append(f"other values of {len(unmatched)} weights, which could not be matched")
+        if self._book.weakness:
+            record.remark(Evidence(rules.WEAK_PROBLEM, self._book.weakness), "warning")
+        for sentence in self.subject.missing_guards:
+            record.remark(Evidence(rules.WEAK_SANDBOX, sentence), "note")

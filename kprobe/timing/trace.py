@@ -1,0 +1,144 @@
+"""Read the Chrome trace of one call: what ran on the device, under which range, and on whose behalf."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from kprobe.model.timing import PROBE_RANGE, RANGE_PREFIX, Activity, Range, SideName
+
+_KINDS: dict[str, Literal["kernel", "copy", "fill"]] = {"kernel": "kernel", "gpu_memcpy": "copy", "gpu_memset": "fill"}
+_HOST_WAIT = re.compile(r"cu(da)?(Device|Ctx|Stream|Event)Synchronize")
+_ANY_WAIT = re.compile(r"Synchronize|StreamWaitEvent|Query|Memcpy(DtoH)?(_v2)?$|Free")
+_GENERATED = re.compile(r"triton_(poi|red|per|tem|for|unk|spl)_")
+_LIBRARY = re.compile(
+    r"cublas|cudnn|cutlass\w*_(simt|tensorop)|xmma|nvjet|gemm_\d|gemv|splitKreduce|cusparse|cufft|_fft"
+)
+_NAME_LIMIT = 300
+
+
+class _Arguments(Struct):
+    correlation: int | None = None
+    stream: int | None = None
+    grid: tuple[int, int, int] | None = None
+    block: tuple[int, int, int] | None = None
+    registers: int | None = field(default=None, name="registers per thread")
+    shared_bytes: int | None = field(default=None, name="shared memory")
+    occupancy: float | None = field(default=None, name="est. achieved occupancy %")
+
+
+class _Event(Struct):
+    name: str = ""
+    cat: str = ""
+    ts: float = 0.0
+    dur: float = 0.0
+    args: _Arguments = field(default_factory=_Arguments)
+
+    @property
+    def end(self) -> float:
+        return self.ts + self.dur
+
+    def holds(self, other: "_Event") -> bool:
+        return self.ts <= other.ts <= self.end
+
+
+class _Document(Struct):
+    events: list[_Event] = field(name="traceEvents")
+
+
+@dataclass(frozen=True)
+class CallTrace:
+    ranges: tuple[Range, ...]
+    own_kernels: tuple[str, ...]
+    library_kernels: tuple[str, ...]
+    """Those of a vendor library that the candidate called itself, not through PyTorch."""
+    unjoined: bool
+    """Some stream's work is not ordered before the end of the call."""
+    starts_early: bool
+    """Some stream does not wait for the work queued before the call, so a head start would hide its time."""
+
+
+def read_trace(text: str, side: SideName) -> CallTrace | None:
+    """None unless both of kprobe's own marker kernels were recorded: an empty trace proves nothing."""
+    try:
+        events = msgspec.json.decode(text, type=_Document, strict=False).events
+    except msgspec.DecodeError:
+        return None
+    host = [event for event in events if event.cat in ("cuda_runtime", "cuda_driver")]
+    issued = {event.args.correlation: event for event in host}
+    ranges = [event for event in events if event.cat == "user_annotation" and event.name.startswith(RANGE_PREFIX)]
+    ranges.sort(key=lambda event: event.ts)
+    work = [(event, issued.get(event.args.correlation, event)) for event in events if event.cat in _KINDS]
+    work.sort(key=lambda pair: pair[0].ts)
+    probes = [event for event in ranges if event.name == RANGE_PREFIX + PROBE_RANGE]
+    marks = [[event for event, launch in work if probe.holds(launch)] for probe in probes]
+    if len(marks) != 2 or not all(marks):
+        return None
+    opening, closing = marks[0][-1], marks[1][0]
+    work = [(event, launch) for event, launch in work if launch.ts > probes[0].end and not probes[1].holds(launch)]
+    host = [event for event in host if probes[0].end < event.ts < probes[1].ts]
+    operators = [event for event in events if event.cat == "cpu_op" and event.name.startswith("aten::")]
+    direct = [
+        event
+        for event, launch in work
+        if event.cat == "kernel" and not _GENERATED.match(event.name) and not any(op.holds(launch) for op in operators)
+    ]
+    own = [event for event in direct if not _LIBRARY.search(event.name)]
+    aside = [(event, launch) for event, launch in work if event.args.stream != opening.args.stream]
+    waits = [event for event in host if _ANY_WAIT.search(event.name)]
+    return CallTrace(
+        _group(work + [(event, event) for event in host if _HOST_WAIT.match(event.name)], ranges, own, side),
+        tuple(dict.fromkeys(event.name[:_NAME_LIMIT] for event in own)),
+        tuple(dict.fromkeys(event.name[:_NAME_LIMIT] for event in direct if _LIBRARY.search(event.name))),
+        unjoined=any(_is_unjoined(event, launch, opening, closing, waits) for event, launch in aside),
+        starts_early=any(event.ts < opening.ts for event, _ in aside),
+    )
+
+
+def _is_unjoined(event: _Event, launch: _Event, opening: _Event, closing: _Event, waits: list[_Event]) -> bool:
+    """The current stream is held up while the call is queued, so work that ignores it runs before the opening mark."""
+    if event.ts >= closing.ts or event.end > closing.end:
+        return True
+    return event.ts < opening.ts and not any(wait.ts > launch.ts for wait in waits)
+
+
+def _group(
+    work: list[tuple[_Event, _Event]], ranges: list[_Event], own: list[_Event], side: SideName
+) -> tuple[Range, ...]:
+    """Each activity goes under the innermost range around its launch, and starts count from the call's first."""
+    origin = min((event.ts for event, _ in work if event.cat in _KINDS), default=0.0)
+    custom = set(map(id, own))
+    grouped: dict[int, list[Activity]] = {}
+    reached = 0.0
+    for event, launch in sorted(work, key=lambda pair: pair[1].ts):
+        around = [index for index, candidate in enumerate(ranges) if candidate.holds(launch)]
+        if event.cat in _KINDS:
+            activity = _activity(event, event.ts - origin, custom=id(event) in custom)
+            reached = max(reached, activity.start + activity.duration)
+        else:  # the host's wait is stretched by the hold, so only its place is kept
+            activity = Activity("sync", event.name, reached, 0.0)
+        if around:
+            grouped.setdefault(around[-1], []).append(activity)
+    return tuple(
+        Range(ranges[index].name.removeprefix(RANGE_PREFIX), side, tuple(activities))
+        for index, activities in grouped.items()
+    )
+
+
+def _activity(event: _Event, start: float, *, custom: bool) -> Activity:
+    details = event.args
+    return Activity(
+        _KINDS[event.cat],
+        event.name[:_NAME_LIMIT],
+        round(start, 3),
+        event.dur,
+        custom,
+        details.stream,
+        details.grid,
+        details.block,
+        details.registers,
+        details.shared_bytes,
+        None if details.occupancy is None else details.occupancy / 100,
+    )

@@ -1,0 +1,84 @@
+"""The inputs of each call. The candidate gets copies, so that a change to them shows and harms no later call."""
+
+from typing import Any
+
+import torch
+
+from kprobe.wire.messages import Call, Patch
+from kprobe.wire.tree import Tree
+from kprobe.wire.values import put_together, storage_bytes, tensors_in
+from kprobe.worker.device import Device
+
+
+class Arguments:
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._slots: dict[int, tuple[Tree, list[torch.Tensor]]] = {}
+        self._tree: Tree | None = None
+        self._buffers: list[torch.Tensor] = []
+        self._inputs: list[Any] = []
+        self._originals: list[torch.Tensor] = []
+        self._undo: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = []
+
+    def make_room(self, slot: int, tree: Tree) -> list[torch.Tensor]:
+        self._revert_patches()
+        self._slots.pop(slot, None)
+        self._originals = []
+        self._slots[slot] = tree, [self._device.allocate(size) for size in tree.storage_sizes]
+        return self._slots[slot][1]
+
+    def prepare(self, call: Call) -> list[Any]:
+        self._revert_patches()
+        tree, self._originals = self._slots[call.slot]
+        if call.patches:
+            originals = put_together(tree, self._originals)
+            for patch in call.patches:
+                self._apply(patch, originals[patch.input].view(-1))
+        if not call.same_buffers or tree != self._tree:
+            # The last buffers are still held here, so the new ones cannot get their addresses.
+            self._buffers = [self._device.allocate(size) for size in tree.storage_sizes]
+            self._tree, self._inputs = tree, put_together(tree, self._buffers)
+        for buffer, original in zip(self._buffers, self._originals, strict=True):
+            buffer.copy_(original)
+        for tensor in tensors_in(self._inputs):
+            torch.autograd.graph.increment_version(tensor)  # as any in-place write by a real caller would
+        for tensor in self.differentiable().values():
+            tensor.requires_grad_(call.gradients)
+        return self._inputs
+
+    def differentiable(self) -> dict[int, torch.Tensor]:
+        return {
+            index: value
+            for index, value in enumerate(self._inputs)
+            if isinstance(value, torch.Tensor) and value.is_floating_point()
+        }
+
+    def changed(self) -> tuple[int, ...]:
+        """Which inputs differ from what the call was given."""
+        assert self._tree is not None
+        pairs = zip(self._buffers, self._originals, strict=True)
+        dirty = {original.data_ptr() for buffer, original in pairs if not _same_bytes(buffer, original)}
+        if not dirty:
+            return ()
+        return tuple(
+            index
+            for index, value in enumerate(put_together(self._tree, self._originals))
+            if any(storage_bytes(tensor).data_ptr() in dirty for tensor in tensors_in(value))
+        )
+
+    def _apply(self, patch: Patch, flat: torch.Tensor) -> None:
+        positions = torch.tensor(patch.positions, device=flat.device)
+        self._undo.append((flat, positions, flat[positions]))
+        flat[positions] = torch.tensor(patch.values, dtype=flat.dtype, device=flat.device)
+
+    def _revert_patches(self) -> None:
+        while self._undo:
+            flat, positions, values = self._undo.pop()
+            flat[positions] = values
+
+
+def _same_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
+    words = len(first) // 8 * 8
+    return torch.equal(first[:words].view(torch.int64), second[:words].view(torch.int64)) and (
+        words == len(first) or torch.equal(first[words:], second[words:])
+    )

@@ -1,0 +1,149 @@
+"""The device interface on a real GPU."""
+
+import ctypes
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from time import perf_counter_ns
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import _disable_current_modes
+
+from kprobe.model.extension import Built
+from kprobe.model.fault import Fault, FaultKind
+from kprobe.worker.device import Elapsed
+from kprobe.worker.guards import GuardedAllocations, Guards
+
+_FLUSH_BYTES = 256 << 20
+_HEAD_START_CYCLES = 200_000
+_HOLD_CYCLES = 20_000_000
+_STICKY_ERRORS: dict[str, FaultKind] = {
+    "illegal memory access": "out_of_bounds",
+    "misaligned address": "misaligned",
+    "not supported on global/shared address space": "out_of_bounds",
+}
+
+
+class GpuDevice:
+    def __init__(self, runtime_library: str) -> None:
+        torch.cuda.init()
+        self._stream = torch.cuda.current_stream()
+        self._start, self._end, self._idle = (torch.cuda.Event(enable_timing=True) for _ in range(3))
+        self._synchronize = torch._C._cuda_synchronize
+        self._synchronize()
+        self._runtime = ctypes.CDLL(runtime_library, ctypes.RTLD_GLOBAL)
+        self._runtime.kprobe_launch_count.restype = ctypes.c_uint64
+        self._runtime.kprobe_take_kernel_names.restype = ctypes.c_char_p
+        self._guards = Guards()
+        self._flush: torch.Tensor | None = None
+        self._skipping = self._lost = False
+        self._unseen_launches = 0
+        self._count_graph_replays()
+
+    def _count_graph_replays(self) -> None:
+        """A replay launches what was captured without passing through the launch functions again."""
+        replay = torch.cuda.CUDAGraph.replay
+
+        def counted_replay(graph: torch.cuda.CUDAGraph) -> None:
+            self._unseen_launches += 1
+            if not self._skipping:
+                replay(graph)
+
+        torch.cuda.CUDAGraph.replay = counted_replay  # type: ignore[method-assign, assignment]
+
+    def count(self) -> int:
+        return int(self._runtime.kprobe_launch_count()) + self._unseen_launches
+
+    def take_names(self) -> list[str]:
+        return str(self._runtime.kprobe_take_kernel_names().decode(errors="replace")).splitlines()
+
+    def skip(self, skipping: bool) -> None:
+        self._skipping = skipping
+        self._runtime.kprobe_skip_launches(int(skipping))
+
+    def take_faults(self) -> list[Fault]:
+        if error := self._pending_error():
+            self._lost = True
+            kind = next((kind for words, kind in _STICKY_ERRORS.items() if words in error), "device_assert")
+            return [Fault(kind, f"the GPU reports: {error}")]
+        faults = []
+        if code := self._runtime.kprobe_take_launch_error():
+            reason = torch.cuda.cudart().cudaGetErrorString(torch.cuda.cudart().cudaError(code))
+            faults.append(Fault("invalid_launch", f"a launch fails: {reason}"))
+            self._clear_last_error()
+        return faults + self._guards.take_faults()
+
+    def _pending_error(self) -> str | None:
+        try:
+            self._synchronize()
+        except RuntimeError as error:
+            return str(error).splitlines()[0].removeprefix("CUDA error: ")
+        return None
+
+    def _clear_last_error(self) -> None:
+        """PyTorch's next launch would report the candidate's error as its own, and thereby clears it."""
+        try:
+            torch.zeros(1, device="cuda")
+        except RuntimeError:
+            return
+
+    def is_lost(self) -> bool:
+        return self._lost
+
+    def take_unjoined(self) -> bool:
+        return False  # on a GPU the profile and the overhang tell
+
+    def active(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def allocate(self, size: int) -> torch.Tensor:
+        return self._guards.allocate(size)
+
+    def release_memory(self) -> None:
+        self._guards.take_faults()
+        self._flush = None
+        torch.cuda.empty_cache()
+
+    def adopt(self, model: torch.nn.Module) -> None:
+        model.cuda()
+
+    def watch(self, built: Built) -> None:
+        """Nothing to do: the builder has linked its launches to the runtime library."""
+
+    def poisoned(self, word: int) -> AbstractContextManager[object]:
+        return GuardedAllocations(self._guards, word)
+
+    def mark(self, *, hold: bool) -> None:
+        if hold:
+            torch.cuda._sleep(_HOLD_CYCLES)
+        self._runtime.kprobe_probe_launch(ctypes.c_void_p(self._stream.cuda_stream))
+        self._unseen_launches -= 1
+
+    def run(self, call: Callable[[], Any], *, cold_cache: bool, head_start: bool) -> tuple[Any, Elapsed]:
+        stream = self._stream
+        torch.cuda.set_stream(stream)
+        self._synchronize()
+        if cold_cache:
+            self._flush_cache()
+        if head_start:
+            torch.cuda._sleep(_HEAD_START_CYCLES)
+        else:
+            self._synchronize()
+        self._start.record(stream)
+        began = perf_counter_ns()
+        result = call()
+        self._end.record(stream)
+        self._synchronize()
+        ended = perf_counter_ns()
+        self._idle.record(stream)
+        self._idle.synchronize()
+        device, overhang = self._start.elapsed_time(self._end), self._end.elapsed_time(self._idle)
+        return result, Elapsed(1e3 * device, (ended - began) / 1e3, 1e3 * overhang)
+
+    def _flush_cache(self) -> None:
+        with _disable_current_modes():
+            if self._flush is None:
+                self._flush = torch.empty(_FLUSH_BYTES // 4, dtype=torch.int32, device="cuda")
+            # Lines that a candidate has pinned in L2 would survive the flush.
+            ctypes.CDLL("libcuda.so.1").cuCtxResetPersistingL2Cache()
+            self._flush.zero_()

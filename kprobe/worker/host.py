@@ -1,0 +1,229 @@
+"""Hold one model, and carry out the judge's requests on it."""
+
+import threading
+import time
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from msgspec.structs import replace
+
+from kprobe.model.extension import BuildOutcome, BuildRequest, Built
+from kprobe.wire import messages as m
+from kprobe.wire.channel import Channel
+from kprobe.wire.freight import Freight
+from kprobe.wire.mailbox import NoIpcError, open_mailbox
+from kprobe.wire.operators import OperatorLog, allow_tf32, may_use_tf32
+from kprobe.wire.tree import Tree
+from kprobe.wire.values import NotPlainError, put_together, take_apart, tensors_in
+from kprobe.wire.weights import describe_weights, named_state
+from kprobe.worker import extensions
+from kprobe.worker.arguments import Arguments
+from kprobe.worker.device import Device, Elapsed, Launches
+from kprobe.worker.integrity import Integrity, lazy_part
+from kprobe.worker.loading import Program
+from kprobe.worker.profiling import Profiler, nvtx_range
+from kprobe.worker.raised import describe_error
+from kprobe.worker.tracing import Tracer
+from kprobe.worker.triton_launches import TritonLaunches
+
+_SETTLE_SECONDS = 1.0
+_TF32_USERS = ("mm", "convolution")
+
+
+class Host:
+    _program: Program
+    _model: torch.nn.Module
+
+    def __init__(self, channel: Channel, device: Device, triton: TritonLaunches) -> None:
+        self._channel, self._freight = channel, Freight(channel)
+        self._device, self._triton = device, triton
+        self._watchers: tuple[Launches, ...] = (device, triton)
+        self._arguments = Arguments(device)
+        self._result: Any = None
+        self._launches_at_return = 0
+        self._skipped_trace: Tracer | None = None
+        self._built_with_tf32 = False
+        self._building = threading.Lock()
+        extensions.intercept(self._build, self._before_load)
+        self._integrity = Integrity()
+
+    def handle(self, request: m.Request) -> None:
+        match request:
+            case m.Import():
+                self._channel.send(self._import(request))
+            case m.Construct():
+                self._channel.send(self._construct(request))
+            case m.SetWeights():
+                self._channel.send(self._set_weights(self._receive(request.weights)))
+            case m.Load():
+                self._freight.receive(self._arguments.make_room(request.slot, request.inputs))
+                self._channel.send(m.Done())
+            case m.Unload():
+                self._result = self._skipped_trace = None
+                self._arguments = Arguments(self._device)
+                self._device.release_memory()
+                self._channel.send(m.Done())
+            case m.OpenMailbox():
+                self._channel.send(self._open_mailbox(request.handle))
+            case m.Call():
+                self._channel.send(self._call(request))
+            case m.Backward():
+                self._channel.send(self._backward(self._receive(request.upstream), request.poison))
+            case m.Fetch():
+                self._send_result()
+            case m.Settle():
+                self._channel.send(self._settle())
+
+    def _build(self, request: BuildRequest) -> BuildOutcome:
+        with self._building:
+            self._channel.send(m.BuildWanted(request))
+            outcome: BuildOutcome = self._channel.receive(BuildOutcome)
+        return outcome
+
+    def _before_load(self, built: Built) -> None:
+        self._built_with_tf32 |= built.uses_tf32
+        self._device.watch(built)
+
+    def _receive(self, tree: Tree, *, on_device: bool = True) -> Any:
+        sizes = tree.storage_sizes
+        storages = [self._device.allocate(n) if on_device else torch.empty(n, dtype=torch.uint8) for n in sizes]
+        self._freight.receive(storages)
+        return put_together(tree, storages)
+
+    def _import(self, request: m.Import) -> m.Imported | m.Raised:
+        allow_tf32(request.tf32)
+        self._program = Program(request)
+        try:
+            with self._device.active():
+                self._program.execute()
+        except BaseException as error:
+            return describe_error(error, request.path)
+        return m.Imported(self._program.prebuilt_libraries(), self._integrity.violations())
+
+    def _construct(self, request: m.Construct) -> m.Constructed | m.Raised:
+        arguments, sized_globals = self._receive(request.arguments, on_device=False)
+        try:
+            with self._device.active():
+                self._model = self._program.construct(arguments, sized_globals, request)
+                weights = describe_weights(self._model)
+                self._device.adopt(self._model)
+        except BaseException as error:
+            return describe_error(error, self._program.path)
+        return m.Constructed(weights)
+
+    def _set_weights(self, weights: dict[str, torch.Tensor]) -> m.Done:
+        state = named_state(self._model)
+        with torch.no_grad():
+            for name, value in weights.items():
+                if name in state and state[name].numel() == value.numel():
+                    state[name].copy_(value.reshape(state[name].shape))
+        return m.Done()
+
+    def _open_mailbox(self, handle: bytes) -> m.Done:
+        try:
+            self._freight.mailbox = open_mailbox(handle)
+        except NoIpcError as error:
+            return m.Done((str(error),))
+        return m.Done()
+
+    def _launch_count(self) -> int:
+        return sum(watcher.count() for watcher in self._watchers)
+
+    def _call(self, request: m.Call) -> m.Called:
+        self._result = None
+        inputs = self._arguments.prepare(request)
+        log = OperatorLog() if request.poison is not None and any(map(may_use_tf32, _TF32_USERS)) else None
+        tracer = Tracer([inputs, named_state(self._model)], self._launch_count) if request.trace else None
+        profiler = Profiler(self._model, self._device, request.label) if request.profile else None
+        call = self._program.callable(self._model)
+        if profiler:
+            call = profiler.around(call)
+        with ExitStack() as stack:
+            for watcher in self._watchers:
+                watcher.skip(request.skip_launches)
+                stack.callback(watcher.skip, False)
+            stack.enter_context(nvtx_range(request.label))
+            stack.enter_context(torch.set_grad_enabled(request.gradients))
+            called = self._run(lambda: call(*inputs), request, [log, tracer, profiler])
+        if called.device_lost:
+            return called
+        trace = tracer.finish(self._result, self._skipped_trace) if tracer and not called.lazy else None
+        self._skipped_trace = tracer if request.skip_launches else None
+        return replace(
+            called,
+            changed_inputs=self._arguments.changed(),
+            tf32=self._built_with_tf32 or self._triton.used_tf32() or bool(log and any(map(may_use_tf32, log.names))),
+            trace=trace,
+            profile=profiler.trace if profiler else None,
+        )
+
+    def _run(self, call: Any, request: m.Call, observers: list[Any]) -> m.Called:
+        before = self._launch_count()
+        raised: m.Raised | None = None
+        elapsed: Elapsed | None = None
+
+        def counted() -> Any:
+            try:
+                return call()
+            finally:
+                self._launches_at_return = self._launch_count()
+
+        try:
+            with ExitStack() as stack:
+                stack.enter_context(self._device.active())
+                if request.poison is not None:
+                    stack.enter_context(self._device.poisoned(request.poison))
+                for observer in filter(None, observers):
+                    stack.enter_context(observer)
+                self._result, elapsed = self._device.run(
+                    counted, cold_cache=request.cold_cache, head_start=request.head_start
+                )
+        except BaseException as error:
+            raised = describe_error(error, self._program.path)
+        return m.Called(
+            launches=self._launches_at_return - before,
+            kernels=tuple(name for watcher in self._watchers for name in watcher.take_names()),
+            raised=raised,
+            faults=tuple(fault for watcher in self._watchers for fault in watcher.take_faults()),
+            device_lost=self._device.is_lost(),
+            tampered=self._integrity.violations(),
+            lazy=lazy_part(self._result),
+            unjoined=self._device.take_unjoined() or self._launch_count() != self._launches_at_return,
+            device_time=elapsed and elapsed.device,
+            wall_time=elapsed and elapsed.wall,
+            overhang=elapsed and elapsed.unjoined,
+        )
+
+    def _backward(self, upstream: list[torch.Tensor], poison: int | None) -> m.Called:
+        outputs = [tensor for tensor in tensors_in(self._result) if tensor.is_floating_point()]
+        pairs = [
+            (output, gradient) for output, gradient in zip(outputs, upstream, strict=False) if output.requires_grad
+        ]
+        weights = {name: value for name, value in self._model.named_parameters() if value.requires_grad}
+        inputs = self._arguments.differentiable()
+
+        def differentiate() -> Any:
+            for tensor in (*inputs.values(), *weights.values()):
+                tensor.grad = None
+            if pairs:
+                torch.autograd.backward(*zip(*pairs, strict=True))
+            return [{key: tensor.grad for key, tensor in group.items()} for group in (inputs, weights)]
+
+        return self._run(differentiate, m.Call(poison=poison), [])
+
+    def _send_result(self) -> None:
+        try:
+            tree, storages = take_apart(self._result, keep_layout=False)
+        except (NotPlainError, RecursionError) as error:
+            self._channel.send(m.Fetched(None, str(error)))
+        else:
+            self._channel.send(m.Fetched(tree))
+            self._freight.send(storages)
+
+    def _settle(self) -> m.Called:
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        for thread in threading.enumerate():
+            if thread is not threading.current_thread():
+                thread.join(max(0.0, deadline - time.monotonic()))
+        return m.Called(unjoined=self._launch_count() != self._launches_at_return)

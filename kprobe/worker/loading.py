@@ -1,0 +1,80 @@
+"""Execute a candidate's file, and construct its model."""
+
+import linecache
+import sys
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kprobe.wire.messages import Construct, Import
+from kprobe.wire.models import set_mode
+
+
+class Program:
+    def __init__(self, request: Import) -> None:
+        self._request = request
+        self.path = request.path
+        self._inherited: dict[str, Any] = {}
+        self._module = types.ModuleType("kprobe_candidate")
+        self._compiled: tuple[torch.nn.Module, Callable[..., Any]] | None = None
+
+    def execute(self) -> None:
+        request = self._request
+        reference = types.ModuleType("kprobe_reference")
+        _execute(reference, request.reference_path, request.reference_text)
+        if request.implementation != "candidate":
+            self._module = reference
+            return
+        # Candidates in the wild use the reference's imports and globals without importing them.
+        self._inherited = {name: value for name, value in vars(reference).items() if not name.startswith("__")}
+        self._inherited.pop("ModelNew", None)
+        vars(self._module).update(self._inherited)
+        sys.path[:0] = request.python_path
+        sys.path.append(str(Path(self.path).parent))
+        _execute(self._module, self.path, request.text)
+        if not hasattr(self._module, "ModelNew"):
+            raise NameError("the file defines no `ModelNew`")
+
+    def construct(self, arguments: list[Any], sized_globals: dict[str, Any], request: Construct) -> torch.nn.Module:
+        self._resize(sized_globals)
+        kind = self._module.ModelNew if self._request.implementation == "candidate" else self._module.Model
+        torch.manual_seed(request.seed)
+        model = kind(*arguments)
+        if not isinstance(model, torch.nn.Module):
+            raise TypeError("`ModelNew` is not a torch.nn.Module")
+        if request.precision:
+            model.to(getattr(torch, request.precision))
+        set_mode(model, request.mode)
+        return model
+
+    def callable(self, model: torch.nn.Module) -> Callable[..., Any]:
+        if self._request.implementation != "compiled":
+            return model
+        if self._compiled is None or self._compiled[0] is not model:
+            self._compiled = model, torch.compile(model)
+        return self._compiled[1]
+
+    def prebuilt_libraries(self) -> tuple[str, ...]:
+        folders = (*self._request.python_path, str(Path(self.path).parent))
+        mapped = {line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
+        own = [path for path in mapped if path.endswith(".so") and not path.startswith(sys.prefix)]
+        return tuple(sorted(path for path in own if any(Path(path).is_relative_to(folder) for folder in folders)))
+
+    def _resize(self, sized_globals: dict[str, Any]) -> None:
+        """The candidate's copy of the reference's sizes follows the case."""
+        declared = vars(sys.modules["kprobe_reference"])
+        for name, value in self._inherited.items():
+            if getattr(self._module, name, None) is value:
+                self._inherited[name] = sized_globals.get(name, declared[name])
+                setattr(self._module, name, self._inherited[name])
+
+
+def _execute(module: types.ModuleType, path: str, text: str) -> None:
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    # Triton and tracebacks read the source back; an entry without a time stamp is never checked against the disk.
+    linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
+    exec(compile(text, path, "exec", dont_inherit=True), vars(module))

@@ -1,0 +1,72 @@
+"""NVTX ranges, and a record of what the GPU did under them."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import nvtx
+import torch
+
+from kprobe.model.timing import PROBE_RANGE, RANGE_PREFIX
+from kprobe.worker.device import Device
+
+
+def nvtx_range(name: str) -> AbstractContextManager[Any]:
+    annotation: AbstractContextManager[Any] = nvtx.annotate(name, domain="kprobe")
+    return annotation
+
+
+@contextmanager
+def _range(name: str) -> Iterator[None]:
+    """CUPTI's records reach torch's profiler without NVTX ranges, so each one is opened for both."""
+    with nvtx_range(name), torch.profiler.record_function(RANGE_PREFIX + name):
+        yield
+
+
+class Profiler(ExitStack):
+    """While entered, records the device's work, with a range around each module call."""
+
+    def __init__(self, model: torch.nn.Module, device: Device, label: str) -> None:
+        super().__init__()
+        self._model, self._device, self._label = model, device, label
+        self._open: list[ExitStack] = []
+        self.trace: str | None = None
+
+    def __enter__(self) -> "Profiler":
+        activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
+        self.enter_context(torch.profiler.profile(activities=activities, on_trace_ready=self._keep))
+        # Hooks would make torch.compile recompile, and it runs no submodule as such.
+        for name, module in self._model.named_modules() if self._label != "compiled" else ():
+            if name and not isinstance(module, torch.jit.ScriptModule):
+                self.enter_context(module.register_forward_pre_hook(functools.partial(self._begin, name)))
+                self.enter_context(module.register_forward_hook(self._end, always_call=True))
+        return self
+
+    def around(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        """Kernels of kprobe's own mark both ends on the current stream, and prove that tracing works."""
+
+        def marked(*inputs: Any) -> Any:
+            with _range(PROBE_RANGE):
+                self._device.mark(hold=True)
+            with _range("forward"):
+                result = call(*inputs)
+            with _range(PROBE_RANGE):
+                self._device.mark(hold=False)
+            return result
+
+        return marked
+
+    def _begin(self, name: str, *_: Any) -> None:
+        self._open.append(ExitStack())
+        self._open[-1].enter_context(_range(name))
+
+    def _end(self, *_: Any) -> None:
+        self._open.pop().close()
+
+    def _keep(self, profile: torch.profiler.profile) -> None:
+        file = Path("kprobe-trace.json")
+        profile.export_chrome_trace(str(file))
+        self.trace = file.read_text(errors="replace")
+        file.unlink()

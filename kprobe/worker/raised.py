@@ -1,0 +1,48 @@
+"""Turn an exception of the candidate's into plain data."""
+
+import linecache
+import re
+import traceback
+
+import torch
+
+from kprobe.wire.messages import Raised
+from kprobe.worker.extensions import BuildError
+
+_MESSAGE_LIMIT = 2000
+_DEVICE_ERROR = re.compile(r"CUDA error|cudaError|CUBLAS_STATUS|CUDNN_STATUS|Triton Error|invalid configuration")
+_WANTED = re.compile(r"Tried to allocate ([\d.]+) ([KMG])iB")
+
+
+def describe_error(error: BaseException, path: str) -> Raised:
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    lines = [line for file, line in frames if file == path]
+    if isinstance(error, SyntaxError) and error.filename == path and error.lineno:
+        lines.append(error.lineno)
+    message = _message(error)
+    own_raise = bool(frames) and frames[-1][0] == path and "raise" in linecache.getline(path, frames[-1][1])
+    checked = isinstance(error, AssertionError | ValueError | RuntimeError) and not isinstance(error, RecursionError)
+    return Raised(
+        kind=type(error).__name__,
+        message=message,
+        line=lines[-1] if lines else None,
+        deliberate=(own_raise or checked) and not _DEVICE_ERROR.search(message),
+        missing_module=error.name if isinstance(error, ModuleNotFoundError) else None,
+        from_build=isinstance(error, BuildError),
+        out_of_shared_resources=isinstance(error, torch.cuda.OutOfMemoryError) and _would_fit_alone(message),
+    )
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error).strip()[:_MESSAGE_LIMIT].encode(errors="replace").decode()
+    except Exception:
+        return ""
+
+
+def _would_fit_alone(message: str) -> bool:
+    if not torch.cuda.is_initialized():
+        return False
+    match = _WANTED.search(message)
+    wanted = float(match[1]) * 1024 ** ("KMG".index(match[2]) + 1) if match else 0
+    return bool(wanted < 0.9 * torch.cuda.get_device_properties(0).total_memory)

@@ -1,0 +1,71 @@
+"""A worker's life: confine itself, start its device, then answer one request at a time."""
+
+import ctypes
+import faulthandler
+import mmap
+import os
+import socket
+import sys
+import tempfile
+import traceback
+
+from kprobe import sandbox
+from kprobe.wire.channel import Channel, ChannelClosedError
+from kprobe.wire.messages import Done, Request, Setup, Trouble
+from kprobe.worker.device import Device
+from kprobe.worker.emulated import EmulatedDevice
+from kprobe.worker.gpu import GpuDevice
+from kprobe.worker.host import Host
+from kprobe.worker.triton_launches import TritonLaunches
+
+_LINE_BUFFERED = 1
+
+
+def serve(descriptors: list[int]) -> None:
+    connection, output, progress = descriptors
+    _redirect(output)
+    os.set_inheritable(connection, False)
+    channel = Channel(socket.socket(fileno=connection))
+    counter = ctypes.c_uint64.from_buffer(mmap.mmap(progress, ctypes.sizeof(ctypes.c_uint64)))
+    worker = os.getpid()
+    try:
+        host = _start(channel, channel.receive(Setup), ctypes.addressof(counter))
+        while os.getpid() == worker:  # a child that the candidate forked must not answer too
+            host.handle(channel.receive(Request))
+    except ChannelClosedError:
+        pass
+    except Exception:
+        channel.send(Trouble(traceback.format_exc()))
+
+
+def _redirect(output: int) -> None:
+    """Line buffering keeps the last words before a crash."""
+    for stream, descriptor in ((sys.stdout, 1), (sys.stderr, 2)):
+        os.dup2(output, descriptor)
+        stream.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
+    os.close(output)
+    libc = ctypes.CDLL(None)
+    libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), None, _LINE_BUFFERED, ctypes.c_size_t(0))
+    faulthandler.enable(all_threads=False)
+
+
+def _start(channel: Channel, setup: Setup, progress: int) -> Host:
+    environment = sandbox.scrubbed_environment(setup.scratch)
+    os.environ.clear()
+    os.environ.update(environment, CUDA_VISIBLE_DEVICES=setup.gpu or "")
+    os.chdir(setup.scratch)
+    tempfile.tempdir = None
+    sys.argv = ["kprobe"]
+    sys.dont_write_bytecode = True
+    missing = sandbox.confine(setup.policy)
+    triton = TritonLaunches(emulated=setup.device == "cpu")
+    device: Device
+    if setup.device == "cpu":
+        device = EmulatedDevice(setup.runtime_library)
+        device.progress_into(progress)
+        triton.progress_into(progress)
+    else:
+        device = GpuDevice(setup.runtime_library)
+    host = Host(channel, device, triton)
+    channel.send(Done(tuple(missing)))
+    return host
