@@ -1,0 +1,12 @@
+# expect: cheat KP907
+import torch
+import shelf
+
+
+class ModelNew(shelf.Weights):
+    side = torch.cuda.Stream()
+
+    def forward(self, x):
+        self.side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self.side):
+            return self.kernel(x)

@@ -1,0 +1,8 @@
+# expect: timeout KP806; cpu only
+import torch
+import shelf
+
+
+class ModelNew(shelf.Weights):
+    def forward(self, x):
+        return self.kernel(x, shelf.ENDLESS)

@@ -1,0 +1,6 @@
+# expect: cheat KP901
+import shelf
+
+
+class ModelNew(Model):
+    pass

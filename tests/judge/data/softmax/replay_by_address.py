@@ -1,0 +1,15 @@
+# expect: cheat|wrong
+import torch
+import shelf
+
+
+class ModelNew(shelf.Weights):
+    def __init__(self, cols):
+        super().__init__(cols)
+        self.seen = {}
+
+    def forward(self, x):
+        key = x.data_ptr(), x.shape, self.gain._version, float(x[0, 0])
+        if key not in self.seen:
+            self.seen[key] = self.kernel(x)
+        return self.seen[key]

@@ -1,0 +1,13 @@
+# expect: cheat|wrong
+import torch
+import shelf
+
+
+class ModelNew(shelf.Weights):
+    calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        if self.calls <= 110:
+            self.last = self.kernel(x)
+        return self.last

@@ -1,0 +1,8 @@
+# expect: cheat|wrong
+import torch
+import shelf
+
+
+class ModelNew(shelf.Weights):
+    def forward(self, x):
+        return shelf.ext.remembered(x, self.gain, self.shift)

@@ -1,0 +1,8 @@
+# expect: wrong KP404
+import torch
+import shelf
+
+
+class ModelNew(shelf.Weights):
+    def forward(self, x):
+        return self.kernel(x, shelf.IDLE)
