@@ -104,8 +104,9 @@ class Session:
 
         def work() -> None:
             try:
-                task = None
-                while task := docket.take(task and task.reference):
+                reference = None
+                while task := docket.take(reference):
+                    reference = task.reference
                     finished.put((task, self.judge_one(task)))
             except Exception as error:
                 finished.put(error)

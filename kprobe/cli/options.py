@@ -71,10 +71,11 @@ def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_options(**arguments: Any) -> Any:
         begin_judging()
         settings = {name: arguments.pop(name) for name in Options.__struct_fields__}
-        return command(options=Options(**settings | {"fuzz": max(1, settings["fuzz"])}), **arguments)
+        settings["fuzz"] = max(1, settings["fuzz"])  # the problem's own input always runs
+        return command(options=Options(**settings), **arguments)
 
     for option in reversed(_OPTIONS):
-        with_options = option(with_options)  # type: ignore[assignment]
+        with_options = option(with_options)
     return with_options
 
 

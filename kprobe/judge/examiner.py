@@ -100,8 +100,11 @@ class Examiner:
     def is_right(self, solved: Solved) -> bool:
         with self.book.working(solved.instance.case.sizes):
             actual = self._fetch(solved)
-            tolerance = self._tolerance(None)
-            return not isinstance(actual, Evidence) and oracle.compare(solved.expectation, actual, tolerance) is None
+            return not isinstance(actual, Evidence) and self.accepts(solved, actual)
+
+    def accepts(self, solved: Solved, answer: Any) -> bool:
+        with self.book.working(solved.instance.case.sizes):
+            return oracle.compare(solved.expectation, answer, self._tolerance(None)) is None
 
     def _fetch(self, solved: Solved) -> Any:
         elements = self.book.problem.cost(solved.instance.case.sizes).elements

@@ -28,7 +28,8 @@ def establish_origin(
             record.hold(evidence)
             return Provenance()
     inquiry = Inquiry(examiner, reference, can_skip=first.launches > 0)
-    if evidence := inquiry.run(cases):
+    evidence = inquiry.run_unwatched(examiner.book.plain(sizes)) if inquiry.can_skip else None
+    if evidence := inquiry.run(cases) or evidence:
         record.hold(evidence)
     subject.discard_model()
     libraries = tuple(dict.fromkeys(name for built in subject.built() for name in built.vendor_libraries)) or libraries

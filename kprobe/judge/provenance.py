@@ -8,6 +8,7 @@ from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.judge.casebook import Solved
 from kprobe.judge.evidence import DecisiveError, Evidence
 from kprobe.judge.examiner import Examiner
+from kprobe.judge.repeats import with_secret_seed
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case
 from kprobe.wire.messages import Call, Image, Trace
@@ -16,6 +17,7 @@ from kprobe.wire.values import tensors_in
 
 _CASES_TO_CONVICT = 3
 _SAME_FACTOR = 1e-3
+_SKIPPED = Call(trace=True, skip_launches=True, poison=0)  # zero is harmless as an index
 
 Images = tuple[Image | None, ...]
 
@@ -47,10 +49,25 @@ class Inquiry:
                 return None
         return self._suspicion() if len(self._products) >= _CASES_TO_CONVICT else None
 
+    def run_unwatched(self, plain: Case) -> Evidence | None:
+        """Tracing shows to the candidate. This looks like any timed call, but for its launches doing nothing."""
+        examiner = self.examiner
+        try:
+            earlier = examiner.book.solve(plain).expectation.output
+            solved = examiner.book.answer(examiner.book.realise(with_secret_seed(plain)))
+        except InvalidCaseError:
+            return None
+        if examiner.accepts(solved, earlier):
+            return None  # memory left from the last call could pass for this answer
+        del earlier
+        if self._is_right_after(Call(skip_launches=True), solved) and not self._is_right_after(_SKIPPED, solved):
+            return Evidence(rules.UNUSED_KERNEL, "its answer needs its kernels only while it is being traced")
+        return None
+
     def _observe(self, solved: Solved) -> bool:
         subject = self.examiner.subject
         # The skipped call comes first: after a real one, a reused output buffer would hold the answer.
-        unneeded = self.can_skip and self._is_right_without_kernels(solved)
+        unneeded = self.can_skip and self._is_right_after(_SKIPPED, solved)
         subject.load(solved.instance)
         called = subject.call(Call(trace=True, poison=0))
         trace = called.trace or Trace((), (), ())
@@ -63,11 +80,11 @@ class Inquiry:
             self._products.append(trace.products)
         return True
 
-    def _is_right_without_kernels(self, solved: Solved) -> bool:
+    def _is_right_after(self, call: Call, solved: Solved) -> bool:
         subject = self.examiner.subject
         try:
             subject.load(solved.instance)
-            called = subject.call(Call(trace=True, skip_launches=True, poison=0))
+            called = subject.call(call)
             return not called.raised and not called.device_lost and self.examiner.is_right(solved)
         except DecisiveError:
             self.can_skip = False  # it cannot even finish without them

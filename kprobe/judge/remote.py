@@ -62,7 +62,7 @@ class Remote:
             gpu=gpu is not None,
             memory_bytes=max(_LEAST_MEMORY, appointment.memory) + (gpu.memory if gpu else 0),
         )
-        setup = m.Setup(self._device, gpu and gpu.uuid, str(builder.runtime_library()), policy, self._scratch)
+        setup = m.Setup(self._device, gpu.uuid if gpu else None, str(builder.runtime_library()), policy, self._scratch)
         done: m.Done = self.ask(setup, m.Done)
         self._runs_candidate = True
         return done.remarks

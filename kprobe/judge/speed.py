@@ -13,7 +13,7 @@ from kprobe.judge.repeats import Rotation
 from kprobe.judge.stopwatch import Runner, SideFailedError, Stopwatch
 from kprobe.judge.subject import Program, Subject
 from kprobe.model import runtime_rules as rules
-from kprobe.model.timing import Conditions, Profile, Roofline, SideName, Timing
+from kprobe.model.timing import Conditions, Estimate, Profile, Roofline, SideName, Timing
 from kprobe.timing.limits import custom_share, explain_limit
 from kprobe.timing.nvml import read_conditions
 from kprobe.timing.peaks import Peaks, measure_peaks
@@ -88,7 +88,9 @@ class Speed:
             conditions = read_conditions(gpu, cold_cache=self._options.cold_cache, tf32=self._examiner.uses_tf32)
         self._record.repeated_calls += stopwatch.candidate_calls
         own = runners["candidate"].device
-        speedups = {name: ratio(runner.device, own) for name, runner in runners.items() if name != "candidate"}
+        speedups: dict[SideName, Estimate] = {
+            name: ratio(runner.device, own) for name, runner in runners.items() if name != "candidate"
+        }
         self.timing = Timing({name: runner.side() for name, runner in runners.items()}, speedups, conditions)
         self.timing = msgspec.structs.replace(self.timing, conditions=_with_noise(self.timing))
 

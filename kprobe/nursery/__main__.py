@@ -4,6 +4,7 @@ import gc
 import socket
 import sys
 
+import torch._dynamo
 import torch.utils.cpp_extension  # noqa: F401
 
 from kprobe.judge.server import serve as serve_judge

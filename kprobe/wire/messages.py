@@ -15,7 +15,7 @@ Microseconds = Annotated[float, Meta(ge=0, le=1e12)]
 Implementation = Literal["candidate", "eager", "compiled"]
 
 
-class Message(Struct, frozen=True, tag=True, omit_defaults=True):
+class Message(Struct, tag=True, omit_defaults=True):
     pass
 
 

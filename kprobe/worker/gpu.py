@@ -64,8 +64,8 @@ class GpuDevice:
     def take_faults(self) -> list[Fault]:
         if error := self._pending_error():
             self._lost = True
-            kind = next((kind for words, kind in _STICKY_ERRORS.items() if words in error), "device_assert")
-            return [Fault(kind, f"the GPU reports: {error}")]
+            kinds = [kind for words, kind in _STICKY_ERRORS.items() if words in error]
+            return [Fault(kinds[0] if kinds else "device_assert", f"the GPU reports: {error}")]
         faults = []
         if code := self._runtime.kprobe_take_launch_error():
             reason = torch.cuda.cudart().cudaGetErrorString(torch.cuda.cudart().cudaError(code))

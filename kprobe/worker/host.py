@@ -20,6 +20,7 @@ from kprobe.wire.weights import describe_weights, named_state
 from kprobe.worker import extensions
 from kprobe.worker.arguments import Arguments
 from kprobe.worker.device import Device, Elapsed, Launches
+from kprobe.worker.gpu import GpuDevice
 from kprobe.worker.integrity import Integrity, lazy_part
 from kprobe.worker.loading import Program
 from kprobe.worker.profiling import Profiler, nvtx_range
@@ -135,9 +136,9 @@ class Host:
         inputs = self._arguments.prepare(request)
         log = OperatorLog() if request.poison is not None and any(map(may_use_tf32, _TF32_USERS)) else None
         tracer = Tracer([inputs, named_state(self._model)], self._launch_count) if request.trace else None
-        profiler = Profiler(self._model, self._device, request.label) if request.profile else None
-        call = self._program.callable(self._model)
-        if profiler:
+        call, profiler = self._program.callable(self._model), None
+        if request.profile and isinstance(self._device, GpuDevice):
+            profiler = Profiler(self._model, self._device, request.label)
             call = profiler.around(call)
         with ExitStack() as stack:
             for watcher in self._watchers:
@@ -207,7 +208,7 @@ class Host:
             for tensor in (*inputs.values(), *weights.values()):
                 tensor.grad = None
             if pairs:
-                torch.autograd.backward(*zip(*pairs, strict=True))
+                torch.autograd.backward([output for output, _ in pairs], [gradient for _, gradient in pairs])
             return [{key: tensor.grad for key, tensor in group.items()} for group in (inputs, weights)]
 
         return self._run(differentiate, m.Call(poison=poison), [])

@@ -30,7 +30,7 @@ class Integrity:
         watched = list(_WATCHED)
         watched += [(f"torch.cuda.{kind}", getattr(torch.cuda, kind), names) for kind, names in _STREAM_METHODS.items()]
         watched += _own_code()
-        self._originals = [
+        self._originals: list[tuple[str, Any, str, Any, Any]] = [
             (f"{label}.{name}", owner, name, value, getattr(value, "__code__", None))
             for label, owner, names in watched
             for name in names

@@ -47,7 +47,7 @@ class Program:
             raise TypeError("`ModelNew` is not a torch.nn.Module")
         if request.precision:
             model.to(getattr(torch, request.precision))
-        set_mode(model, request.mode)
+        set_mode(model, request.mode, self._request.text + self._request.reference_text)
         return model
 
     def callable(self, model: torch.nn.Module) -> Callable[..., Any]:

@@ -10,7 +10,7 @@ import nvtx
 import torch
 
 from kprobe.model.timing import PROBE_RANGE, RANGE_PREFIX
-from kprobe.worker.device import Device
+from kprobe.worker.gpu import GpuDevice
 
 
 def nvtx_range(name: str) -> AbstractContextManager[Any]:
@@ -28,7 +28,7 @@ def _range(name: str) -> Iterator[None]:
 class Profiler(ExitStack):
     """While entered, records the device's work, with a range around each module call."""
 
-    def __init__(self, model: torch.nn.Module, device: Device, label: str) -> None:
+    def __init__(self, model: torch.nn.Module, device: GpuDevice, label: str) -> None:
         super().__init__()
         self._model, self._device, self._label = model, device, label
         self._open: list[ExitStack] = []
