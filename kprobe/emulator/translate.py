@@ -13,6 +13,9 @@ _RENAMED = {
     r"\bkCUDA\b": "kCPU",
     r"(?:(?<=DeviceType::)|(?<=DispatchKey::)|(?<=Backend::))CUDA\b": "CPU",
     r"\btorch::cuda::(?=is_available|device_count|synchronize)": "::kpemu::torch_cuda::",
+    r"\bRestrictPtrTraits\b": "DefaultPtrTraits",
+    r"(?<![\w.>:])malloc(?=\s*\()": "kpemu_malloc",
+    r"(?<![\w.>:])(?<!void )free(?=\s*\()": "kpemu_free",
     # These would derail PyTorch's and the C++ library's headers if they were macros.
     r"\b__CUDA_ARCH__\b": "KPEMU_CUDA_ARCH",
     r"\b__CUDACC__\b": "KPEMU_CUDACC",
@@ -50,6 +53,10 @@ def _rewrite_device_names(text: Text) -> None:
     for match in text.find(r'\b(?:[dD]evice(?:\s+\w+)?|to)\s*[({]\s*(" *")'):
         if re.fullmatch(r'"cuda(:\d+)?"', text.source[slice(*match.span(1))]):
             text.replace(*match.span(1), '"cpu"')
+    for match in text.find(r"\b(?:torch|at)::from_blob\s*\("):
+        if end := text.closing(match.end() - 1):
+            text.insert(match.start(), "::kpemu::in_device_memory(")
+            text.insert(end + 1, ")")
 
 
 def _rewrite_cpu_tests(text: Text) -> None:

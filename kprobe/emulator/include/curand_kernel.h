@@ -1,0 +1,2 @@
+#pragma once
+#include <kpemu/absent_library.h>

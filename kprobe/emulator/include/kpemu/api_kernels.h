@@ -1,0 +1,54 @@
+// The runtime API: kernels' attributes, occupancy, and launches with an array of arguments.
+#pragma once
+#include <kpemu/api_device.h>
+#include <kpemu/launch.h>
+
+#include <utility>
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute attribute, int value) {
+  if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaSuccess;
+  if (value < 0 || size_t(value) > kpemu::kMaxSharedBytes) return kpemu::failure(cudaErrorInvalidValue);
+  return kpemu_allow_shared_bytes((const void*)kernel, value), cudaSuccess;
+}
+
+template <class Kernel>
+cudaError_t cudaFuncSetCacheConfig(Kernel*, cudaFuncCache) { return cudaSuccess; }
+
+template <class Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, int threads, size_t shared_bytes) {
+  return *blocks = kpemu_blocks_per_multiprocessor(threads, shared_bytes), cudaSuccess;
+}
+
+template <class Kernel>
+cudaError_t cudaOccupancyMaxPotentialBlockSize(int* blocks, int* threads, Kernel, size_t shared_bytes = 0, int limit = 0) {
+  *threads = limit > 0 && limit < int(kpemu::kMaxBlockThreads) ? limit : kpemu::kMaxBlockThreads;
+  return *blocks = kpemu::kMultiprocessors * kpemu_blocks_per_multiprocessor(*threads, shared_bytes), cudaSuccess;
+}
+
+namespace kpemu {
+
+template <class... Parameters, size_t... kIndices>
+cudaError_t call_unpacked(void (*kernel)(Parameters...), void** arguments, std::index_sequence<kIndices...>) {
+  const cudaError_t earlier = cudaGetLastError();
+  kernel(*static_cast<Parameters*>(arguments[kIndices])...);
+  const cudaError_t error = cudaPeekAtLastError();
+  return failure(error ? error : earlier), error;
+}
+
+}  // namespace kpemu
+
+#define KPEMU_LAUNCH_FUNCTION(name, cooperative)                                                                  \
+  template <class... Parameters>                                                                                  \
+  cudaError_t name(void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments, size_t shared_bytes = 0, \
+                   cudaStream_t stream = nullptr, const char* file = __builtin_FILE(), int line = __builtin_LINE()) { \
+    const kpemu::Launch launch(grid, block, shared_bytes, stream, cooperative, file, line);                       \
+    return kpemu::call_unpacked(kernel, arguments, std::index_sequence_for<Parameters...>());                     \
+  }                                                                                                               \
+  inline cudaError_t name(const void*, dim3, dim3, void**, size_t = 0, cudaStream_t = nullptr,                    \
+                          const char* file = __builtin_FILE(), int line = __builtin_LINE()) {                     \
+    return kpemu_unsupported("a launch through a void pointer", file, line), cudaSuccess;                         \
+  }
+
+KPEMU_LAUNCH_FUNCTION(cudaLaunchKernel, false)
+KPEMU_LAUNCH_FUNCTION(cudaLaunchCooperativeKernel, true)

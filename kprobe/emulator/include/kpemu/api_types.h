@@ -1,0 +1,96 @@
+// The runtime API's enumerations and structures, with the values of an H100.
+#pragma once
+#include <kpemu/abi.h>
+
+#define CUDART_VERSION 12080
+
+enum cudaError {
+  cudaSuccess = 0,
+  cudaErrorInvalidValue = kpemu::kErrorInvalidValue,
+  cudaErrorMemoryAllocation = 2,
+  cudaErrorInvalidConfiguration = kpemu::kErrorInvalidConfiguration,
+  cudaErrorInvalidDevice = 101,
+  cudaErrorNotReady = 600,
+  cudaErrorIllegalAddress = 700,
+  cudaErrorLaunchOutOfResources = 701,
+  cudaErrorLaunchFailure = 719,
+  cudaErrorCooperativeLaunchTooLarge = kpemu::kErrorCooperativeLaunchTooLarge,
+  cudaErrorNotSupported = 801,
+  cudaErrorUnknown = 999,
+};
+typedef cudaError cudaError_t;
+
+enum cudaMemcpyKind {
+  cudaMemcpyHostToHost,
+  cudaMemcpyHostToDevice,
+  cudaMemcpyDeviceToHost,
+  cudaMemcpyDeviceToDevice,
+  cudaMemcpyDefault,
+};
+
+enum cudaFuncAttribute {
+  cudaFuncAttributeMaxDynamicSharedMemorySize = 8,
+  cudaFuncAttributePreferredSharedMemoryCarveout = 9,
+};
+
+enum cudaSharedCarveout {
+  cudaSharedmemCarveoutDefault = -1,
+  cudaSharedmemCarveoutMaxL1 = 0,
+  cudaSharedmemCarveoutMaxShared = 100,
+};
+
+enum cudaFuncCache { cudaFuncCachePreferNone, cudaFuncCachePreferShared, cudaFuncCachePreferL1, cudaFuncCachePreferEqual };
+
+constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1;
+constexpr unsigned cudaEventDefault = 0, cudaEventBlockingSync = 1, cudaEventDisableTiming = 2;
+constexpr unsigned cudaHostAllocDefault = 0, cudaHostAllocPortable = 1, cudaHostAllocMapped = 2;
+#define cudaStreamLegacy ((cudaStream_t)1)
+#define cudaStreamPerThread ((cudaStream_t)2)
+
+struct cudaDeviceProp {
+  char name[256] = "NVIDIA H100 (emulated)";
+  int major = 9, minor = 0;
+  int warpSize = kpemu::kWarpSize;
+  int multiProcessorCount = kpemu::kMultiprocessors;
+  int maxThreadsPerBlock = kpemu::kMaxBlockThreads;
+  int maxThreadsPerMultiProcessor = kpemu::kThreadsPerMultiprocessor;
+  int maxBlocksPerMultiProcessor = kpemu::kBlocksPerMultiprocessor;
+  int maxThreadsDim[3] = {1024, 1024, 64};
+  int maxGridSize[3] = {2147483647, 65535, 65535};
+  int regsPerBlock = 65536, regsPerMultiprocessor = 65536;
+  size_t sharedMemPerBlock = kpemu::kDefaultSharedBytes;
+  size_t sharedMemPerBlockOptin = kpemu::kMaxSharedBytes;
+  size_t sharedMemPerMultiprocessor = kpemu::kMaxSharedBytes + 1024;
+  size_t totalGlobalMem = size_t{80} << 30;
+  size_t totalConstMem = 65536;
+  int l2CacheSize = 50 << 20;
+  int memoryBusWidth = 5120;
+  int cooperativeLaunch = 1, concurrentKernels = 1, unifiedAddressing = 1;
+};
+
+// Each attribute with its field of `cudaDeviceProp`.
+#define KPEMU_DEVICE_ATTRIBUTES(each)                                \
+  each(MaxThreadsPerBlock, maxThreadsPerBlock)                       \
+  each(MaxBlockDimX, maxThreadsDim[0])                               \
+  each(MaxBlockDimY, maxThreadsDim[1])                               \
+  each(MaxBlockDimZ, maxThreadsDim[2])                               \
+  each(MaxGridDimX, maxGridSize[0])                                  \
+  each(MaxGridDimY, maxGridSize[1])                                  \
+  each(MaxGridDimZ, maxGridSize[2])                                  \
+  each(MaxSharedMemoryPerBlock, sharedMemPerBlock)                   \
+  each(MaxSharedMemoryPerBlockOptin, sharedMemPerBlockOptin)         \
+  each(MaxSharedMemoryPerMultiprocessor, sharedMemPerMultiprocessor) \
+  each(TotalConstantMemory, totalConstMem)                           \
+  each(WarpSize, warpSize)                                           \
+  each(MaxRegistersPerBlock, regsPerBlock)                           \
+  each(MaxRegistersPerMultiprocessor, regsPerMultiprocessor)         \
+  each(MultiProcessorCount, multiProcessorCount)                     \
+  each(MaxThreadsPerMultiProcessor, maxThreadsPerMultiProcessor)     \
+  each(MaxBlocksPerMultiprocessor, maxBlocksPerMultiProcessor)       \
+  each(L2CacheSize, l2CacheSize)                                     \
+  each(ComputeCapabilityMajor, major)                                \
+  each(ComputeCapabilityMinor, minor)                                \
+  each(CooperativeLaunch, cooperativeLaunch)
+
+#define KPEMU_ENUMERATOR(attribute, field) cudaDevAttr##attribute,
+enum cudaDeviceAttr { KPEMU_DEVICE_ATTRIBUTES(KPEMU_ENUMERATOR) };

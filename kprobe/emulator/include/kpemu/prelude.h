@@ -1,0 +1,22 @@
+// What nvcc makes visible in every CUDA source: the runtime API and the device's built-in functions.
+#pragma once
+
+#define KPEMU_CUDACC 1
+#define KPEMU_CUDA_ARCH 900
+
+#include <assert.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <cuda_runtime.h>
+// Under nvcc, it is PyTorch's headers that include these two.
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <kpemu/atomics.h>
+#include <kpemu/intrinsics.h>
+#include <kpemu/math.h>
+#include <kpemu/threads.h>
+
+// Inside a kernel, a failed assertion is a fault and not the end of the process.
+#define __assert_fail kpemu_assert_fail

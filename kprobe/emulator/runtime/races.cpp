@@ -1,0 +1,56 @@
+#include "races.h"
+
+#include "faults.h"
+#include "launch.h"
+
+namespace kpemu::races {
+namespace {
+
+bool is_excused(Stamp a, Stamp b) {
+  // Volatile accesses and atomics are how threads talk without a barrier.
+  if (mode_of(a) != Mode::plain && mode_of(b) != Mode::plain) return true;
+  const bool same_warp = order.is_of_this_block(a) && order.is_of_this_block(b) && warp_of(a) == warp_of(b);
+  return same_warp && (mode_of(a) == Mode::is_volatile || mode_of(b) == Mode::is_volatile);
+}
+
+// A stamp has only the low bits of its pc. The rest are those of the nearest match to the kernel's own address.
+Site site_of(Stamp access) {
+  const uintptr_t lowest = reinterpret_cast<uintptr_t>(launch.kernel.run_thread) - kPcMask / 2;
+  return {lowest + ((access - lowest) & kPcMask)};
+}
+
+std::string name_place(const Region& region, uintptr_t address) {
+  if (region.name && region.size <= 8) return name_region(region);
+  return format("byte %zu of ", address - region.begin) + name_region(region);
+}
+
+std::string name_fully(Stamp access) {
+  return "thread " + name_thread(thread_of(access)) + " of block " + name_block(order.block_of(access));
+}
+
+bool share_a_block(Stamp a, Stamp b) { return order.block_of(a) == order.block_of(b); }
+
+void report_race(const std::string& what, Stamp write, Stamp other) {
+  const char* why = share_a_block(write, other) ? ", with no barrier between them" : ", and nothing orders two blocks";
+  launch.has_raced = true;
+  report(FaultKind::race, what + why, site_of(write), site_of(other));
+}
+
+}  // namespace
+
+void consider_writes(Stamp earlier, Stamp later, const Region& region, uintptr_t address) {
+  if (launch.has_raced || is_excused(earlier, later)) return;
+  const std::string writers = share_a_block(earlier, later)
+                                  ? "threads " + name_thread(thread_of(earlier)) + " and " +
+                                        name_thread(thread_of(later)) + " of block " + name_block(order.block_of(later))
+                                  : name_fully(earlier) + " and " + name_fully(later);
+  report_race(writers + " both write " + name_place(region, address), later, earlier);
+}
+
+void consider_read(Stamp write, Stamp read, const Region& region, uintptr_t address) {
+  if (launch.has_raced || is_excused(write, read) || mode_of(write) == Mode::atomic_selects) return;
+  const std::string reader = share_a_block(write, read) ? "thread " + name_thread(thread_of(read)) : name_fully(read);
+  report_race(name_fully(write) + " writes " + name_place(region, address) + " and " + reader + " reads it", write, read);
+}
+
+}  // namespace kpemu::races

@@ -1,0 +1,142 @@
+"""The parts of PyTorch that a function mode does not reach. They are replaced once, for the life of the process."""
+
+import functools
+from collections.abc import Callable
+from contextlib import nullcontext
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import torch
+from torch.utils._device import DeviceContext
+
+from kprobe.worker.emulated import streams
+from kprobe.worker.emulated.runtime import Runtime
+from kprobe.worker.emulated.tensors import PretendGpu, asked_by_library, is_gpu, without_gpu
+
+# As `cudaDeviceProp` in the shadow headers.
+_PROPERTIES = SimpleNamespace(
+    name="NVIDIA H100 (emulated)",
+    major=9,
+    minor=0,
+    total_memory=80 << 30,
+    multi_processor_count=132,
+    max_threads_per_block=1024,
+    max_threads_per_multi_processor=2048,
+    regs_per_multiprocessor=65536,
+    shared_memory_per_block=48 << 10,
+    shared_memory_per_block_optin=227 << 10,
+    shared_memory_per_multiprocessor=228 << 10,
+    L2_cache_size=50 << 20,
+    warp_size=32,
+    is_integrated=0,
+    is_multi_gpu_board=0,
+)
+
+_ANSWERS = {
+    "current_device": 0,
+    "get_device_properties": _PROPERTIES,
+    "get_device_name": _PROPERTIES.name,
+    "get_device_capability": (_PROPERTIES.major, _PROPERTIES.minor),
+    "is_bf16_supported": True,
+    "is_current_stream_capturing": False,
+    "mem_get_info": (_PROPERTIES.total_memory, _PROPERTIES.total_memory),
+    **dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"), 0),
+    **dict.fromkeys(("init", "set_device", "empty_cache", "reset_peak_memory_stats"), None),
+}
+_LEGACY_TYPES = ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16", "Float", "Double")
+
+
+def patch_torch(runtime: Runtime, mode: PretendGpu) -> None:
+    _patch_cuda_module(runtime)
+    _patch_device_scopes()
+    _patch_callbacks(mode)
+
+
+def _constant(answer: Any) -> Callable[..., Any]:
+    return lambda *_, **__: answer
+
+
+def _patch_cuda_module(runtime: Runtime) -> None:
+    def refuse_graphs(*_: Any, **__: Any) -> NoReturn:
+        runtime.unsupported(b"CUDA graphs", None, 0)
+        raise NotImplementedError("the emulator does not support CUDA graphs")
+
+    streams.Stream.runtime = runtime
+    replacements = {
+        **{name: _constant(answer) for name, answer in _ANSWERS.items()},
+        **{f"{name}Tensor": getattr(torch, f"{name}Tensor") for name in _LEGACY_TYPES},
+        "is_available": lambda: not asked_by_library(),
+        "device_count": lambda: int(not asked_by_library()),
+        "synchronize": lambda device=None: runtime.synchronize_device(),
+        "Stream": streams.Stream,
+        "Event": streams.Event,
+        "ExternalStream": streams.external_stream,
+        "current_stream": streams.current_stream,
+        "default_stream": streams.default_stream,
+        "set_stream": streams.set_stream,
+        "stream": streams.use_stream,
+        "make_graphed_callables": refuse_graphs,
+    }
+    for name, replacement in replacements.items():
+        setattr(torch.cuda, name, replacement)
+    # These stay classes, which PyTorch's own modules name in annotations.
+    for scope in (torch.cuda.device, torch.cuda.device_of):
+        for method in ("__init__", "__enter__", "__exit__"):
+            setattr(scope, method, _constant(None))
+    _replace(torch.cuda.CUDAGraph, "__new__", lambda _: refuse_graphs)
+    _replace(torch.accelerator, "synchronize", lambda _: torch.cuda.synchronize)
+    for name in ("range_push", "range_pop", "mark"):
+        setattr(torch.cuda.nvtx, name, _constant(0))
+    _replace(torch.cuda.nvtx, "range", lambda _: _constant(nullcontext()))
+
+
+def _replace(owner: Any, name: str, around: Callable[[Any], Any]) -> None:
+    setattr(owner, name, around(getattr(owner, name)))
+
+
+def _patch_device_scopes() -> None:
+    def default_device(original: Any) -> Any:
+        return lambda self, device: original(self, without_gpu(device))
+
+    def autocast(original: Any) -> Any:
+        """The CPU's autocast lowers the same matrix products, so kernels get the dtypes that they would on a GPU."""
+
+        def construct(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
+            if is_gpu(device_type):
+                device_type, dtype = "cpu", dtype or torch.float16
+            original(self, device_type, dtype, *args, **kwargs)
+
+        return construct
+
+    _replace(DeviceContext, "__init__", default_device)
+    _replace(torch.autocast, "__init__", autocast)
+
+
+def _patch_callbacks(mode: PretendGpu) -> None:
+    """PyTorch suspends a function mode while it serves a call, and so also for the candidate's code that it calls."""
+    registered_for_cuda: set[tuple[str, str]] = set()
+
+    def in_mode(function: Any) -> Any:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            is_active = mode in torch.overrides._get_current_function_mode_stack()
+            with nullcontext() if is_active else mode:
+                return function(*args, **kwargs)
+
+        return call
+
+    def register(original: Any) -> Any:
+        def impl(self: Any, op_name: Any, fn: Any, dispatch_key: str = "", **kwargs: Any) -> None:
+            operator, key = (self.ns, str(op_name).rpartition("::")[2]), dispatch_key or self.dispatch_key
+            if self.ns in ("aten", "prims") or fn is torch.library.fallthrough_kernel:
+                original(self, op_name, fn, dispatch_key, **kwargs)
+            elif key == "CUDA":
+                registered_for_cuda.add(operator)
+                original(self, op_name, in_mode(fn), "CPU", **{**kwargs, "allow_override": True})
+            elif key != "CPU" or operator not in registered_for_cuda:
+                original(self, op_name, fn if key == "Meta" else in_mode(fn), dispatch_key, **kwargs)
+
+        return impl
+
+    _replace(torch.autograd.function.BackwardCFunction, "apply", in_mode)
+    _replace(torch.library.Library, "impl", register)

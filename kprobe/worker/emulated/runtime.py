@@ -1,0 +1,67 @@
+"""The runtime library's C interface."""
+
+import ctypes
+from ctypes import CFUNCTYPE, c_bool, c_char_p, c_int, c_uint64, c_void_p
+from typing import Any
+
+from kprobe.model.fault import Fault, FaultKind
+from kprobe.worker.emulated.places import find_place
+
+# In the order of `FaultKind` in runtime/faults.h.
+FAULT_KINDS: tuple[FaultKind, ...] = (
+    "out_of_bounds",
+    "race",
+    "misaligned",
+    "uninitialised",
+    "divergent_barrier",
+    "invalid_launch",
+    "device_assert",
+    "unsupported",
+)
+
+_ReceiveName = CFUNCTYPE(None, c_char_p)
+_ReceiveFault = CFUNCTYPE(None, c_int, c_char_p, c_char_p, c_char_p)
+
+
+class Runtime:
+    def __init__(self, path: str) -> None:
+        self._library = ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL)
+        bind = self._bind
+        self.install_torch_allocator = bind("install_torch_allocator", None)
+        self.is_device_memory = bind("is_device_memory", c_bool, c_void_p)
+        self.exchange_poison = bind("exchange_poison", c_uint64, c_uint64)
+        self.launch_count = bind("launch_count", c_uint64)
+        self.skip_launches = bind("skip_launches", None, c_bool)
+        self.count_blocks_into = bind("count_blocks_into", None, c_void_p)
+        self.unsupported = bind("unsupported", None, c_char_p, c_char_p, c_int)
+        self.create_stream = bind("create_stream", c_uint64, c_bool)
+        self.current_stream = bind("current_stream", c_uint64)
+        self.set_current_stream = bind("set_current_stream", None, c_void_p)
+        self.synchronize_stream = bind("synchronize_stream", None, c_void_p)
+        self.synchronize_device = bind("synchronize_device", None)
+        self.has_unjoined_work = bind("has_unjoined_work", c_bool, c_void_p)
+        self.create_event = bind("create_event", c_void_p)
+        self.destroy_event = bind("destroy_event", None, c_void_p)
+        self.record_event = bind("record_event", None, c_void_p, c_void_p)
+        self.wait_event = bind("wait_event", None, c_void_p, c_void_p)
+        self.synchronize_event = bind("synchronize_event", None, c_void_p)
+        self._take_names = bind("take_names", None, _ReceiveName)
+        self._take_faults = bind("take_faults", None, _ReceiveFault)
+
+    def _bind(self, name: str, result: Any, *parameters: Any) -> Any:
+        return CFUNCTYPE(result, *parameters)((f"kpemu_{name}", self._library))
+
+    def take_names(self) -> list[str]:
+        names: list[bytes] = []
+        self._take_names(_ReceiveName(names.append))
+        return [name.decode(errors="replace") for name in dict.fromkeys(names)]
+
+    def take_faults(self) -> list[Fault]:
+        """In the order of their occurrence, except that hints of uninitialised reads come last."""
+        records: list[tuple[int, bytes, bytes, bytes]] = []
+        self._take_faults(_ReceiveFault(lambda *record: records.append(record)))
+        faults = [
+            Fault(FAULT_KINDS[kind], message.decode(errors="replace"), find_place(site), find_place(other))
+            for kind, message, site, other in records
+        ]
+        return sorted(faults, key=lambda fault: fault.kind == "uninitialised")

@@ -1,0 +1,86 @@
+"""Make CPU tensors pass for CUDA tensors."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from kprobe.worker.emulated.runtime import Runtime
+
+GPU = torch.device("cuda", 0)
+_TOLD_THE_TRUTH = ("torch", "triton", "kprobe")
+_Tensor: Any = torch.Tensor
+
+_PRETENCES: dict[Any, Any] = {
+    _Tensor.device.__get__: GPU,
+    _Tensor.is_cuda.__get__: True,
+    _Tensor.is_cpu.__get__: False,
+    _Tensor.get_device: 0,
+}
+
+
+def asked_by_library() -> bool:
+    """Whether the caller's caller is PyTorch itself or the like, which would go on to use a real GPU."""
+    return str(sys._getframe(2).f_globals.get("__name__")).partition(".")[0] in _TOLD_THE_TRUTH
+
+
+def is_gpu(device: Any) -> bool:
+    if isinstance(device, str):
+        return device.partition(":")[0] == "cuda"
+    return type(device) is int or (isinstance(device, torch.device) and device.type == "cuda")
+
+
+def without_gpu(device: Any) -> Any:
+    return "cpu" if is_gpu(device) else device
+
+
+class PretendGpu(TorchFunctionMode):
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__()
+        self._runtime = runtime
+        self._replacements: dict[Any, Callable[..., Any]] = {
+            _Tensor.cuda: self._cuda,
+            _Tensor.to: self._to,
+            _Tensor.type: self._type,
+            _Tensor.pin_memory: lambda tensor, *_, **__: tensor,
+            _Tensor.record_stream: lambda *_, **__: None,
+            torch._C._nn._parse_to: self._parse_to,
+        }
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in _PRETENCES and args[0].is_cpu and not asked_by_library():
+            return _PRETENCES[func]
+        if func is _Tensor.cpu and not asked_by_library():
+            return args[0].clone()
+        kwargs = dict(kwargs or {})
+        if "pin_memory" in kwargs:
+            kwargs["pin_memory"] = False
+        wants_gpu = is_gpu(kwargs.get("device"))
+        if wants_gpu:
+            kwargs["device"] = "cpu"
+        result = self._replacements.get(func, func)(*args, **kwargs)
+        return self.on_device(result) if wants_gpu and isinstance(result, torch.Tensor) else result
+
+    def on_device(self, tensor: torch.Tensor) -> torch.Tensor:
+        """All that PyTorch allocates is device memory, but a tensor may wrap other memory, such as NumPy's."""
+        if tensor.layout != torch.strided or not tensor.numel() or self._runtime.is_device_memory(tensor.data_ptr()):
+            return tensor
+        return tensor.clone()
+
+    def _cuda(self, tensor: torch.Tensor, *_: Any, memory_format: Any = torch.preserve_format, **__: Any) -> Any:
+        return self.on_device(tensor.to(memory_format=memory_format))
+
+    def _to(self, tensor: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        if args and (is_gpu(args[0]) or isinstance(args[0], torch.Tensor)):
+            return self.on_device(tensor.to(without_gpu(args[0]), *args[1:], **kwargs))
+        return tensor.to(*args, **kwargs)
+
+    def _type(self, tensor: torch.Tensor, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if dtype is None:
+            return tensor.type().replace("torch.", "torch.cuda.")
+        return tensor.type(dtype.replace(".cuda", "") if isinstance(dtype, str) else dtype, *args, **kwargs)
+
+    def _parse_to(self, *args: Any, **kwargs: Any) -> Any:
+        return torch._C._nn._parse_to(*map(without_gpu, args[:1]), *args[1:], **kwargs)
