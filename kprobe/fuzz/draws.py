@@ -4,7 +4,9 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from types import FrameType
+from functools import lru_cache
+from itertools import islice
+from types import CodeType, FrameType
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -63,7 +65,9 @@ class Watch(TorchFunctionMode):
                 generator.manual_seed(self._seed ^ self._seed >> 32)
         result = func(*args, **kwargs)
         written = args[0] if operator == "__setitem__" else result
-        self._observe(Step((operator, *self._stack()), operator, tuple(args), kwargs, written, draw))
+        # Outer modes must not reach the observer's own tensors.
+        with torch._C.DisableTorchFunction():
+            self._observe(Step((operator, *self._stack()), operator, tuple(args), kwargs, written, draw))
         return result
 
     def _stack(self) -> list[int]:
@@ -71,9 +75,17 @@ class Watch(TorchFunctionMode):
         frame: FrameType | None = sys._getframe(2)
         while frame and frame.f_code is not draw_inputs.__code__:
             if frame.f_code.co_filename == self._filename:
-                positions += (frame.f_code.co_firstlineno, frame.f_lasti)
+                positions += _position(frame.f_code, frame.f_lasti)
             frame = frame.f_back
         return positions
+
+
+@lru_cache(4096)
+def _position(code: CodeType, offset: int) -> list[int]:
+    """Since Python 3.11 a warm call may run at another offset than a cold one, but it keeps its place in the text."""
+    if sys.version_info < (3, 11):
+        return [code.co_firstlineno, offset]
+    return [number or 0 for number in next(islice(code.co_positions(), offset // 2, None))]
 
 
 def draw_inputs(

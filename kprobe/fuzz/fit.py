@@ -19,6 +19,8 @@ _PASSES = (
 )
 # A smaller shape proves less, so a step must save at least this share.
 _WORTHWHILE = 0.02
+# Statistics over fewer values are so ill-conditioned that a comparison proves little.
+_FEWEST_SAMPLES = 8
 
 
 def ladder(declared: int) -> list[int]:
@@ -37,14 +39,19 @@ class Fitter:
     def fit(self, start: Sizes) -> Sizes:
         """Only this fitter's knobs move away from `start`."""
         sizes = start
-        for tier, floor, least_product in _PASSES:
-            while self.excess(sizes) > 1 and (lower := self._lower(sizes, tier, floor, least_product)):
-                sizes = lower
+        while 1 < self.excess(sizes) < math.inf:
+            # Every step starts from the first pass again: a saving that was too small may count by now.
+            lower = next(filter(None, (self._lower(sizes, *limits) for limits in _PASSES)), None)
+            if lower is None:
+                break
+            sizes = lower
         return sizes if sizes == start or self.excess(sizes) > 1 else self._separate(self._regrow(sizes, start))
 
     def excess(self, sizes: Sizes) -> float:
+        """How many times over the budget; infinite where the reference does not run, or only degenerately."""
         cost = self._estimator.cost_if_it_runs(sizes)
-        return cost.times_over(*self._budget) if cost else math.inf
+        enough = min(_FEWEST_SAMPLES, self._estimator.fewest_samples({}))
+        return cost.times_over(*self._budget) if cost and self._estimator.fewest_samples(sizes) >= enough else math.inf
 
     def _lower(self, sizes: Sizes, tier: Tier, floor: int, least_product: int) -> Sizes | None:
         product = math.prod(_value(knob, sizes) for knob in self._knobs if knob.tier == tier)

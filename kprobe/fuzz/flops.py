@@ -14,6 +14,15 @@ _FREE = (aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty, aten._
 _GATHERS = (aten.embedding, aten.index, aten.index_select, aten.gather)
 
 
+def samples_of(func: Any, args: Any) -> float:
+    """Over how many values a batch, instance or group normalisation takes each of its statistics."""
+    if func.overloadpacket is aten.native_batch_norm and args[5]:
+        return float(args[0].numel() / args[0].shape[1])
+    if func.overloadpacket is aten.native_group_norm:
+        return float(args[0].numel() / args[0].shape[0] / args[6])
+    return math.inf
+
+
 def flops_of(func: Any, args: Any, result: Any) -> int:
     """Two for each multiply-add of a product or a convolution; otherwise one for each element touched."""
     operator = func.overloadpacket

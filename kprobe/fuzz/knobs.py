@@ -19,13 +19,13 @@ def expose_knobs(tree: ast.Module) -> None:
     ast.fix_missing_locations(tree)
 
 
-def globals_read_by_constructors(source: str) -> frozenset[str]:
-    """The module-level names that any code but `forward` and the input makers reads."""
+def globals_read(source: str, *, in_forward: bool) -> frozenset[str]:
+    """The module-level names that any code but the input makers reads."""
     names: set[str] = set()
     scopes = symtable.symtable(source, "reference", "exec").get_children()
     while scopes:
         scope = scopes.pop()
-        if scope.get_name() != "forward" and not scope.get_name().startswith(_INPUT_FUNCTIONS):
+        if (in_forward or scope.get_name() != "forward") and not scope.get_name().startswith(_INPUT_FUNCTIONS):
             names.update(symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global())
             scopes.extend(scope.get_children())
     return frozenset(names)

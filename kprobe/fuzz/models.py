@@ -1,46 +1,22 @@
-"""Put a reference model in its mode, on its device and at its precision."""
+"""Copy a reference model, and put it on a device or at a precision."""
 
 import copy
-import re
-import threading
 from collections.abc import Callable
-from contextlib import ExitStack
-from types import FunctionType
+from types import CellType, FunctionType
 from typing import Any
 
 import torch
 from torch import nn
-from torch.overrides import TorchFunctionMode
 
 from kprobe.fuzz.ambient import CudaMeans
 from kprobe.fuzz.tensors import tensors_in
-from kprobe.model.options import Mode
-
-# What a module's attributes cannot switch off: a device or a dropout written into `forward`.
-_NEEDS_SUPERVISION = re.compile(r"cuda|(F|functional|torch)\.\w*dropout|dropout_p\s*=\s*[^\s0]|import .*dropout")
-_calls = threading.local()
-
-
-def state_of(model: nn.Module) -> dict[str, torch.Tensor]:
-    return {**dict(model.named_parameters()), **dict(model.named_buffers())}
+from kprobe.wire.models import surround_calls
 
 
 def keeps_batch_statistics(model: nn.Module) -> bool:
     return any(isinstance(module, nn.modules.batchnorm._BatchNorm) for module in model.modules()) or any(
         "running_" in name for name, _ in model.named_buffers()
     )
-
-
-def set_mode(model: nn.Module, mode: Mode, source: str) -> None:
-    model.train(mode == "train")
-    for module in model.modules():
-        if isinstance(module, nn.modules.dropout._DropoutNd):
-            module.eval()
-        elif isinstance(module, nn.RNNBase | nn.MultiheadAttention):
-            module.dropout = 0.0
-    if _NEEDS_SUPERVISION.search(source):
-        model.register_forward_pre_hook(_enter_supervision)
-        model.register_forward_hook(_leave_supervision, always_call=True)
 
 
 def change_tensors(model: nn.Module, change: Callable[[torch.Tensor], torch.Tensor]) -> None:
@@ -52,39 +28,43 @@ def change_tensors(model: nn.Module, change: Callable[[torch.Tensor], torch.Tens
                 vars(module)[name] = change(value)
 
 
-def copy_of(model: nn.Module) -> nn.Module | None:
-    """None where a copy would not stand alone: a closure keeps pointing at the original's layers."""
+def follow_inputs(model: nn.Module) -> None:
+    """Make `cuda` in the model's `forward` mean the device that its inputs are on."""
+    surround_calls(model, _device_of_inputs)
+
+
+def make_copyable(model: nn.Module) -> None:
+    """Mend what `copy.deepcopy` refuses (computed tensors) or shares with the original (closures over layers)."""
     for module in model.modules():
-        held = [*vars(module).values(), *module._forward_hooks.values(), *module._forward_pre_hooks.values()]
-        if any(isinstance(value, FunctionType) and value.__closure__ for value in held):
-            return None
-    try:
-        return copy.deepcopy(model)
-    except (RuntimeError, TypeError):
-        return None
+        for holder in (vars(module), module._forward_hooks, module._forward_pre_hooks):
+            for name, value in holder.items():
+                if isinstance(value, FunctionType) and value.__closure__:
+                    holder[name] = _Closure(value)
+                elif isinstance(value, torch.Tensor) and not value.is_leaf:
+                    holder[name] = value.detach()
 
 
-class _NoDropout(TorchFunctionMode):
-    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        name = getattr(func, "__name__", "")
-        if "dropout" in name and args:
-            return args[0]
-        if name == "scaled_dot_product_attention":
-            return func(*args[:4], *([0.0, *args[5:]] if args[4:] else []), **_without(kwargs, "dropout_p"))
-        return func(*args, **kwargs)
+class _Closure:
+    """A function whose copy sees the copies of the modules and tensors that it closes over."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self._function = function
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Closure":
+        old = self._function
+        cells = tuple(
+            CellType(copy.deepcopy(cell.cell_contents, memo))
+            if isinstance(cell.cell_contents, nn.Module | torch.Tensor)
+            else cell
+            for cell in old.__closure__ or ()
+        )
+        new = FunctionType(old.__code__, old.__globals__, old.__name__, old.__defaults__, cells)
+        new.__kwdefaults__ = old.__kwdefaults__
+        return _Closure(new)
 
 
-def _without(kwargs: dict[str, Any], name: str) -> dict[str, Any]:
-    return {key: value for key, value in kwargs.items() if key != name}
-
-
-def _enter_supervision(model: nn.Module, args: tuple[Any, ...]) -> None:
-    stack = ExitStack()
-    vars(_calls).setdefault("open", []).append(stack)
-    stack.enter_context(CudaMeans(next((tensor.device for tensor in tensors_in(args)), "cpu")))
-    stack.enter_context(_NoDropout())
-
-
-def _leave_supervision(model: nn.Module, args: tuple[Any, ...], result: Any) -> None:
-    _calls.open.pop().close()
+def _device_of_inputs(args: tuple[Any, ...]) -> CudaMeans:
+    return CudaMeans(next((tensor.device for tensor in tensors_in(args)), "cpu"))

@@ -5,14 +5,16 @@ ones, and all that is computed from them, live on the meta device.
 """
 
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kprobe.fuzz.flops import flops_of
+from kprobe.fuzz.flops import flops_of, samples_of
 from kprobe.fuzz.tensors import is_dense, map_tensors, tensors_in
 
 aten = torch.ops.aten
@@ -20,6 +22,9 @@ _META = torch.device("meta")
 _RECURRENT = (aten.lstm.input, aten.gru.input, aten.rnn_tanh.input, aten.rnn_relu.input)
 # Their results can be far larger than their tensor arguments.
 _GROWING = (aten.repeat, aten.constant_pad_nd, aten.diag_embed)
+# Most meta kernels are written in Python, and layers and loops repeat the same calls.
+_results: dict[Any, Any] = {}
+_REMEMBERED = 20_000
 
 
 class Phantom(TorchDispatchMode):
@@ -27,6 +32,7 @@ class Phantom(TorchDispatchMode):
         super().__init__()
         self._real_up_to = real_up_to
         self.flops = 0
+        self.fewest_samples = math.inf
         self.largest = 0
         """Elements of the largest result."""
 
@@ -45,6 +51,7 @@ class Phantom(TorchDispatchMode):
         result = self._run(func, args, kwargs)
         if not func.is_view:
             self.flops += flops_of(func, args, result)
+            self.fewest_samples = min(self.fewest_samples, samples_of(func, args))
             self.largest = max([self.largest, *(tensor.numel() for tensor in tensors_in(result))])
         return result
 
@@ -85,16 +92,22 @@ class Phantom(TorchDispatchMode):
 
 @contextmanager
 def phantom(real_up_to: int) -> Iterator[Phantom]:
-    with torch.inference_mode(), Phantom(real_up_to) as mode:
+    with torch.inference_mode(), warnings.catch_warnings(), Phantom(real_up_to) as mode:
+        warnings.simplefilter("ignore")
         yield mode
 
 
 def to_meta(tensor: torch.Tensor) -> torch.Tensor:
-    if tensor.is_meta or not is_dense(tensor):
+    return tensor if tensor.is_meta else _outline_of(tensor)
+
+
+def _outline_of(tensor: torch.Tensor) -> torch.Tensor:
+    if not is_dense(tensor):
         return tensor
     return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=_META)
 
 
+@cache
 def _is_composite(func: Any) -> bool:
     return bool(torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), "CompositeImplicitAutograd"))
 
@@ -106,5 +119,19 @@ def _on_meta(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return func(to_meta(args[0]), args[1])  # a real mask tells the size of the result
     if any(argument.name == "device" for argument in func._schema.arguments):
         kwargs = {**kwargs, "device": _META}
-    result = func(*map_tensors(to_meta, args), **map_tensors(to_meta, kwargs))
-    return args[0] if func.overloadpacket.__name__.endswith("_") else result
+    if func.is_view or torch.Tag.inplace_view in func.tags:
+        return func(*args, **kwargs)
+    call = (func, _signature([args, kwargs]))
+    if (result := _results.get(call)) is None:
+        if len(_results) > _REMEMBERED:
+            _results.clear()
+        result = _results[call] = func(*map_tensors(to_meta, args), **map_tensors(to_meta, kwargs))
+    return args[0] if func.overloadpacket.__name__.endswith("_") else map_tensors(_outline_of, result)
+
+
+def _signature(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return (value.shape, value.stride(), value.dtype) if is_dense(value) else object()
+    if isinstance(value, dict):
+        value = list(value.items())
+    return tuple(map(_signature, value)) if isinstance(value, list | tuple) else (type(value), value)

@@ -43,7 +43,7 @@ class Problem:
             raise self._reference.broken("cannot make its own inputs and model", error) from error
         self.declared: Sizes = {knob.name: knob.declared for knob in self.knobs}
         self.mode: Mode = mode or ("train" if keeps_batch_statistics(model) else "eval")
-        self._realiser = Realiser(self._reference, self.mode, dtype)
+        self._realiser = Realiser(self._reference, self._estimator, self.mode, dtype)
         self._fitted = cache(self._fit)
 
     def globals_at(self, sizes: Sizes) -> dict[str, Any]:

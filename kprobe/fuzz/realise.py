@@ -1,33 +1,38 @@
 """Make a case into tensors."""
 
+import copy
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
 
+from kprobe.fuzz.cost import Estimator
 from kprobe.fuzz.draws import Draw, Site, Step, draw_inputs
 from kprobe.fuzz.families import FAMILIES, PLAIN
 from kprobe.fuzz.families.family import Dice, Family, Target
 from kprobe.fuzz.hooks import check_restriction, maker_of
 from kprobe.fuzz.instance import Instance, InvalidCaseError
-from kprobe.fuzz.models import change_tensors, copy_of, set_mode, state_of
-from kprobe.fuzz.phantom import phantom
-from kprobe.fuzz.reference import REAL_UP_TO, Reference, SizesKey, key_of, summary
+from kprobe.fuzz.models import change_tensors, follow_inputs, make_copyable
+from kprobe.fuzz.reference import Reference, SizesKey, key_of, summary
 from kprobe.fuzz.roles import Kind, Role, Survey
 from kprobe.fuzz.survey.trace import input_site
 from kprobe.fuzz.tensors import all_finite, is_dense, map_tensors
 from kprobe.fuzz.weights import change_weights
 from kprobe.model.case import Case
 from kprobe.model.options import Mode
+from kprobe.wire.models import set_mode
+from kprobe.wire.weights import named_state
 
 # A model of more elements than this is not worth holding twice.
 _WORTH_KEEPING = 1 << 27
+_MODELS_KEPT = 4
 
 
 class Realiser:
-    def __init__(self, reference: Reference, mode: Mode, dtype: torch.dtype | None) -> None:
+    def __init__(self, reference: Reference, estimator: Estimator, mode: Mode, dtype: torch.dtype | None) -> None:
         self._reference = reference
+        self._estimator = estimator
         self._mode: Mode = mode
         self._dtype = dtype
         self._seeded: dict[SizesKey, torch.nn.Module] = {}
@@ -52,11 +57,11 @@ class Realiser:
     def inputs(self, case: Case, survey: Survey, device: str = "cpu") -> list[Any]:
         families = families_of(case)
         inputs = self._draw(case, survey, families, device)
-        inputs = map_tensors(self._placing(device), inputs)
         if families != [PLAIN]:
             if survey.starts_finite and not all_finite(inputs):
                 raise InvalidCaseError("The reference makes an input that is not finite from these draws.")
             check_restriction(self._reference.namespace(case.sizes), inputs)
+        inputs = map_tensors(partial(self._place, device), inputs)
         if finish := families[0].finish:
             inputs = finish(inputs, survey, Dice(f"{case.seed} finish"), case.choices)
         return inputs
@@ -68,9 +73,10 @@ class Realiser:
         )
         caps: list[Callable[[torch.Tensor], int] | None] = [None, torch.numel, _highest] if has_degrees else [None]
         attempts = [(place, cap) for place in dict.fromkeys([device, "cpu"]) for cap in caps]
+        shapes = self._shapes(key_of(case.sizes)) if any(role.limits for role in survey.roles.values()) else {}
         while True:
             place, cap = attempts.pop(0)
-            bender = _Bender(case, survey, families, cap, lambda: self._shapes(key_of(case.sizes)))
+            bender = _Bender(case, survey, families, cap, shapes)
             try:
                 return bender.draw(self._reference, place)
             except torch.OutOfMemoryError:
@@ -86,9 +92,7 @@ class Realiser:
             if isinstance(step.result, torch.Tensor):
                 shapes[step.site] = step.result.shape
 
-        namespace = self._reference.outline(dict(key))
-        with phantom(REAL_UP_TO):
-            inputs = draw_inputs(self._reference, namespace, 0, note)
+        inputs = self._estimator.inputs(dict(key), note)
         return shapes | {input_site(index): value.shape for index, value in enumerate(inputs) if is_dense(value)}
 
     def _model(
@@ -96,26 +100,32 @@ class Realiser:
     ) -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
         model = self._seeded_model(key_of(case.sizes))
         if device != "cpu" or self._dtype:
-            change_tensors(model, self._placing(device))
+            change_tensors(model, partial(self._place, device))
         set_mode(model, self._mode, self._reference.source)
+        if self._reference.mentions_cuda:
+            follow_inputs(model)
         if "weights" not in case.choices:
             return model, {}
         namespace = self._reference.namespace(case.sizes)
-        reconstructed = cache(lambda: state_of(self._reference.construct(namespace, case.seed)))
-        return model, change_weights(model, movable, str(case.choices["weights"]), case.seed, reconstructed)
+        reconstruct = partial(self._reference.construct, namespace, case.seed)
+        return model, change_weights(model, movable, str(case.choices["weights"]), case.seed, reconstruct)
 
     def _seeded_model(self, key: SizesKey) -> torch.nn.Module:
-        if key in self._seeded:
-            self._seeded[key] = self._seeded.pop(key)
-            if copied := copy_of(self._seeded[key]):
-                return copied
-        model = self._reference.construct(self._reference.namespace(dict(key)))
-        if sum(tensor.numel() for tensor in state_of(model).values()) <= _WORTH_KEEPING and (copied := copy_of(model)):
-            self._seeded = dict([*self._seeded.items(), (key, copied)][-3:])
-        return model
+        model = self._seeded.pop(key, None)
+        if model is None:
+            model = self._reference.construct(self._reference.namespace(dict(key)))
+            make_copyable(model)
+        if sum(tensor.numel() for tensor in named_state(model).values()) > _WORTH_KEEPING:
+            return model
+        self._seeded = dict([*self._seeded.items(), (key, model)][-_MODELS_KEPT:])
+        return copy.deepcopy(model)
 
-    def _placing(self, device: str) -> Callable[[torch.Tensor], torch.Tensor]:
-        return lambda tensor: tensor.detach().to(device, self._dtype if tensor.is_floating_point() else None)
+    def _place(self, device: str, tensor: torch.Tensor) -> torch.Tensor:
+        placed = tensor.detach().to(device, self._dtype if tensor.is_floating_point() else None)
+        if placed.dtype != tensor.dtype and not all_finite(placed):
+            largest = torch.finfo(placed.dtype).max
+            placed = torch.where(tensor.isfinite().to(device), placed.clamp(-largest, largest), placed)
+        return placed
 
 
 def families_of(case: Case) -> list[Family]:
@@ -136,7 +146,7 @@ class _Bender:
         survey: Survey,
         families: list[Family],
         cap: Callable[[torch.Tensor], int] | None,
-        shapes: Callable[[], dict[Site, torch.Size]],
+        shapes: dict[Site, torch.Size],
     ) -> None:
         self._case = case
         self._roles = survey.roles
@@ -171,7 +181,7 @@ class _Bender:
                 self._totals.append((role, int(tensor.sum())))
 
     def _limit(self, role: Role, tensor: torch.Tensor, draw: Draw | None) -> int | None:
-        limits = [self._shapes()[site][axis] for site, axis in role.limits]
+        limits = [self._shapes[site][axis] for site, axis in role.limits]
         if role.kind is Kind.DEGREES and self._cap:
             limits.append(self._cap(tensor))
         if role.is_capped:

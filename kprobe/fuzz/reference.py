@@ -13,7 +13,7 @@ import torch
 
 from kprobe.fuzz.ambient import CudaMeans, seeded
 from kprobe.fuzz.instance import CONSTRUCTION_SEED, BrokenReferenceError
-from kprobe.fuzz.knobs import LOOKUP, expose_knobs, globals_read_by_constructors
+from kprobe.fuzz.knobs import LOOKUP, expose_knobs, globals_read
 from kprobe.fuzz.phantom import phantom
 from kprobe.model.case import Sizes
 
@@ -44,7 +44,8 @@ class Reference:
             raise self.broken("does not load", error) from error
         if missing := [name for name in _REQUIRED if not callable(namespace.get(name))]:
             raise BrokenReferenceError(f"The reference {path} does not define {' or '.join(missing)}.")
-        self._read_by_constructors = globals_read_by_constructors(source)
+        self._read_by_constructors = globals_read(source, in_forward=False)
+        self._read_by_model = globals_read(source, in_forward=True)
 
     def namespace(self, sizes: Sizes) -> Namespace:
         return self._real(key_of(sizes))
@@ -53,8 +54,12 @@ class Reference:
         """The module's globals, with its large tensors on the meta device."""
         return self._outlined(key_of(sizes))
 
+    @property
+    def mentions_cuda(self) -> bool:
+        return "cuda" in self.source
+
     def on(self, device: str) -> AbstractContextManager[object]:
-        return CudaMeans(device) if "cuda" in self.source else nullcontext()
+        return CudaMeans(device) if self.mentions_cuda else nullcontext()
 
     def init_inputs(self, namespace: Namespace) -> list[Any]:
         return list(self._seeded_call(namespace["get_init_inputs"]) or [])
@@ -64,19 +69,28 @@ class Reference:
         model: torch.nn.Module = self._seeded_call(lambda: namespace["Model"](*arguments), seed)
         return model
 
-    def globals_at(self, sizes: Sizes) -> dict[str, Any]:
-        declared = self.outline({})
+    def globals_at(self, sizes: Sizes, since: Sizes | None = None) -> dict[str, Any]:
+        before = self.outline(since or {})
         return {
             name: value
             for name, value in self.outline(sizes).items()
-            if _is_plain(value) and not name.startswith("__") and value != declared.get(name)
+            if _is_plain(value) and not name.startswith("__") and value != before.get(name)
         }
 
     def touches_constructor(self, sizes: Sizes) -> bool:
-        if self._read_by_constructors & {*self.globals_at(sizes), *(name.partition("[")[0] for name in sizes)}:
+        return self._reaches(self._read_by_constructors, sizes, {})
+
+    def reaches_model(self, sizes: Sizes, *, since: Sizes) -> bool:
+        return self._reaches(self._read_by_model, sizes, since)
+
+    def _reaches(self, read: frozenset[str], sizes: Sizes, since: Sizes) -> bool:
+        changed = {name.partition("[")[0] for name, _ in sizes.items() ^ since.items()}
+        if read & {*changed, *self.globals_at(sizes, since)}:
             return True
+        namespaces = [self.outline(sizes), self.outline(since)]
         with phantom(REAL_UP_TO):
-            return _spelling(self.init_inputs(self.outline(sizes))) != _spelling(self.init_inputs(self.outline({})))
+            now, before = (_spelling(self.init_inputs(namespace)) for namespace in namespaces)
+        return bool(now != before)
 
     def broken(self, problem: str, error: BaseException) -> BrokenReferenceError:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.filename]

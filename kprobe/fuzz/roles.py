@@ -25,6 +25,8 @@ class Kind(Enum):
     """Row lengths; the tensors that hold the rows' entries are sized after them."""
     ROWS = auto()
     """The row of each entry, for a fixed number of entries."""
+    ADJACENCY = auto()
+    """A mask whose kept positions become the entries of the rows."""
     POINTER = auto()
     """A row pointer over a fixed number of entries."""
 
@@ -34,7 +36,7 @@ class Role:
     kind: Kind
     rank: int = 1
     spread: float = 1.0
-    """Values: the magnitude that the reference gives them."""
+    """Values: the magnitude that the reference gives them. Adjacency: the share that it keeps."""
     on: float = 1.0
     off: float = 0.0
     """Masks: the values that keep a position and that mask it."""
@@ -51,7 +53,9 @@ class Role:
     step: int = 1
     """Lengths and degrees: what the reference makes them multiples of."""
     is_capped: bool = False
-    """Degrees: the model is told their maximum, so it is a promise."""
+    """Lengths and degrees: none may exceed the range that they were drawn from."""
+    is_mirrored: bool = False
+    """Adjacency: the reference may make it symmetric."""
 
 
 @dataclass

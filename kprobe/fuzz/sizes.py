@@ -5,10 +5,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from kprobe.fuzz.cost import Estimator
-from kprobe.fuzz.models import state_of
 from kprobe.fuzz.reference import Reference
 from kprobe.fuzz.tensors import tensors_in
 from kprobe.model.case import Sizes
+from kprobe.wire.weights import named_state
 
 Shapes = list[tuple[int, ...]]
 
@@ -36,7 +36,8 @@ def find_knobs(reference: Reference, estimator: Estimator) -> list[Knob]:
     inputs = _input_shapes(estimator, {})
     knobs = []
     for name, declared in list(reference.integers.items()):
-        if declared < 1 or _SETTING.search(name.partition("[")[0] if name[-2:-1].isdigit() else name):
+        broadcasts = declared == 1 and name.endswith("]")
+        if declared < 1 or broadcasts or _SETTING.search(name):
             continue
         try:
             tier = _tier(reference, estimator, inputs, name, {name: 2 * declared})
@@ -63,7 +64,7 @@ def _input_shapes(estimator: Estimator, sizes: Sizes) -> Shapes:
 
 
 def _weight_shapes(estimator: Estimator, sizes: Sizes) -> Shapes:
-    return [tuple(tensor.shape) for tensor in state_of(estimator.model(sizes)).values()]
+    return [tuple(tensor.shape) for tensor in named_state(estimator.model(sizes)).values()]
 
 
 def _grown_axes(before: Shapes, after: Shapes) -> list[tuple[int, int]]:

@@ -29,9 +29,9 @@ def stretch_sizes(estimator: Estimator, knobs: list[Knob], base: Sizes, seed: in
         # The other sizes of the inputs make room.
         movable = [knob for knob in knobs if knob not in changes and knob.tier != Tier.CONSTRUCTOR]
         fitter = Fitter(estimator, movable, elements=elements, flops=flops)
-        if sizes not in seen and estimator.cost_if_it_runs(sizes):
-            sizes = fitter.fit(sizes)
-        if sizes not in seen and fitter.excess(sizes) <= 1:
+        sizes = fitter.fit(sizes)
+        cost = estimator.cost_if_it_runs(sizes)
+        if sizes not in seen and cost and cost.times_over(elements, flops) <= 1:
             seen.append(sizes)
             yield sizes
         elif (misses := misses + 1) > _MOST_MISSES:

@@ -6,48 +6,66 @@ from collections.abc import Callable
 import torch
 
 from kprobe.fuzz.families.family import Dice
-from kprobe.fuzz.models import state_of
-from kprobe.fuzz.tensors import root_mean_square
+from kprobe.fuzz.tensors import is_dense, root_mean_square
+from kprobe.wire.weights import named_state
+
+State = dict[str, torch.Tensor]
 
 STYLES = {"redrawn": "other weights", "jittered": "other weights of the same signs"}
 
 _VARIANCE = re.compile(r"(^|_)(var|variance|std|sigma)(_|$)")
-_MEAN = re.compile(r"(^|_)(mean|mu)(_|$)")
+_LEARNT = re.compile(r"(^|_)(var|variance|std|mean|weight|bias|gamma|beta|scales?|shift)(_|$)")
+_QUANTISED = (torch.int8, torch.uint8)
 # Past this many tensors, the gains and shifts of successive layers compound.
 _DEEP = 16
 
 
 def change_weights(
-    model: torch.nn.Module,
-    movable: frozenset[str],
-    style: str,
-    seed: int,
-    reconstructed: Callable[[], dict[str, torch.Tensor]],
-) -> dict[str, torch.Tensor]:
-    """Changes them in place, and returns those that changed. `reconstructed` gives the state under another seed."""
-    state = state_of(model)
+    model: torch.nn.Module, movable: frozenset[str], style: str, seed: int, reconstruct: Callable[[], torch.nn.Module]
+) -> State:
+    """Changes them in place, and returns those that changed. `reconstruct` makes the model under another seed."""
+    state = {name: tensor for name, tensor in named_state(model).items() if is_dense(tensor) and tensor.numel()}
     strength = 0.5 if len(state) <= _DEEP else 0.1
-    changed = {}
+    changed, tables = {}, {}
     for name, tensor in state.items():
-        if name not in movable or not tensor.is_floating_point() or not tensor.numel():
-            continue
-        weight, dice, leaf = tensor.detach(), Dice(f"{seed} {name}"), name.rpartition(".")[2]
-        if _VARIANCE.search(leaf) or (tensor.requires_grad and style == "jittered"):
-            _jitter(weight, strength, dice)
-        elif tensor.requires_grad or (_MEAN.search(leaf) and _is_constant(weight)):
-            _redraw(weight, strength, dice)
-        # Any other buffer is a table, unless the constructor draws it: then another draw has its structure.
-        elif torch.equal(other := reconstructed()[name].to(weight), weight):
-            continue
-        else:
-            weight.copy_(other)
-        changed[name] = weight
+        weight, leaf = tensor.detach(), name.rpartition(".")[2]
+        if weight.is_floating_point() and (tensor.requires_grad or _is_placeholder(leaf, weight)):
+            if name in movable:
+                keeps_sign = style == "jittered" or _VARIANCE.search(leaf)
+                (_jitter if keeps_sign else _redraw)(weight, strength, Dice(f"{seed} {name}"))
+                changed[name] = weight
+        elif leaf != "num_batches_tracked":
+            tables[name] = weight
+    if any(name in movable and _holds_values(table) for name, table in tables.items()):
+        changed |= _draw_again(tables, movable, named_state(reconstruct()))
     return changed
+
+
+def _is_placeholder(name: str, buffer: torch.Tensor) -> bool:
+    """The ones and zeros that a buffer holds until training or a checkpoint fills it."""
+    is_blank = _is_constant(buffer) and float(buffer.reshape(-1)[0]) in (0, 1)
+    return "running_" in name or bool(_LEARNT.search(name) and is_blank and buffer.numel() > 1)
+
+
+def _holds_values(table: torch.Tensor) -> bool:
+    return table.is_floating_point() or table.dtype in _QUANTISED
+
+
+def _draw_again(tables: State, movable: frozenset[str], others: State) -> State:
+    """Constant tables come out the same; random ones come out with their structure. All change, or none."""
+    differing = {
+        name: other for name, table in tables.items() if not torch.equal(other := others[name].to(table), table)
+    }
+    if not all(
+        name in movable and _holds_values(new) and new.shape == tables[name].shape for name, new in differing.items()
+    ):
+        return {}
+    return {name: tables[name].copy_(new) for name, new in differing.items()}
 
 
 def _jitter(weight: torch.Tensor, strength: float, dice: Dice) -> None:
     noise = dice.fill_normal(torch.empty_like(weight)).clamp_(-2, 2).mul_(strength)
-    weight.copy_(weight * noise.exp_() if weight.any() else noise.abs_())
+    weight.copy_(noise.exp_().mul_(weight) if weight.any() else noise.abs_())
 
 
 def _redraw(weight: torch.Tensor, strength: float, dice: Dice) -> None:
@@ -55,10 +73,9 @@ def _redraw(weight: torch.Tensor, strength: float, dice: Dice) -> None:
         start = float(weight.reshape(-1)[0])
         dice.fill_normal(weight).mul_(strength * (abs(start) or 1)).add_(start)
         # A negative gain turns a maximum into a minimum, which matters to kernels that reorder the two.
-        if weight.numel() > 1:
-            weight.mul_(1 - 2 * dice.coins(weight.shape, strength / 2, weight.device).to(weight.dtype))
+        weight.mul_(1 - 2 * dice.coins(weight.shape, strength / 2, weight.device).to(weight.dtype))
         return
-    # Zeros among random weights are there on purpose: a triangle, a padding row. A lone one is chance.
+    # Zeros among random weights are there on purpose (a triangle, a padding row), unless they are rare as chance.
     is_structure = (weight == 0) | ~weight.isfinite()
     if int(is_structure.sum()) <= weight.numel() // 100_000:
         spread = root_mean_square(weight)

@@ -133,7 +133,12 @@ def _punch_holes(inputs: list[Any], survey: Survey, dice: Dice, choices: Choices
     holed = list(inputs)
     for index, role in survey.padding_masks.items():
         mask = inputs[index]
-        holed[index] = mask.masked_fill(dice.coins(mask.shape, 0.3, mask.device), role.off)
+        off = (
+            role.off
+            if role.off == -torch.inf or not mask.is_floating_point()
+            else max(role.off, torch.finfo(mask.dtype).min)
+        )
+        holed[index] = mask.masked_fill(dice.coins(mask.shape, 0.3, mask.device), off)
     return holed
 
 

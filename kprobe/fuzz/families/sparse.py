@@ -12,7 +12,7 @@ from kprobe.fuzz.roles import Kind
 Pattern = Callable[[torch.Tensor, Dice, Choices], object]
 """Rewrites the drawn degrees in place."""
 
-_RESIZABLE = frozenset({Kind.DEGREES})
+_RESIZABLE = frozenset({Kind.DEGREES, Kind.ADJACENCY})
 _ANY = _RESIZABLE | {Kind.ROWS, Kind.POINTER}
 
 
@@ -67,16 +67,28 @@ def _with_total(wanted: torch.Tensor, drawn: torch.Tensor, dice: Dice) -> torch.
     return degrees + takers[dice.integers(0, len(takers), [missing])].bincount(minlength=len(degrees))
 
 
+def _rewrite_rows(target: Target, degrees: torch.Tensor, typical: torch.Tensor) -> None:
+    dense, role = target.tensor, target.role
+    rows = (degrees != typical).nonzero().flatten()
+    ranks = torch.rand(len(rows), dense.shape[1], generator=target.dice.generator()).argsort()
+    dense[rows] = torch.where(ranks < degrees[rows, None], role.on, role.off).to(dense)
+    if role.is_mirrored and len(dense) == dense.shape[1] and degrees.count_nonzero() > 1:
+        dense[:, (degrees == 0).nonzero().flatten()] = role.off
+
+
 def _family(name: str, says: str, pattern: Pattern, roles: frozenset[Kind] = _ANY, **options: Any) -> Family:
     def reshaped(drawn: torch.Tensor, target: Target) -> torch.Tensor:
         degrees = drawn.clone()
         pattern(degrees, target.dice, target.choices)
-        return degrees if target.role.kind is Kind.DEGREES else _with_total(degrees, drawn, target.dice)
+        return degrees if target.role.kind in _RESIZABLE else _with_total(degrees, drawn, target.dice)
 
     def bend(target: Target) -> None:
         tensor = target.tensor
         if target.role.kind is Kind.DEGREES:
             write_counts(target, reshaped(tensor.flatten().long().cpu(), target))
+        elif target.role.kind is Kind.ADJACENCY:
+            typical = torch.full([len(tensor)], max(2, round(target.role.spread * tensor.shape[1])))
+            _rewrite_rows(target, reshaped(typical, target), typical)
         elif target.role.kind is Kind.POINTER:
             tensor[1:] = reshaped(tensor.diff().long().cpu(), target).cumsum(0)
         else:

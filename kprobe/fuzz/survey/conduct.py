@@ -1,38 +1,50 @@
 """Survey a reference at a size that is cheap to run."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 
 from kprobe.fuzz.cost import Estimator
 from kprobe.fuzz.draws import draw_inputs
-from kprobe.fuzz.models import state_of
 from kprobe.fuzz.phantom import phantom
 from kprobe.fuzz.realise import Realiser
 from kprobe.fuzz.reference import REAL_UP_TO, Reference
-from kprobe.fuzz.roles import Survey
+from kprobe.fuzz.roles import Kind, Survey
 from kprobe.fuzz.survey.inputs import survey_inputs
+from kprobe.fuzz.survey.promises import has_promised_maximum
+from kprobe.fuzz.survey.sparse import adjacency_role
 from kprobe.fuzz.survey.trace import Trace
 from kprobe.fuzz.survey.trials import Trials
 from kprobe.fuzz.tensors import tensors_in
 from kprobe.model.case import Sizes
+from kprobe.wire.weights import named_state
 
 # The size to aim for. A problem that cannot come near it is surveyed without running its model.
 ELEMENTS = 1 << 21
 FLOPS = 1 << 28
+_NEAR = 4
 
 
 def conduct_survey(reference: Reference, estimator: Estimator, realiser: Realiser, sizes: Sizes) -> Survey:
-    is_huge = sum(tensor.numel() for tensor in tensors_in(estimator.inputs(sizes))) > 8 * ELEMENTS
+    is_huge = sum(tensor.numel() for tensor in tensors_in(estimator.inputs(sizes))) > 2 * _NEAR * ELEMENTS
     namespace = reference.outline(sizes) if is_huge else reference.namespace(sizes)
     trace = Trace()
     with phantom(REAL_UP_TO) if is_huge else nullcontext():
         trace.mark_inputs(draw_inputs(reference, namespace, 0, trace.observe))
         others = [draw_inputs(reference, namespace, seed) for seed in (1, 2)]
-    survey = survey_inputs(trace, others)
-    weights = state_of(estimator.model(sizes))
-    survey.has_weights = any(tensor.is_floating_point() for tensor in weights.values())
+        survey = survey_inputs(trace, others)
+    weights = named_state(estimator.model(sizes))
+    survey.has_weights = bool(weights)
+    if is_huge:
+        return survey
     trials = Trials(realiser, survey, sizes, frozenset(weights))
-    if not is_huge:
-        trials.orient_masks()
-    if estimator.cost(sizes).times_over(ELEMENTS, FLOPS) <= 4:
+    if estimator.cost(sizes).times_over(ELEMENTS, FLOPS) <= _NEAR:
+        trials.find_lengths(trace, reference.filename)
         trials.find_domains()
+    trials.orient_masks()
+    for node in trace.nodes:
+        role = survey.roles.get(node.site)
+        if role and role.kind is Kind.DEGREES and has_promised_maximum(reference, sizes, node):
+            survey.roles[node.site] = replace(role, is_capped=True)
+        elif role and role.kind is Kind.MASK:
+            survey.roles[node.site] = adjacency_role(node, role, [trace.inputs[i] for i in survey.row_pointers]) or role
     return survey

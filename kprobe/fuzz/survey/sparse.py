@@ -46,6 +46,16 @@ def find_degrees(trace: Trace, others: list[list[Any]]) -> list[tuple[Node, Role
     return list(found.values())
 
 
+def adjacency_role(draw: Node, mask: Role, pointers: list[Node]) -> Role | None:
+    """For a mask that is the dense form of a CSR structure."""
+    for pointer in pointers:
+        if draw in pointer.sources and draw.value.dim() == 2 and len(draw.value) == len(pointer.value) - 1:
+            is_mirrored = any(node.operator in ("t", "T", "mT", "transpose") for node in draw.descendants())
+            density = int(pointer.value[-1]) / draw.value.numel()
+            return replace(mask, kind=Kind.ADJACENCY, spread=density, is_mirrored=is_mirrored)
+    return None
+
+
 def _degrees_role(trace: Trace, node: Node) -> Role:
     inputs = {index: other.value for index, other in trace.inputs.items()}
     return replace(counts_role(Kind.DEGREES, node), totals=_extents_equal_to(int(node.value.sum()), inputs))

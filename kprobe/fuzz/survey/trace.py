@@ -65,7 +65,7 @@ class Trace:
     def observe(self, step: Step) -> None:
         self.visits[step.site] += 1
         operands = tensors_in([step.args, {key: value for key, value in step.kwargs.items() if key != "out"}])
-        parents = self._nodes_of(_value_operands(step, operands))
+        parents = self.nodes_of(_value_operands(step, operands))
         if step.operator in _READS_VALUES:
             self._add(Node(step.site, ESCAPE, torch.empty(0), parents))
         writes = "out" in step.kwargs or step.operator == "__setitem__" or bool(operands and step.result is operands[0])
@@ -73,22 +73,22 @@ class Trace:
             node = Node(step.site, _plain_name(step.operator), _snapshot(tensor), parents, step.draw, len(operands))
             self._add(node, tensor)
             if writes and (base := tensor._base) is not None:
-                self._add(Node((), "setitem", _snapshot(base), [*self._nodes_of([base]), node]), base)
+                self._add(Node((), "setitem", _snapshot(base), [*self.nodes_of([base]), node]), base)
 
     def mark_inputs(self, inputs: list[Any]) -> None:
         for index, value in enumerate(inputs):
             if isinstance(value, torch.Tensor):
-                self.inputs[index] = self._add(Node(input_site(index), INPUT, value, self._nodes_of([value])))
+                self.inputs[index] = self._add(Node(input_site(index), INPUT, value, self.nodes_of([value])))
                 continue
             for tensor in tensors_in(value):
-                self._add(Node((), INPUT, tensor, self._nodes_of([tensor])))
+                self._add(Node((), INPUT, tensor, self.nodes_of([tensor])))
 
     def can_replace(self, node: Node) -> bool:
         """Whether its site names this tensor alone."""
         return node.operator == INPUT or self.visits[node.site] == 1
 
-    def _nodes_of(self, tensors: Iterable[torch.Tensor]) -> list[Node]:
-        return [self._latest[id(tensor)][1] for tensor in tensors if id(tensor) in self._latest]
+    def nodes_of(self, values: Iterable[object]) -> list[Node]:
+        return [self._latest[id(value)][1] for value in values if id(value) in self._latest]
 
     def _add(self, node: Node, tensor: torch.Tensor | None = None) -> Node:
         node.sources = frozenset([node] if node.draw else []).union(*(parent.sources for parent in node.parents))

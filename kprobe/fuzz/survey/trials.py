@@ -1,14 +1,19 @@
 """Settle by experiment what the graph of `get_inputs` cannot tell."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
 
 from kprobe.fuzz.draws import Site
 from kprobe.fuzz.families.family import Choices
+from kprobe.fuzz.instance import Instance, InvalidCaseError
 from kprobe.fuzz.realise import Realiser
 from kprobe.fuzz.roles import Kind, Role, Survey
-from kprobe.fuzz.tensors import all_finite
+from kprobe.fuzz.survey.counts import counts_role, find_counts
+from kprobe.fuzz.survey.trace import Trace
+from kprobe.fuzz.survey.uses import lengths_role
+from kprobe.fuzz.tensors import all_finite, is_integer
 from kprobe.model.case import Case, Sizes
 
 
@@ -28,9 +33,26 @@ class Trials:
             if self._kept("mask/none_masked", site, role) < self._kept("mask/all_masked", site, role):
                 roles[site] = replace(role, on=role.off, off=role.on)
 
+    def find_lengths(self, trace: Trace, filename: str) -> None:
+        """Find the integer inputs from which the model itself makes a padding mask."""
+        roles = self._survey.roles
+        for position, argument in trace.inputs.items():
+            for draw in argument.sources:
+                is_as_drawn = draw.value.numel() == argument.value.numel() and is_integer(argument.value)
+                if roles.get(draw.site) != Role(Kind.INDEX) or not is_as_drawn or len(argument.sources) > 1:
+                    continue
+                with suppress(Exception):
+                    role = lengths_role(self._realise("declared/plain", {}, {}), position, filename)
+                    if role and (node := find_counts(trace, argument.value.flatten().long())):
+                        del roles[draw.site]
+                        written = counts_role(Kind.LENGTHS, node)
+                        roles[node.site] = replace(written, limits=role.limits, is_capped=role.is_capped)
+
     def find_domains(self) -> None:
         """Keep to positive values, or to the drawn range, where the reference is not finite on others."""
         roles = self._survey.roles
+        with suppress(InvalidCaseError):
+            self._survey.has_weights = bool(self._realise("declared/plain", {}, {"weights": "redrawn"}).changed_weights)
         if self._is_finite(roles, {"weights": "redrawn"}) or not self._is_finite({}, {}):
             return
         self._survey.weights_keep_signs = not self._is_finite({}, {"weights": "redrawn"})
@@ -49,13 +71,16 @@ class Trials:
         return kept + sum(int(inputs[index][-1]) for index in self._survey.row_pointers)
 
     def _is_finite(self, roles: dict[Site, Role], choices: Choices) -> bool:
-        survey = replace(self._survey, roles=roles)
         try:
-            instance = self._realiser.realise(self._case("values/signs", choices), survey, self._weights, "cpu")
+            instance = self._realise("values/signs", roles, choices)
             with torch.no_grad():
                 return all_finite(instance.model(*instance.inputs))
         except Exception:
             return False
+
+    def _realise(self, family: str, roles: dict[Site, Role], choices: Choices) -> Instance:
+        survey = replace(self._survey, roles=roles)
+        return self._realiser.realise(self._case(family, choices), survey, self._weights, "cpu")
 
     def _case(self, family: str, choices: Choices) -> Case:
         return Case(family, "valid", 0, self._sizes, choices)
