@@ -33,10 +33,13 @@ def changed(base: Result, head: Result, speed: Speed | None, *, strict: bool, re
 
 
 def added(head: Result, *, strict: bool) -> Change:
-    if is_accepted(head.verdict, strict=strict):
-        return Change(candidate=head.candidate, outcome="ok", reason=f"New, and {head.verdict}.", verdict=head.verdict)
-    reason = f"New, and {head.verdict}. {head.summary}".strip()
-    return Change(candidate=head.candidate, outcome="new failure", reason=reason, verdict=head.verdict)
+    outcome: Outcome = "ok" if is_accepted(head.verdict, strict=strict) else "new failure"
+    return Change(
+        candidate=head.candidate,
+        outcome=outcome,
+        reason=_because(f"New, with the verdict {head.verdict}", head),
+        verdict=head.verdict,
+    )
 
 
 def removed(name: str, verdict: Verdict | None = None) -> Change:
@@ -55,12 +58,17 @@ def reference_changed(base: Result, head: Result) -> bool:
 
 def _by_verdict(base: Result, head: Result, strict: bool) -> tuple[Outcome, str]:
     fall = VERDICTS.index(base.verdict) - VERDICTS.index(head.verdict)
-    story = f"Was {base.verdict}, is now {head.verdict}." if fall else f"Still {head.verdict}."
+    story = _because(f"From {base.verdict} to {head.verdict}" if fall else f"As before, {head.verdict}", head)
     if is_accepted(head.verdict, strict=strict):
         return "better" if fall < 0 else "ok", story
     # One memory bug can show as wrong in one run and as a crash in the next.
     flickers = not is_accepted(base.verdict) and base.verdict != "inconclusive" and _is_same_code(base, head)
-    return "worse" if fall > 0 and not flickers else "known failure", f"{story} {head.summary}".strip()
+    return "worse" if fall > 0 and not flickers else "known failure", story
+
+
+def _because(story: str, result: Result) -> str:
+    cause = result.summary.rstrip(".") if result.verdict != "pass" else ""
+    return f"{story}: {cause}." if cause else f"{story}."
 
 
 def _is_same_code(base: Result, head: Result) -> bool:

@@ -81,12 +81,14 @@ class RunPrinter:
         if self._stream is not None:
             self._say(render_result(result, strict=self._strict, color=self._color))
 
-    def finish(self, report_path: Path | None) -> None:
+    def finish(self, report_path: Path | None, comparison: Comparison | None = None) -> None:
         self._close_bar()
         accepted = all(is_accepted(verdict, strict=self._strict) for verdict in self._verdicts)
         self._say(paint(phrases.totals(self._verdicts), _GREEN if accepted else _RED, self._color) + "\n")
         if report_path is not None:
             self._say(f"Report: {one_line(str(report_path))}\n")
+        if comparison is not None:
+            self._say("\n" + render_comparison(comparison, color=self._color))
 
     def _say(self, text: str) -> None:
         # The bar is drawn on the same terminal, so it steps aside.

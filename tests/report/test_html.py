@@ -14,7 +14,7 @@ from kprobe.model.store import RunStore
 from kprobe.model.timing import Activity, Estimate, Profile, Range, Roofline, Side
 from kprobe.report.html import write_report
 from kprobe.report.html.evidence import Patch, map_view
-from kprobe.report.html.timeline import range_views
+from kprobe.report.html.timeline import call_views
 from tests.report.samples import make_run, make_timing, passing, racing
 
 
@@ -64,16 +64,26 @@ def test_overlapping_streams_are_not_counted_twice():
         Activity("kernel", "b", 5, 10, stream=2),
         Activity("copy", "c", 20, 5, stream=1),
     )
-    (view,) = range_views(Profile((Range("r", "candidate", (*work, Activity("sync", "wait", 0, 30))),)))
+    (view,) = call_views(Profile((Range("r", "candidate", (*work, Activity("sync", "wait", 0, 30))),)))
     assert (view.busy, view.idle, view.launches) == (20, 5, 2)
-    assert [lane.label for lane in view.lanes] == ["stream 1", "stream 2", "host waits"]
+    assert [lane.label for lane in view.lanes] == ["r, stream 1", "r, stream 2", "host waits"]
+
+
+def test_a_call_s_ranges_share_one_timeline():
+    first, second = (Range("norm", "candidate", (Activity("kernel", "a", start, 10),)) for start in (0, 90))
+    (view,) = call_views(Profile((first, Range("forward", "candidate", (Activity("kernel", "b", 10, 80),)), second)))
+    assert [(group.name, group.share, group.rows[0].calls) for group in view.groups] == [
+        ("norm", 0.2, 2),
+        ("forward", 0.8, 1),
+    ]
+    assert [[bar.left for bar in lane.bars] for lane in view.lanes] == [[0, 90], [10]]
 
 
 def test_thousands_of_launches_make_few_bars():
     launches = tuple(Activity("kernel", f"k{index % 20}", 3 * index, 2) for index in range(20_000))
-    (view,) = range_views(Profile((Range("r", "eager", launches),)))
+    (view,) = call_views(Profile((Range("r", "eager", launches),)))
     assert len(view.lanes[0].bars) < 500
-    assert sum(row.time for row in view.rows) + view.other_time == 40_000
+    assert sum(row.time for row in view.groups[0].rows) + view.other_time == 40_000
 
 
 def test_the_map_shows_even_one_wrong_element():

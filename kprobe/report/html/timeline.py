@@ -2,16 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from kprobe.model.timing import Activity, Profile, Range
+from kprobe.model.timing import Activity, Profile, SideName
 from kprobe.report import phrases
 from kprobe.report.html.scale import LinearScale, Tick
 from kprobe.report.printable import shorten
 
-_MOST_LANES = 6
-_MOST_ROWS = 12
+_Placed = tuple[str, Activity]  # with its range's name
+
+_MOST_LANES = 8
+_MOST_ROWS = 20
 _THINNEST = 0.25  # per cent; thinner bars that follow each other closely are drawn as one
 _NAME_NOISE = re.compile(r"^void |\(anonymous namespace\)::|\b(?:at|native|c10|std|binary_internal|detail)::")
 
@@ -40,13 +42,21 @@ class Row(NamedTuple):
     longest: Activity
 
 
-class RangeView(NamedTuple):
+class Group(NamedTuple):
+    """The ranges of one name: a module may be called more than once."""
+
     name: str
+    time: float
+    share: float | None
+    rows: list[Row]
+
+
+class CallView(NamedTuple):
+    side: SideName
     label: str
-    is_candidate: bool
     lanes: list[Lane]
     ticks: list[Tick]
-    rows: list[Row]
+    groups: list[Group]
     other_time: float
     other_rows: int
     launches: int
@@ -55,60 +65,81 @@ class RangeView(NamedTuple):
     """Between the first work and the last."""
 
 
-def range_views(profile: Profile) -> list[RangeView]:
-    """The ranges in which anything ran, the candidate's first."""
-    ranges = sorted(profile.ranges, key=lambda each: list(phrases.SIDE_LABELS).index(each.side))
-    return [_range_view(each) for each in ranges if each.activities]
+def call_views(profile: Profile) -> list[CallView]:
+    """One for each side in which anything ran, the candidate first."""
+    sides: defaultdict[SideName, list[_Placed]] = defaultdict(list)
+    for traced in profile.ranges:
+        sides[traced.side] += [(traced.name, activity) for activity in traced.activities]
+    return [_call_view(side, sides[side]) for side in phrases.SIDE_LABELS if sides[side]]
 
 
-def _range_view(traced: Range) -> RangeView:
-    activities = sorted(traced.activities, key=lambda activity: activity.start)
-    work = [activity for activity in activities if activity.kind != "sync"]
-    scale = LinearScale(max(map(_end, activities)))
-    rows = _rows(activities, sum(activity.duration for activity in work))
+def _call_view(side: SideName, placed: list[_Placed]) -> CallView:
+    placed.sort(key=lambda pair: pair[1].start)
+    work = [activity for _, activity in placed if activity.kind != "sync"]
+    scale = LinearScale(max(_end(activity) for _, activity in placed))
+    groups, hidden = _largest(_groups(placed, sum(activity.duration for activity in work)))
     busy = _covered(work)
-    return RangeView(
-        name=traced.name,
-        label=phrases.SIDE_LABELS[traced.side],
-        is_candidate=traced.side == "candidate",
-        lanes=_lanes(activities, scale),
+    return CallView(
+        side=side,
+        label=phrases.SIDE_LABELS[side],
+        lanes=_lanes(placed, scale),
         ticks=scale.ticks(lambda time: phrases.trimmed(phrases.duration(time))),
-        rows=rows[:_MOST_ROWS],
-        other_time=sum(row.time for row in rows[_MOST_ROWS:]),
-        other_rows=len(rows[_MOST_ROWS:]),
+        groups=groups,
+        other_time=sum(row.time for row in hidden),
+        other_rows=len(hidden),
         launches=sum(activity.kind == "kernel" for activity in work),
         busy=busy,
-        idle=max(round(max(map(_end, work)) - work[0].start - busy, 3), 0) if work else 0,
+        idle=max(round(max(map(_end, work)) - work[0].start - busy, 2), 0) if work else 0,
     )
 
 
-def _rows(activities: Iterable[Activity], total: float) -> list[Row]:
-    by_name: defaultdict[tuple[str, str], list[Activity]] = defaultdict(list)
-    for activity in activities:
-        by_name[_style(activity), activity.name].append(activity)
-    rows = []
-    for (style, name), group in by_name.items():
-        time = sum(activity.duration for activity in group)
-        share = time / total if style != "sync" and total > 0 else None
-        rows.append(Row(_short_name(name), style, len(group), time, share, max(group, key=lambda one: one.duration)))
-    return sorted(rows, key=lambda row: (row.share is None, -row.time))
+def _groups(placed: Iterable[_Placed], total: float) -> Iterator[Group]:
+    ranges: defaultdict[str, defaultdict[tuple[str, str], list[Activity]]] = defaultdict(lambda: defaultdict(list))
+    for name, activity in placed:
+        ranges[name][_style(activity), activity.name].append(activity)
+    for name, namesakes in ranges.items():
+        rows = sorted((_row(activities, total) for activities in namesakes.values()), key=_weight, reverse=True)
+        time = sum(map(_weight, rows))
+        yield Group(name, time, time / total if total > 0 else None, rows)
 
 
-def _lanes(activities: Sequence[Activity], scale: LinearScale) -> list[Lane]:
-    streams = list(dict.fromkeys(activity.stream for activity in activities if activity.kind != "sync"))
-    labels = {stream: f"stream {stream}" if len(streams) > 1 else "GPU" for stream in streams[:_MOST_LANES]}
-    lanes: dict[str, list[Bar]] = {label: [] for label in labels.values()}
-    for activity in activities:
-        label = "host waits" if activity.kind == "sync" else labels.get(activity.stream, "others")
-        _draw(lanes.setdefault(label, []), activity, scale)
-    return [Lane(label, bars) for label, bars in lanes.items()]
+def _row(namesakes: Sequence[Activity], total: float) -> Row:
+    longest = max(namesakes, key=lambda activity: activity.duration)
+    time = sum(activity.duration for activity in namesakes)
+    share = time / total if longest.kind != "sync" and total > 0 else None
+    return Row(_short_name(longest.name), _style(longest), len(namesakes), time, share, longest)
+
+
+def _weight(row: Row) -> float:
+    return 0 if row.style == "sync" else row.time
+
+
+def _largest(groups: Iterable[Group]) -> tuple[list[Group], list[Row]]:
+    """The groups with only the call's largest rows left in them, and the other rows."""
+    groups = list(groups)
+    hidden = sorted((row for group in groups for row in group.rows), key=_weight, reverse=True)[_MOST_ROWS:]
+    gone = set(map(id, hidden))
+    kept = (group._replace(rows=[row for row in group.rows if id(row) not in gone]) for group in groups)
+    return [group for group in kept if group.rows], hidden
+
+
+def _lanes(placed: Sequence[_Placed], scale: LinearScale) -> list[Lane]:
+    """One for each range and stream."""
+    several_streams = len({activity.stream for _, activity in placed if activity.kind != "sync"}) > 1
+    lanes: dict[str, list[Bar]] = {}
+    waits: list[Bar] = []
+    for name, activity in placed:
+        label = f"{name}, stream {activity.stream}" if several_streams else name
+        label = label if label in lanes or len(lanes) < _MOST_LANES else "others"
+        _draw(waits if activity.kind == "sync" else lanes.setdefault(label, []), activity, scale)
+    return [Lane(label, bars) for label, bars in [*lanes.items(), ("host waits", waits)] if bars]
 
 
 def _draw(bars: list[Bar], activity: Activity, scale: LinearScale) -> None:
     left, width = min(scale(activity.start), 100 - _THINNEST), scale(activity.duration)
     if bars and width < _THINNEST and left + width <= bars[-1].left + bars[-1].width + _THINNEST / 2:
         return
-    title = f"{_short_name(activity.name)}: {phrases.duration(activity.duration)}"
+    title = _short_name(activity.name) + (f": {phrases.duration(activity.duration)}" if activity.duration else "")
     bars.append(Bar(_style(activity), left, max(width, _THINNEST), title))
 
 

@@ -12,7 +12,7 @@ from kprobe.report.html.history import History
 from kprobe.report.html.roofline import Limit, limit_of, roofline_view
 from kprobe.report.html.scale import is_positive
 from kprobe.report.html.speed import speed_view
-from kprobe.report.html.timeline import range_views
+from kprobe.report.html.timeline import call_views
 
 
 class Row(NamedTuple):
@@ -63,7 +63,7 @@ def page_view(row: Row, history: History) -> dict[str, Any]:
         "timing": timing,
         "speed": timing and speed_view(timing, row.limit),
         "profile": profile,
-        "ranges": profile and range_views(profile),
+        "calls": profile and call_views(profile),
         "roofline": timing and row.limit and roofline_view(row.limit, timing),
         "tried": result.coverage and tried_views(result.coverage),
         "history": history.of(result),
