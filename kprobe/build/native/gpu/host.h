@@ -12,11 +12,8 @@
 #include <cstdlib>
 #include <new>
 
-#include <channel_descriptor.h>
 #include <cuda_runtime_api.h>
-#include <driver_functions.h>
-#include <library_types.h>
-#include <vector_functions.h>
+#include <channel_descriptor.h>
 
 // cuda_runtime.h shows its templates (cudaMemcpyToSymbol, cudaFuncSetAttribute) to nvcc alone. Ask as nvcc, but
 // without the device's own functions.
@@ -34,7 +31,6 @@
 #define __global__ kprobe_kernel_was_not_split
 #define KPROBE_STUB __attribute__((visibility("hidden"), noipa))
 #define __launch_bounds__(...)
-#define __maxnreg__(...)
 
 extern "C" unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, CUstream_st* stream);
 
@@ -48,6 +44,22 @@ inline void configure(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream
 [[noreturn]] void device_only();
 
 }  // namespace kprobe
+
+// PyTorch shows this to nvcc alone. It is part of a kernel's name, so it must stand where PyTorch has it.
+#if __has_include(<torch/headeronly/core/TensorAccessor.h>)
+#define KPROBE_ACCESSOR_NAMESPACE torch::headeronly
+#else
+#define KPROBE_ACCESSOR_NAMESPACE at
+#endif
+namespace KPROBE_ACCESSOR_NAMESPACE {
+template <typename T>
+struct RestrictPtrTraits {
+  using PtrType = T* __restrict__;
+};
+}  // namespace KPROBE_ACCESSOR_NAMESPACE
+namespace at {
+using KPROBE_ACCESSOR_NAMESPACE::RestrictPtrTraits;
+}
 
 namespace nvcuda::wmma {}
 namespace cooperative_groups {}

@@ -34,7 +34,7 @@ template <class T>
 const Type* type() = delete;
 #define KPROBE_DECLARE(...) \
   template <>               \
-  const Type* type<__VA_ARGS__>();
+  __attribute__((visibility("default"))) const Type* type<__VA_ARGS__>();
 KPROBE_BOUND_TYPES(KPROBE_DECLARE)
 KPROBE_DECLARE(void)
 #undef KPROBE_DECLARE
