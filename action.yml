@@ -1,0 +1,98 @@
+name: kprobe
+description: Lint, judge or gate GPU kernels, with annotations, a job summary and a report.
+
+inputs:
+  command:
+    description: "`lint`, `run` or `gate`."
+    default: run
+  paths:
+    description: Files or folders, one to a line. By default, `candidates`.
+    default: ""
+  base:
+    description: The revision that `gate` compares with. By default, the base of the pull request or of the push.
+    default: ""
+  args:
+    description: More options for the command. Quotes group words; nothing is expanded.
+    default: ""
+  working-directory:
+    description: Where the command runs.
+    default: .
+  artifact:
+    description: The name of the uploaded report, unique within the workflow run. Empty for no upload.
+    default: kprobe-${{ github.job }}
+  upload-sarif:
+    description: "Whether findings go to code scanning, which needs the permission `security-events: write`."
+    default: "false"
+  cache:
+    description: Whether builds are kept between jobs.
+    default: "true"
+  install:
+    description: Whether to install kprobe, with pip. With `false`, the one on PATH is used.
+    default: "true"
+
+outputs:
+  exit-code:
+    description: kprobe's exit status.
+    value: ${{ steps.judge.outputs.exit-code }}
+  report:
+    description: The folder that holds kprobe.sarif and, but for `lint`, index.html and junit.xml.
+    value: ${{ steps.judge.outputs.report }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install kprobe
+      if: inputs.install == 'true'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/.github/action/install.sh"
+
+    - name: Restore builds
+      id: restore
+      if: inputs.cache == 'true' && inputs.command != 'lint'
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ env.KPROBE_CACHE_DIR || '~/.cache/kprobe' }}
+        key: kprobe-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-
+        restore-keys: kprobe-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-
+
+    # It never fails, so that the report is uploaded either way. The last step does.
+    - name: Judge
+      id: judge
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_ARGS: ${{ inputs.args }}
+        INPUT_BASE: ${{ inputs.base }}
+      run: python "$GITHUB_ACTION_PATH/.github/action/judge.py"
+
+    - name: Keep builds
+      if: >-
+        inputs.cache == 'true' && steps.judge.outputs.builds != '' &&
+        !endsWith(steps.restore.outputs.cache-matched-key, steps.judge.outputs.builds)
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ env.KPROBE_CACHE_DIR || '~/.cache/kprobe' }}
+        key: ${{ steps.restore.outputs.cache-primary-key }}${{ steps.judge.outputs.builds }}
+
+    - name: Upload the report
+      if: inputs.artifact != '' && steps.judge.outputs.report != ''
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact }}
+        path: ${{ steps.judge.outputs.report }}
+        overwrite: true
+
+    - name: Upload to code scanning
+      if: inputs.upload-sarif == 'true' && steps.judge.outputs.report != ''
+      uses: github/codeql-action/upload-sarif@v4
+      with:
+        sarif_file: ${{ steps.judge.outputs.report }}/kprobe.sarif
+        category: kprobe-${{ inputs.command }}
+
+    - name: Pass or fail
+      shell: bash
+      env:
+        EXIT_CODE: ${{ steps.judge.outputs.exit-code }}
+      run: exit "$EXIT_CODE"

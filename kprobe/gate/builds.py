@@ -1,0 +1,97 @@
+"""The two revisions' own builds, and what they prove about changed native sources."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from kprobe.gate.git import Repository
+from kprobe.gate.package import Package, build_package, changed_native_sources
+from kprobe.gate.pairing import Trees
+from kprobe.model import runtime_rules as rules
+from kprobe.model.config import load_config
+from kprobe.model.errors import KprobeError
+from kprobe.model.options import DeviceName
+from kprobe.model.result import Result
+
+_NAMES_SHOWN = 3
+_MISSING_PACKAGE = re.compile(r"ModuleNotFoundError|ImportError|OSError")
+
+
+class Builds:
+    """Without a `build` command in `[tool.kprobe]`, both packages stay empty."""
+
+    def __init__(self, repository: Repository, trees: Trees) -> None:
+        self._repository, self._trees = repository, trees
+        config = load_config(Path.cwd())
+        self._command = config.build
+        self._project = (trees.inside(config.root) if config.build else None) or Path()
+        self._changed = self._changed_sources()
+        self.base = self.head = Package()
+
+    def make(self, scratch: Path, device: DeviceName, status: Callable[[str], None]) -> None:
+        if not self._command:
+            return
+        if (project := self._trees.base / self._project).is_dir():
+            status("building the base")
+            self.base = build_package(self._base_command(project) or self._command, project, scratch / "base-build")
+        status("building a copy of the working tree")
+        self._repository.copy_working_tree(scratch / "head")
+        self.head = build_package(self._command, scratch / "head" / self._project, scratch / "head-build")
+        if self.base.failure and self.head.failure and device == "cuda":
+            cause = self.head.failure.partition("\n")[0]
+            raise KprobeError(f"`{self._command}` fails in both revisions: {cause}")
+
+    def excuse(self, result: Result) -> Result:
+        """Where even the base does not build, a failed import says nothing about a candidate."""
+        failed_load = result.verdict == "broken" and any(
+            each.rule == rules.LOAD_FAILED.code for each in result.findings
+        )
+        if not (self.base.failure and failed_load and _MISSING_PACKAGE.search(result.summary)):
+            return result
+        return replace(result, verdict="inconclusive", summary=f"its package does not build here: {result.summary}")
+
+    def notes(self, base: Sequence[Result], head: Sequence[Result]) -> Iterator[str]:
+        """Raises if the candidates ran the same binaries though their sources differ."""
+        for name, package in (("base", self.base), ("working tree", self.head)):
+            if package.failure:
+                yield f"The build of the {name} failed:\n{package.failure}"
+        unseen = [name for name in self._changed if not any(_compiles(result, name) for result in head)]
+        if not unseen or self.base.failure or self.head.failure:
+            return
+        changed = ", ".join(map(str, unseen[:_NAMES_SHOWN])) + (" and more" if unseen[_NAMES_SHOWN:] else "")
+        before, after = self.base.libraries | _loaded(base), self.head.libraries | _loaded(head)
+        if before == after and (after or self._command):
+            raise KprobeError(f"{changed} changed, but {self._advice(bool(after))}.")
+        if not _loaded(head):
+            hint = "" if self._command else " For an installed extension, set `build` in [tool.kprobe]."
+            yield f"{changed} changed, and no candidate loaded a library that this revision built.{hint}"
+
+    def _advice(self, has_library: bool) -> str:
+        if not self._command:
+            return "both revisions load the same library: set `build` in [tool.kprobe], so that each builds its own"
+        if has_library:
+            return f"`{self._command}` gave both revisions the same library: make it rebuild from the sources"
+        return f"`{self._command}` left no library: make it build in place, or install into $KPROBE_BUILD_DIR"
+
+    def _base_command(self, project: Path) -> str | None:
+        try:
+            return load_config(project).build
+        except KprobeError:
+            return None
+
+    def _changed_sources(self) -> list[Path]:
+        base = self._trees.base
+        old = (path.relative_to(base) for path in (base / self._project).rglob("*"))
+        new = (name for name in self._repository.files() if name.is_relative_to(self._project))
+        return changed_native_sources(base, self._trees.working, [*old, *new])
+
+
+def _loaded(results: Sequence[Result]) -> frozenset[str]:
+    return frozenset(digest for result in results for digest in result.libraries.values())
+
+
+def _compiles(result: Result, source: Path) -> bool:
+    """Whether the candidate names the file, as it does to hand it to `load`."""
+    return any(Path(path).name == source.name or source.name in text for path, text in result.sources.items())

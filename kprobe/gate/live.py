@@ -1,0 +1,95 @@
+"""Judge a base revision and the working tree in one go."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from kprobe.batch import Session
+from kprobe.batch.screening import file_hash
+from kprobe.gate import decide
+from kprobe.gate.builds import Builds
+from kprobe.gate.git import Repository
+from kprobe.gate.pairing import Pair, Trees, pair_up
+from kprobe.gate.speed import against_rival
+from kprobe.model.comparison import Change, Comparison
+from kprobe.model.options import Options, Task
+from kprobe.model.result import Result
+from kprobe.model.verdict import is_accepted
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="kprobe-gate-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
+
+
+class Gate:
+    """`judge` comes first, then `conclude`. The base's copy and both builds live in `scratch`."""
+
+    def __init__(
+        self, base: str, paths: Sequence[Path], reference: Path | None, references: Path | None, scratch: Path
+    ) -> None:
+        repository = Repository.around(Path.cwd())
+        commit = repository.resolve(base)
+        self._label = commit[:12] if commit.startswith(base) else f"{base} ({commit[:12]})"
+        self._scratch = scratch
+        trees = Trees(repository.root, scratch / "base")
+        repository.export(commit, trees.base)
+        self.pairs, self._removed = pair_up(trees, paths, reference, references)
+        self._builds = Builds(repository, trees)
+        self._before: dict[str, Result] = {}
+        self._after: dict[str, Result] = {}
+
+    def judge(self, session: Session) -> Iterator[Result]:
+        """The working tree's results, as they come."""
+        self._builds.make(self._scratch, session.environment.device, session.on_status)
+        self._judge_base(replace(session.options, compile_baseline=False), session.on_status)
+        for task, judged in session.judge([self._head_task(pair) for pair in self.pairs]):
+            self._after[task.candidate] = self._builds.excuse(judged) if self._builds.head.failure else judged
+            yield self._after[task.candidate]
+
+    def conclude(self, session: Session, max_slowdown: float) -> Comparison:
+        notes = list(self._builds.notes(list(self._before.values()), list(self._after.values())))
+        timed = session.environment.device == "cuda" and session.options.timing
+        if not timed:
+            cause = "--no-timing was given" if session.environment.device == "cuda" else "that needs a GPU"
+            notes.append(f"Speed was not gated: {cause}.")
+        changes = [self._change(pair, max_slowdown, session.options.strict, timed) for pair in self.pairs]
+        return decide.conclude(self._label, [*changes, *map(decide.removed, self._removed)], max_slowdown, notes)
+
+    def _judge_base(self, options: Options, status: Callable[[str], None]) -> None:
+        tasks = [replace(pair.base, python_path=self._builds.base.python_path) for pair in self.pairs if pair.base]
+        if not tasks:
+            return
+        # A session of its own stores no failing case: it would point into a folder that is about to go.
+        with Session(options) as session:
+            session.on_status = status
+            status(f"judging the base: 0 of {len(tasks)}")
+            for task, result in session.judge(tasks):
+                self._before[task.candidate] = self._builds.excuse(result)
+                status(f"judging the base: {len(self._before)} of {len(tasks)}")
+
+    def _head_task(self, pair: Pair) -> Task:
+        task = replace(pair.head, python_path=self._builds.head.python_path)
+        if pair.base and self._is_fair_rival(self._before[pair.base.candidate], task):
+            return replace(task, rival=pair.base.candidate, rival_python_path=self._builds.base.python_path)
+        return task
+
+    @staticmethod
+    def _is_fair_rival(base: Result, head: Task) -> bool:
+        return is_accepted(base.verdict) and base.reference_hash == file_hash(head.reference)
+
+    def _change(self, pair: Pair, max_slowdown: float, strict: bool, timed: bool) -> Change:
+        head = self._after[pair.head.candidate]
+        if pair.base is None:
+            return decide.added(head, strict=strict)
+        base, speed = self._before[pair.base.candidate], against_rival(head, max_slowdown)
+        change = decide.changed(base, head, speed, strict=strict, renamed_from=pair.renamed_from)
+        if timed and speed is None and is_accepted(head.verdict) and self._is_fair_rival(base, pair.head):
+            return replace(
+                change, notes=(*change.notes, "Its speed was not gated: the two could not be timed together.")
+            )
+        return change

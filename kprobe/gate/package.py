@@ -1,0 +1,92 @@
+"""Build a revision's own extension in a copy of it, and notice when a build ignores changed sources."""
+
+import contextlib
+import hashlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+_NATIVE_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".hh", ".inl", ".ptx")
+_BUILD_SECONDS = 3600
+_LOG_LINES = 15
+_LOG_BYTES = 1_000_000
+_ERROR_LINE = re.compile(r"\berror\b.*:|^\w*Error\b")
+_TOKEN = re.compile(rb"""//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|\S)""", re.DOTALL)
+
+
+class Package(NamedTuple):
+    """What a build command left."""
+
+    python_path: tuple[str, ...] = ()
+    libraries: frozenset[str] = frozenset()
+    """The SHA-256 of each shared library."""
+    failure: str | None = None
+    """The telling part of a failed build's output."""
+
+
+def build_package(command: str, project: Path, target: Path) -> Package:
+    """Run the command in `project`, a throwaway copy. It builds in place there, or installs into `target`."""
+    target.mkdir()
+    failure = _run(command, project, target)
+    folders = [folder for folder in (target, project, project / "src") if folder.is_dir()]
+    libraries = [path for folder in (target, project) for path in folder.rglob("*.so") if path.is_file()]
+    hashes = frozenset(hashlib.sha256(path.read_bytes()).hexdigest() for path in libraries)
+    return Package(tuple(map(str, folders)), hashes, failure)
+
+
+def changed_native_sources(old: Path, new: Path, names: Iterable[Path]) -> list[Path]:
+    """The C++ and CUDA files among `names` that differ between two trees in more than comments and layout."""
+    native = sorted({name for name in names if name.suffix in _NATIVE_SUFFIXES})
+    texts = ((name, _read(old / name), _read(new / name)) for name in native)
+    return [name for name, before, after in texts if before != after and _tokens(before) != _tokens(after)]
+
+
+def _read(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else b""
+
+
+def _tokens(text: bytes) -> list[bytes]:
+    return list(filter(None, _TOKEN.findall(text)))
+
+
+def _run(command: str, project: Path, target: Path) -> str | None:
+    environment = os.environ | {
+        "KPROBE_BUILD_DIR": str(target),
+        "PWD": str(project),
+        # The library must suit the Python and the torch that will load it.
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
+    }
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(
+            command,
+            shell=True,
+            cwd=project,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            status = process.wait(_BUILD_SECONDS)
+        except subprocess.TimeoutExpired:
+            return f"it did not finish in {_BUILD_SECONDS} s"
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        log.seek(max(log.seek(0, os.SEEK_END) - _LOG_BYTES, 0))
+        return _telling_part(log.read().decode(errors="replace"), status) if status else None
+
+
+def _telling_part(output: str, status: int) -> str:
+    """From the first error on: a compiler's comes long before the traceback of the script that ran it."""
+    lines = [line[:300] for line in output.splitlines() if line.strip()]
+    first = next((index for index, line in enumerate(lines) if _ERROR_LINE.search(line)), -_LOG_LINES)
+    return "\n".join(lines[first:][:_LOG_LINES]) or f"it ended with status {status}"
