@@ -35,4 +35,4 @@ def command(output_format: str) -> None:
             click.echo(f"{status}{check.name:<10}{check.detail}", color=wants_color(sys.stdout))
             if check.help:
                 click.echo(f"{'':<18}help: {check.help}")
-    sys.exit(any(check.status == "error" for check in checks))
+    sys.exit(1 if any(check.status == "error" for check in checks) else 0)

@@ -63,7 +63,7 @@ def command(paths: tuple[Path, ...], fields: Fields, out: Path, output_format: s
         echo_json(extracted=results)
     else:
         write(sys.stdout, "".join(map(_describe, results)))
-    sys.exit(any(result.obstacle for result in results))
+    sys.exit(1 if any(result.obstacle for result in results) else 0)
 
 
 def _write(source: Path, found: Extracted, out: Path) -> _Written:

@@ -21,6 +21,8 @@ _MAX_FILE_BYTES = 256 << 20
 _MAX_CONVERSATION = 8 * MAX_BYTES
 _NAME_LENGTH = 100
 _FIND_THEM = Fields()
+# No line of JSON starts like a comment or a fence.
+_AROUND_JSON = re.compile(r"^(?:#|//|```).*", re.M)
 
 Row = tuple[Excerpt, Any]
 """Where a record starts, and the record; None for a line that is not JSON."""
@@ -36,7 +38,7 @@ def extract(path: Path, fields: Fields = _FIND_THEM) -> list[Extracted]:
 
 def extract_text(text: str, name: str = "reply", fields: Fields = _FIND_THEM) -> list[Extracted]:
     whole = Excerpt(text.replace("\r\n", "\n").replace("\r", "\n"))
-    rows = _rows(whole)
+    rows = _rows(Excerpt(_AROUND_JSON.sub("", whole.text)))
     if not rows:
         return [read_conversation(_file_name(name), [Message(_bounded(whole))], whole)]
     if fields == _FIND_THEM and len(rows) > 1 and _is_one_conversation([record for _, record in rows]):

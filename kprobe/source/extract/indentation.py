@@ -17,19 +17,18 @@ class Restored(NamedTuple):
     """The first line that has several readings, from 1, and what they are."""
 
 
-def parses(text: str) -> bool:
+def parse(text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            ast.parse(text)
+            return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True
+        return None
 
 
 def restore(text: str) -> Restored | None:
     """None for a text that is not flattened, or that no indentation makes Python of."""
-    if parses(text):
+    if parse(text):
         return None
     found = list(statements(text))
     if any(statement.indent > 1 for statement in found) or not any(statement.opens for statement in found):
@@ -44,7 +43,7 @@ def restore(text: str) -> Restored | None:
         first = next(statement for statement in found if statement.opens)
         return Restored(lines, (first.first + 1, "the blocks from here on can nest in too many ways to try"))
     # What is wrong under one reading is wrong under all.
-    return reading._replace(doubt=None) if reading and not parses("\n".join(reading.lines)) else reading
+    return reading._replace(doubt=None) if reading and not parse("\n".join(reading.lines)) else reading
 
 
 def _read(found: list[Statement], lines: list[str], *, sensible: bool) -> Restored | None:

@@ -19,7 +19,7 @@ _FOLLOWS = {
 _KINDS = {"elif": "if", "for": "loop", "while": "loop"}
 _METHOD = re.compile(r"(?:async\s+)?def\s+\w+\s*\(\s*(?:self|cls|ctx)\b")
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
-_MOST_STEPS = 300_000
+_MOST_STEPS = 30_000
 
 
 class TooTangledError(Exception):

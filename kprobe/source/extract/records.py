@@ -11,6 +11,7 @@ from kprobe.source.extract.excerpt import Excerpt
 from kprobe.source.extract.replies import PROMPT_ROLES, Message, holds_candidate
 
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?')
+_TRAILING_COMMA = re.compile(r",(?=\s*(?:[\]}]|\Z))")
 _PROMPT_FIELD = re.compile(rf"{'|'.join(PROMPT_ROLES)}|^input|^query|^ref|original|example", re.I)
 _TOOL_INPUTS = ("input", "arguments", "args", "parameters")
 _RESULT_ROLES = ("tool", "function", "ipython")
@@ -30,7 +31,7 @@ class AmbiguousFieldsError(Exception):
 
 
 def parse(source: Excerpt) -> Any:
-    """As `json.loads`, with an `Excerpt` for each string value. Raises ValueError."""
+    """As `json.loads`, with an `Excerpt` for each string value. Trailing commas are let pass. Raises ValueError."""
     strings: list[Excerpt] = []
 
     def number(literal: re.Match[str]) -> str:
@@ -45,7 +46,7 @@ def parse(source: Excerpt) -> Any:
         return strings[int(value)] if isinstance(value, str) else value
 
     try:
-        return resolve(json.loads(_STRING.sub(number, source.text)))
+        return resolve(json.loads(_TRAILING_COMMA.sub("", _STRING.sub(number, source.text))))
     except RecursionError as error:
         raise ValueError("nested too deeply") from error
 
@@ -74,9 +75,10 @@ def conversation(record: Any, fields: Fields) -> list[Message]:
     if fields.reference:
         prompt = list(_messages(field(record, fields.reference), False))
         return prompt + [m._replace(by_model=True) for m in reply if m.by_model is not False]
-    others = [value for key, value in parts.items() if reply_field and key != reply_field and not _is_reply(key)]
+    others = {key: value for key, value in parts.items() if reply_field and key != reply_field and not _is_reply(key)}
     prompt = [message for message in _messages(others, False) if not message.by_model]
-    if any("get_inputs" in message.text.text for message in prompt):
+    # With the prompt in a field of its own, whatever the reply claims about its parts is the model's word.
+    if "prompt" in others or any("get_inputs" in message.text.text for message in prompt):
         reply = [m._replace(by_model=True) if m.by_model is None else m for m in reply]
     return prompt + reply
 

@@ -1,5 +1,6 @@
 """Choose the final candidate and the problem's reference among all the code in a conversation."""
 
+import ast
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from kprobe.source.extract.arguments import arguments
 from kprobe.source.extract.excerpt import Excerpt
 from kprobe.source.extract.extracted import Extracted, Obstacle
 from kprobe.source.extract.fences import code_blocks
-from kprobe.source.extract.indentation import parses, restore
+from kprobe.source.extract.indentation import parse, restore
 
 PROMPT_ROLES = ("user", "human", "system", "developer", "prompt", "instruction", "problem", "task", "question")
 _MODEL_ROLES = ("assistant", "model", "response", "reply", "answer", "reasoning", "think", "thinking", "ai")
@@ -20,7 +21,7 @@ _ROLE = re.compile(
 )
 _CANDIDATE = re.compile(r"^\s?[ \t]*(?:class[ \xa0]+ModelNew\b|ModelNew *=)", re.M)
 _REFERENCE = re.compile(r"^[ \t]*class[ \xa0]+Model\b", re.M)
-_STARTS_AS_CODE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:import \w|from [\w.]+ import |class \w+\()")
+_STARTS_AS_CODE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:import \w|from [\w.]+ import |class \w+[(:])")
 _PYTHON = ("", "python", "python3", "py", "triton")
 
 
@@ -95,7 +96,7 @@ def _mended(code: _Code, role: str) -> tuple[Excerpt, list[str], Obstacle | None
     if not code.complete:
         notes.append("It is never closed, so the text may have been cut off.")
     text = code.text
-    if "\xa0" in text.text and not parses(text.text):
+    if "\xa0" in text.text and not parse(text.text):
         text = text.realigned(text.text.replace("\xa0", " ").split("\n"))
         notes.append("Its no-break spaces were made plain ones.")
     if (restored := restore(text.text)) is None:
@@ -117,10 +118,17 @@ def _all_code(messages: Sequence[Message]) -> Iterator[_Code]:
         text = message.text.text
         if message.argument:
             yield _Code(message.text, message.by_model, f"the last `{message.argument}` argument", is_argument=True)
-        elif ("class " in text and parses(text)) or (_STARTS_AS_CODE.match(text) and "```" not in text):
+        elif _is_bare_code(text):
             yield _Code(message.text, message.by_model, "the whole text")
         else:
             yield from _code_in_prose(message)
+
+
+def _is_bare_code(text: str) -> bool:
+    if _STARTS_AS_CODE.match(text) and "```" not in text:
+        return True
+    tree = parse(text) if "class " in text else None
+    return bool(tree and any(isinstance(node, ast.ClassDef) for node in tree.body))
 
 
 def _code_in_prose(message: Message) -> list[_Code]:
@@ -150,5 +158,10 @@ def _code_in_prose(message: Message) -> list[_Code]:
         if block.code.text.strip()
     }
     for name, code, start, complete in arguments(message.text):
-        found[start] = _Code(code, by_model(start), f"the last `{name}` argument", True, complete=complete)
+        # `content` may be a file that is written, or a message in a log that is not quite JSON.
+        inner = [block for block in code_blocks(code) if name != "kernel_code" and _CANDIDATE.search(block.code.text)]
+        if inner:
+            found[start] = _Code(inner[-1].code, by_model(start), "the code block", complete=inner[-1].closed)
+        else:
+            found[start] = _Code(code, by_model(start), f"the last `{name}` argument", True, complete=complete)
     return [found[start] for start in sorted(found)]
