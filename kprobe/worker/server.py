@@ -23,12 +23,12 @@ _LINE_BUFFERED = 1
 
 def serve(descriptors: list[int]) -> None:
     connection, output, progress = descriptors
-    _redirect(output)
     os.set_inheritable(connection, False)
     channel = Channel(socket.socket(fileno=connection))
-    counter = ctypes.c_uint64.from_buffer(mmap.mmap(progress, ctypes.sizeof(ctypes.c_uint64)))
     worker = os.getpid()
     try:
+        _redirect(output)
+        counter = ctypes.c_uint64.from_buffer(mmap.mmap(progress, ctypes.sizeof(ctypes.c_uint64)))
         host = _start(channel, channel.receive(Setup), ctypes.addressof(counter))
         while os.getpid() == worker:  # a child that the candidate forked must not answer too
             host.handle(channel.receive(Request))
@@ -40,10 +40,12 @@ def serve(descriptors: list[int]) -> None:
 
 def _redirect(output: int) -> None:
     """Line buffering keeps the last words before a crash."""
-    for stream, descriptor in ((sys.stdout, 1), (sys.stderr, 2)):
+    for descriptor in (1, 2):
         os.dup2(output, descriptor)
-        stream.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
     os.close(output)
+    sys.stdout, sys.stderr = (
+        os.fdopen(each, "w", _LINE_BUFFERED, "utf-8", "replace", closefd=False) for each in (1, 2)
+    )
     libc = ctypes.CDLL(None)
     libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), None, _LINE_BUFFERED, ctypes.c_size_t(0))
     faulthandler.enable(all_threads=False)
