@@ -1,14 +1,17 @@
 """What a problem costs at given sizes, found without allocating it."""
 
+import math
+import re
 from functools import cache
 from typing import Any, NamedTuple
 
 import torch
 
+from kprobe.fuzz.ambient import seeded
 from kprobe.fuzz.draws import Observer, draw_inputs
 from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.fuzz.models import change_tensors
-from kprobe.fuzz.phantom import phantom, to_meta
+from kprobe.fuzz.phantom import Phantom, TooLongError, phantom, to_meta
 from kprobe.fuzz.reference import REAL_UP_TO, Reference, SizesKey, key_of, summary
 from kprobe.fuzz.tensors import is_dense, map_tensors, tensors_in
 from kprobe.model.case import Sizes
@@ -16,6 +19,7 @@ from kprobe.wire.weights import named_state
 
 # Constructors and forward passes read the values of small tables at most.
 _REAL_IN_MODELS = 1 << 12
+_VALUES_NEEDED = re.compile(r"\b[mM]eta\b|subclass|data-dependent|data-independent")
 
 
 class Cost(NamedTuple):
@@ -31,8 +35,8 @@ class Cost(NamedTuple):
 
 class _Measurement(NamedTuple):
     cost: Cost
-    is_guess: bool
     fewest_samples: float
+    meta_error: Exception | None = None
 
 
 class Estimator:
@@ -91,27 +95,50 @@ class Estimator:
             return error
 
     def _measure(self, sizes: Sizes) -> _Measurement:
-        inputs, model = map_tensors(_without_values, self.inputs(sizes)), self.model(sizes)
+        """On the meta device; else, if the model needs real values, on the CPU while that is cheap; else by guess."""
+        inputs, model = self.inputs(sizes), self.model(sizes)
         read = [*tensors_in(inputs), *named_state(model).values()]
-        with phantom(REAL_UP_TO) as counter, self._reference.on("cpu"):
+        if sizes and any(tensor.numel() == 0 for tensor in tensors_in(inputs)):
+            raise ValueError("an input is empty")
+        try:
+            return self._summed(sizes, read, *self._run(model, map_tensors(_without_values, inputs)))
+        except Exception as error:
+            if sizes and self._blames_the_sizes(error):
+                raise
+            meta_error = error.with_traceback(None)
+        if sum(tensor.numel() for tensor in read) <= REAL_UP_TO and not isinstance(meta_error, TooLongError):
             try:
-                outputs, is_guess = tensors_in(model(*inputs)), False
-            except Exception:
-                if sizes and not self._is_guessed():
+                model = self._reference.construct(self._reference.namespace(sizes))
+                return self._summed(sizes, read, *self._run(model, inputs, 16 * REAL_UP_TO))._replace(
+                    meta_error=meta_error
+                )
+            except Exception as error:
+                if sizes and self._blames_the_sizes(error):
                     raise
-                # It needs real values, or it is at fault and its first case will say so.
-                outputs, is_guess = sorted(tensors_in(inputs), key=torch.Tensor.numel)[-1:], True
-        if sizes and any(tensor.numel() == 0 for tensor in [*tensors_in(inputs), *outputs]):
-            raise ValueError("a tensor is empty")
-        held, written = (sum(tensor.numel() for tensor in tensors) for tensors in (read, outputs))
-        elements = held + written + (counter.largest if counter.largest > written else 0)
-        flops = counter.flops + (held if is_guess else 0)
-        cost = Cost(elements, flops, sum(self._bytes(tensor) for tensor in [*read, *outputs]))
-        return _Measurement(cost, is_guess, counter.fewest_samples)
+        # As if it wrote as much as it reads. If the reference is at fault, its first case will say so.
+        elements = 2 * sum(tensor.numel() for tensor in read)
+        return _Measurement(Cost(elements, elements, 2 * sum(map(self._bytes, read))), math.inf, meta_error)
 
-    def _is_guessed(self) -> bool:
+    def _blames_the_sizes(self, error: Exception) -> bool:
+        """Not if the meta device is to blame, or if the declared sizes fail for reasons of their own."""
         declared = self._measured(())
-        return isinstance(declared, Exception) or declared.is_guess
+        is_sound = not isinstance(declared, Exception) and (
+            not declared.meta_error or _needs_values(declared.meta_error)
+        )
+        return is_sound and not _needs_values(error)
+
+    def _run(self, model: torch.nn.Module, inputs: list[Any], real_up_to: int = REAL_UP_TO) -> tuple[Any, Phantom]:
+        with seeded(0), phantom(real_up_to, is_making_inputs=False) as counter, self._reference.on("cpu"):
+            return model(*inputs), counter
+
+    def _summed(self, sizes: Sizes, read: list[torch.Tensor], output: Any, counter: Phantom) -> _Measurement:
+        outputs = tensors_in(output)
+        held, written = (sum(tensor.numel() for tensor in tensors) for tensors in (read, outputs))
+        if sizes and outputs and not written:
+            raise ValueError("the output is empty")
+        elements = held + written + (counter.largest if counter.largest > written else 0)
+        cost = Cost(elements, counter.flops, sum(map(self._bytes, [*read, *outputs])))
+        return _Measurement(cost, counter.fewest_samples)
 
     def _bytes(self, tensor: torch.Tensor) -> int:
         dtype = self._dtype if self._dtype and tensor.is_floating_point() else tensor.dtype
@@ -123,4 +150,4 @@ def _without_values(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _needs_values(error: Exception) -> bool:
-    return isinstance(error, NotImplementedError) or "meta" in str(error).lower() or "subclass" in str(error)
+    return isinstance(error, NotImplementedError | TooLongError) or bool(_VALUES_NEEDED.search(str(error)))

@@ -15,7 +15,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from kprobe.fuzz.flops import flops_of, samples_of
-from kprobe.fuzz.tensors import is_dense, map_tensors, tensors_in
+from kprobe.fuzz.tensors import is_dense, is_integer, map_tensors, tensors_in
 
 aten = torch.ops.aten
 _META = torch.device("meta")
@@ -25,12 +25,20 @@ _GROWING = (aten.repeat, aten.constant_pad_nd, aten.diag_embed)
 # Most meta kernels are written in Python, and layers and loops repeat the same calls.
 _results: dict[Any, Any] = {}
 _REMEMBERED = 20_000
+_MOST_OPERATORS = 30_000
+_TYPICAL_DEGREE = 32
+
+
+class TooLongError(Exception):
+    """A loop in Python, perhaps one that waits for values which a meta tensor does not have."""
 
 
 class Phantom(TorchDispatchMode):
-    def __init__(self, real_up_to: int) -> None:
+    def __init__(self, real_up_to: int, *, is_making_inputs: bool) -> None:
         super().__init__()
         self._real_up_to = real_up_to
+        self._is_making_inputs = is_making_inputs
+        self._operators = 0
         self.flops = 0
         self.fewest_samples = math.inf
         self.largest = 0
@@ -57,6 +65,13 @@ class Phantom(TorchDispatchMode):
 
     def _run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         operands = tensors_in([args, kwargs])
+        self._operators += 1
+        if self._operators > _MOST_OPERATORS and not self._is_making_inputs:
+            raise TooLongError
+        if func is aten._local_scalar_dense.default and args[0].is_meta:
+            # In `get_inputs` it is nearly always a sum of degrees, about to size the entries.
+            is_total = self._is_making_inputs and is_integer(args[0])
+            return _TYPICAL_DEGREE * self.largest if is_total else torch.ones((), dtype=args[0].dtype).item()
         if any(tensor.is_meta for tensor in operands):
             return _on_meta(func, args, kwargs)
         if not func.is_view and self._may_be_large(func, args, operands):
@@ -91,8 +106,9 @@ class Phantom(TorchDispatchMode):
 
 
 @contextmanager
-def phantom(real_up_to: int) -> Iterator[Phantom]:
-    with torch.inference_mode(), warnings.catch_warnings(), Phantom(real_up_to) as mode:
+def phantom(real_up_to: int, *, is_making_inputs: bool = True) -> Iterator[Phantom]:
+    mode = Phantom(real_up_to, is_making_inputs=is_making_inputs)
+    with torch.inference_mode(), warnings.catch_warnings(), mode:
         warnings.simplefilter("ignore")
         yield mode
 
@@ -113,8 +129,6 @@ def _is_composite(func: Any) -> bool:
 
 
 def _on_meta(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    if func is aten._local_scalar_dense.default:
-        return torch.ones((), dtype=args[0].dtype).item()
     if func is aten.index.Tensor and not any(index.is_meta for index in tensors_in(args[1])):
         return func(to_meta(args[0]), args[1])  # a real mask tells the size of the result
     if any(argument.name == "device" for argument in func._schema.arguments):

@@ -66,7 +66,9 @@ class Reference:
 
     def construct(self, namespace: Namespace, seed: int = CONSTRUCTION_SEED) -> torch.nn.Module:
         arguments = self.init_inputs(namespace)
-        model: torch.nn.Module = self._seeded_call(lambda: namespace["Model"](*arguments), seed)
+        model = self._seeded_call(lambda: namespace["Model"](*arguments), seed)
+        if not isinstance(model, torch.nn.Module):
+            raise TypeError("Model is not a torch.nn.Module")
         return model
 
     def globals_at(self, sizes: Sizes, since: Sizes | None = None) -> dict[str, Any]:

@@ -54,6 +54,8 @@ class Role:
     """Lengths and degrees: what the reference makes them multiples of."""
     is_capped: bool = False
     """Lengths and degrees: none may exceed the range that they were drawn from."""
+    starts_with_zero: bool = False
+    """Degrees: the first is no row's, but becomes the pointer's leading zero."""
     is_mirrored: bool = False
     """Adjacency: the reference may make it symmetric."""
 

@@ -35,12 +35,11 @@ def _whole_rows(target: Target) -> torch.Tensor:
     """Along every axis, since any may be the one that the reference reduces over."""
     mask, dice = target.tensor, target.dice
     kept = _scattered(target)
-    for keep in (True, False):
-        for axis in range(mask.dim()):
-            if mask.numel() > mask.shape[axis]:
-                rows = dice.coins(along(axis, mask), 0.2 / mask.dim(), mask.device)
-                rows.view(-1)[0 if keep else -1] = True
-                kept.masked_fill_(rows, keep)
+    for axis in range(mask.dim()):
+        if mask.numel() > mask.shape[axis]:
+            rows = dice.coins(along(axis, mask), 0.2 / mask.dim(), mask.device)
+            rows.view(-1)[dice.choice((0, -1))] = True
+            kept.masked_fill_(rows, False)
     return kept
 
 

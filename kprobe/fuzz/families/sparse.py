@@ -1,6 +1,7 @@
 """CSR structure: empty rows, single entries and hubs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -85,7 +86,8 @@ def _family(name: str, says: str, pattern: Pattern, roles: frozenset[Kind] = _AN
     def bend(target: Target) -> None:
         tensor = target.tensor
         if target.role.kind is Kind.DEGREES:
-            write_counts(target, reshaped(tensor.flatten().long().cpu(), target))
+            rows = tensor[1:] if target.role.starts_with_zero else tensor
+            write_counts(replace(target, tensor=rows), reshaped(rows.flatten().long().cpu(), target))
         elif target.role.kind is Kind.ADJACENCY:
             typical = torch.full([len(tensor)], max(2, round(target.role.spread * tensor.shape[1])))
             _rewrite_rows(target, reshaped(typical, target), typical)

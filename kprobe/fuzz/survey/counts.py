@@ -5,6 +5,7 @@ import math
 import torch
 
 from kprobe.fuzz.roles import Kind, Role
+from kprobe.fuzz.survey.operators import CASTS, CLAMPS
 from kprobe.fuzz.survey.trace import Node, Trace
 
 
@@ -24,8 +25,17 @@ def possible_counts(trace: Trace) -> list[Node]:
 
 
 def find_counts(trace: Trace, counts: torch.Tensor) -> Node | None:
-    """The earliest, so that everything computed from it follows a change."""
-    return next((node for node in possible_counts(trace) if torch.equal(node.value.flatten().long(), counts)), None)
+    """The earliest, so that all that is computed from it follows, but past a `clamp` that happened to do nothing."""
+    equal = [node for node in possible_counts(trace) if torch.equal(node.value.flatten().long(), counts)]
+    return last_equal(equal[0]) if equal else None
+
+
+def last_equal(node: Node) -> Node:
+    last = node
+    while len(node.children) == 1 and (node := node.children[0]).operator in CASTS | CLAMPS:
+        if node.operator in CLAMPS:
+            last = node if torch.equal(node.value.long(), last.value.long()) else last
+    return last
 
 
 def counts_role(kind: Kind, node: Node) -> Role:

@@ -1,6 +1,7 @@
 """Recognise masks: those that pad, and those that are drawn position by position."""
 
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import torch
@@ -21,7 +22,7 @@ def mask_values(tensor: torch.Tensor) -> tuple[float, float] | None:
         return 1, 0
     if tensor.is_complex() or (tensor.element_size() == 1 and tensor.is_floating_point()):
         return None
-    low = float(tensor.min())
+    low = float(tensor.detach().min())
     on, off = (0.0, low) if low <= _ADDITIVE else (1.0, 0.0)
     return (on, off) if ((tensor == on) | (tensor == off)).all() else None
 
@@ -37,7 +38,9 @@ def find_padding(trace: Trace, others: list[list[Any]]) -> list[tuple[Node, Role
         is_random = node.sources or any(not torch.equal(sample, node.value) for sample in samples)
         if is_random and (role := _padding_role(node, samples)):
             found.append((node, role))
-    return found
+    comparisons = [(node, role) for node, role in found if node.operator in COMPARISONS]
+    windows = {node for pair in combinations(comparisons, 2) if _frame_a_window(*pair) for node, _ in pair}
+    return [(node, role) for node, role in found if node not in windows]
 
 
 def lengths_of(trace: Trace, mask: Node, padding: Role) -> tuple[Node, Role] | None:
@@ -77,6 +80,14 @@ def is_threshold(node: Node) -> bool:
     if node.operator in COMPARISONS or node.operator in ("bool", "sign"):
         return True
     return node.operator == "round" and node.is_known and mask_values(node.value) is not None
+
+
+def _frame_a_window(*masks: tuple[Node, Role]) -> bool:
+    """Two edges that one draw moves together, at a distance that has to stay."""
+    (one, first), (other, second) = masks
+    if not one.sources & other.sources or one.value.shape != other.value.shape or first.axis != second.axis:
+        return False
+    return first.at_start != second.at_start and not torch.equal(one.value, ~other.value)
 
 
 def _padding_role(node: Node, samples: list[torch.Tensor]) -> Role | None:

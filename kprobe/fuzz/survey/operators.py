@@ -5,11 +5,13 @@ CASTS = frozenset(
     | {"cuda", "cpu", "clone", "contiguous", "detach", "requires_grad", "data", "pin_memory", "as_tensor"}
 )
 AFFINE = frozenset({"add", "sub", "mul", "div", "truediv", "neg"})
-REARRANGING = frozenset(
+TRANSPOSES = frozenset({"t", "T", "mT", "transpose", "permute"})
+REARRANGING = TRANSPOSES | frozenset(
     {"view", "view_as", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "expand", "expand_as", "repeat"}
-    | {"t", "T", "mT", "transpose", "permute", "movedim", "flip", "roll", "tile", "repeat_interleave", "narrow"}
+    | {"movedim", "flip", "roll", "tile", "repeat_interleave", "narrow"}
     | {"getitem", "setitem", "copy", "cat", "concat", "stack", "split", "chunk", "unbind", "pad", "pad_sequence"}
 )
+CLAMPS = frozenset({"clamp", "clamp_min", "clamp_max", "clip", "abs", "round", "ceil", "floor"})
 # They give their result the same structure whatever finite values they are given.
 SELF_ENFORCING = frozenset(
     {"triu", "tril", "diag", "diag_embed", "fill_diagonal", "masked_fill", "where", "sort", "softmax", "log_softmax"}

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from kprobe.fuzz.roles import Kind, Role
-from kprobe.fuzz.survey.counts import counts_role, find_counts, possible_counts
-from kprobe.fuzz.survey.operators import AFFINE, CASTS
+from kprobe.fuzz.survey.counts import counts_role, find_counts, last_equal, possible_counts
+from kprobe.fuzz.survey.operators import AFFINE, CASTS, TRANSPOSES
 from kprobe.fuzz.survey.trace import INPUT, Node, Trace
 from kprobe.fuzz.tensors import is_integer
 
@@ -31,13 +31,15 @@ def carrier_of(trace: Trace, pointer: Node, others: list[list[Any]]) -> tuple[No
     degrees = pointer.value.diff().long()
     if node := find_counts(trace, degrees):
         return node, _degrees_role(trace, node)
+    if node := find_counts(trace, pointer.value.diff(prepend=pointer.value[:1]).long()):
+        return node, replace(_degrees_role(trace, node), starts_with_zero=True)
     return _drawn_rows(trace, pointer, degrees) or _pointer_itself(trace, pointer)
 
 
 def find_degrees(trace: Trace, others: list[list[Any]]) -> list[tuple[Node, Role]]:
     """Counts whose sum is the length of an input, where that length changes with the seed."""
     found: dict[frozenset[Node], tuple[Node, Role]] = {}
-    for node in possible_counts(trace):
+    for node in map(last_equal, possible_counts(trace)):
         role = _degrees_role(trace, node)
         total = int(node.value.sum())
         varies = any(inputs[index].shape[axis] != total for index, axis in role.totals for inputs in others)
@@ -50,7 +52,7 @@ def adjacency_role(draw: Node, mask: Role, pointers: list[Node]) -> Role | None:
     """For a mask that is the dense form of a CSR structure."""
     for pointer in pointers:
         if draw in pointer.sources and draw.value.dim() == 2 and len(draw.value) == len(pointer.value) - 1:
-            is_mirrored = any(node.operator in ("t", "T", "mT", "transpose") for node in draw.descendants())
+            is_mirrored = any(node.operator in TRANSPOSES for node in draw.descendants())
             density = int(pointer.value[-1]) / draw.value.numel()
             return replace(mask, kind=Kind.ADJACENCY, spread=density, is_mirrored=is_mirrored)
     return None

@@ -78,10 +78,10 @@ class Trace:
     def mark_inputs(self, inputs: list[Any]) -> None:
         for index, value in enumerate(inputs):
             if isinstance(value, torch.Tensor):
-                self.inputs[index] = self._add(Node(input_site(index), INPUT, value, self.nodes_of([value])))
+                self.inputs[index] = self._add(Node(input_site(index), INPUT, value.detach(), self.nodes_of([value])))
                 continue
             for tensor in tensors_in(value):
-                self._add(Node((), INPUT, tensor, self.nodes_of([tensor])))
+                self._add(Node((), INPUT, tensor.detach(), self.nodes_of([tensor])))
 
     def can_replace(self, node: Node) -> bool:
         """Whether its site names this tensor alone."""

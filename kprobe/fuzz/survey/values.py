@@ -6,7 +6,7 @@ import torch
 
 from kprobe.fuzz.roles import Kind, Role
 from kprobe.fuzz.survey.masks import is_threshold
-from kprobe.fuzz.survey.operators import AFFINE, CASTS, REARRANGING, SELF_ENFORCING
+from kprobe.fuzz.survey.operators import AFFINE, CASTS, REARRANGING, SELF_ENFORCING, TRANSPOSES
 from kprobe.fuzz.survey.trace import INPUT, Node
 from kprobe.fuzz.tensors import root_mean_square
 
@@ -64,7 +64,7 @@ def _is_reciprocal(node: Node) -> bool:
 
 
 def _is_kept_from_zero(draw: Node, node: Node) -> bool:
-    """As `rand(n) + 0.5` is, or `1 + 0.1 * randn(n)`."""
+    """As `rand(n) + 0.5` is, `-rand(n)`, or `1 + 0.1 * randn(n)`."""
     assert draw.draw
     kind, low, high = draw.draw
     slope, shift = _line_through(draw, node)
@@ -72,8 +72,8 @@ def _is_kept_from_zero(draw: Node, node: Node) -> bool:
         return abs(slope * low + shift) > 2.5 * abs(slope) * (high - low)
     ends = sorted([slope * low + shift, slope * high + shift])
     margin = (ends[1] - ends[0]) * (1e-8 if node.value.dtype.itemsize >= 4 else 1e-3)
-    is_shifted = abs(shift) > 0 or low != 0
-    return is_shifted and (ends[0] > margin or ends[1] < -margin)
+    is_flipped_to_one_side = slope < 0 and (ends[0] > -margin or ends[1] < margin)
+    return is_flipped_to_one_side or ends[0] > margin or ends[1] < -margin
 
 
 def _line_through(draw: Node, node: Node) -> tuple[float, float]:
@@ -82,9 +82,10 @@ def _line_through(draw: Node, node: Node) -> tuple[float, float]:
         return 1.0, 0.0
     before, after = draw.value.flatten().double(), node.value.flatten().double()
     path = draw.descendants(stop=lambda other: other in node.children)
-    if len(before) == 1 or not any(other.operator in ("add", "sub") for other in path):
-        is_shifted = any(other.operator in ("add", "sub") for other in path)
-        return (0.0, float(after[0])) if is_shifted else (float(after @ before / (before @ before)), 0.0)
+    if not any(other.operator in ("add", "sub") for other in path):
+        return float(after @ before / (before @ before)), 0.0
+    if len(before) == 1:
+        return 0.0, float(after[0])
     centred = before - before.mean()
     slope = float(centred @ after / (centred @ centred))
     return slope, float(after.mean() - slope * before.mean())
@@ -97,10 +98,10 @@ def _keeps_structure(node: Node, origin: Node, is_uniform: bool) -> bool:
         # Of two random factors only the larger is bent, or their scales would multiply.
         return all(other.value.numel() <= origin.value.numel() for other in node.sources)
     if node.operator in ("add", "sub"):
-        is_with_itself = node.operands == len(node.parents) > 1 and all(
-            p.sources == origin.sources for p in node.parents
-        )
-        return is_with_itself or not is_uniform
+        terms = [parent for parent in node.parents if parent.sources]
+        if not is_uniform:
+            return len(terms) == node.operands  # a constant tensor, such as a heavy diagonal, must stay the larger
+        return any(term.operator in TRANSPOSES for term in terms) and all(t.sources == origin.sources for t in terms)
     if node.operator in ("div", "truediv"):
         return node.operands == 1 and not _is_reciprocal(node)
     return node.operator == INPUT or node.operator in CASTS | REARRANGING | SELF_ENFORCING

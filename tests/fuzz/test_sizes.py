@@ -1,0 +1,154 @@
+"""Size knobs, costs and stand-ins."""
+
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kprobe.fuzz.fit import ladder
+from kprobe.fuzz.instance import InvalidCaseError
+
+CONVOLUTION = {
+    "inputs": "return [torch.rand(batch_size, channels, *image)]",
+    "sizes": """
+        batch_size = 2 ** 7
+        channels, filters = 64, 128
+        image = (512, 1000)
+        kernel_size = 3
+        stride = 1
+        dim = 1
+        bias_shape = (filters, 1, 1)""",
+    "arguments": "channels, filters, kernel_size, stride, dim, bias_shape",
+    "init": """
+        self.conv = nn.Conv2d(*args[:4])
+        self.dim, self.bias = args[4], nn.Parameter(torch.randn(args[5]))""",
+    "forward": "return (self.conv(inputs[0]) + self.bias).sum(self.dim)",
+}
+PRODUCT = {"inputs": "return [torch.rand(M, K), torch.rand(K, N)]", "forward": "return inputs[0] @ inputs[1]"}
+
+
+def test_knobs_are_the_integers_that_size_a_tensor(problem_of):
+    problem = problem_of(**CONVOLUTION)
+    assert problem.declared == {"batch_size": 128, "channels": 64, "filters": 128, "image[0]": 512, "image[1]": 1000}
+    assert problem.globals_at({"filters": 8, "image[1]": 7}) == {
+        "filters": 8,
+        "bias_shape": (8, 1, 1),
+        "image": (512, 7),
+    }
+    assert problem.touches_constructor({"filters": 8})
+    assert not problem.touches_constructor({"batch_size": 2, "image[0]": 8})
+
+
+def test_knobs_in_dictionaries_in_get_inputs_and_read_by_the_constructor(problem_of):
+    problem = problem_of(
+        "rows = 12\nreturn [torch.rand(rows, config['length'], width)]",
+        sizes="config = {'length': 50, 'name': 'x'}\nwidth: int = 8",
+        init="self.norm = nn.LayerNorm(width)",
+    )
+    assert problem.declared == {"config[length]": 50, "width": 8, "rows": 12}
+    assert problem.touches_constructor({"width": 4}) and not problem.touches_constructor({"rows": 4})
+
+
+def test_the_cost_of_terabytes_is_found_without_allocating_them(problem_of):
+    m, k, n = 2**20, 2**19, 2**18
+    cost = problem_of(**PRODUCT, sizes=f"M, K, N = {m}, {k}, {n}", precision="float16").cost({})
+    assert cost == (m * k + k * n + m * n, 2 * m * k * n, 2 * (m * k + k * n + m * n))
+
+
+def test_convolutions_recurrences_and_intermediates_are_counted(problem_of):
+    outputs = 128 * 128 * 510 * 998
+    cost = problem_of(**CONVOLUTION).cost({})
+    assert cost.flops == pytest.approx(2 * outputs * 64 * 9, rel=0.01) and cost.elements > outputs
+    recurrent = problem_of(
+        "return [torch.rand(steps, 4, 256)]",
+        sizes="steps = 100_000",
+        init="self.lstm = nn.LSTM(256, 256)",
+        forward="return self.lstm(inputs[0])[0]",
+    )
+    assert recurrent.cost({}).flops == pytest.approx(100_000 * 4 * 2 * 2 * 256 * 1024, rel=0.02)
+
+
+def test_a_huge_structure_that_needs_its_own_values_is_shrunk(problem_of):
+    problem = problem_of(
+        "ptr = F.pad(torch.randint(1, 99, (nodes,)).cumsum(0), (1, 0)); return [ptr, torch.randn(int(ptr[-1]), width)]",
+        sizes="nodes = 50_000_000; width = 4096",
+        forward="return torch.segment_reduce(inputs[1], 'sum', offsets=inputs[0])",
+    )
+    assert problem.cost({}).elements > 1e12
+    sizes = problem.fit(elements=1_000_000, flops=10**8)
+    assert 100_000 < problem.realise(problem.plan(1, 0, sizes)[0]).inputs[1].numel() < 1_100_000
+
+
+@pytest.mark.parametrize("forward", ["x[x > 0.5].unique()", "x.sum() * sum(x[:, 0].tolist())"])
+def test_a_model_that_needs_real_values_gets_a_stand_in_that_runs(problem_of, forward):
+    forward = f"x = inputs[0].view(-1, 6); return {forward}"
+    problem = problem_of("return [torch.rand(n)]", sizes="n = 3 * 2**30", forward=forward)
+    sizes = problem.fit(elements=10_000, flops=10**6)
+    assert sizes["n"] % 6 == 0 and 1000 < sizes["n"] < 10_000
+
+
+def test_a_problem_within_the_budget_keeps_its_size(problem_of):
+    assert problem_of(**PRODUCT, sizes="M, K, N = 8, 16, 24").fit(elements=1000, flops=10_000) == {}
+
+
+def test_the_batch_goes_first_and_the_constructor_last(problem_of):
+    problem = problem_of(**CONVOLUTION)
+    assert set(problem.fit(elements=10**9, flops=10**12)) == {"batch_size"}
+    assert set(problem.fit(elements=10**6, flops=10**9)) == {"batch_size", "image[0]", "image[1]"}
+    smallest = problem.fit(elements=30_000, flops=10**6)
+    assert problem.touches_constructor(smallest) and smallest["batch_size"] >= 2
+    assert problem.cost(smallest).times_over(30_000, 10**6) <= 1
+
+
+def test_equal_sizes_stay_equal_and_others_apart(problem_of):
+    sizes = problem_of(**PRODUCT, sizes="M, K, N = 4096, 8192, 4096").fit(elements=10**6, flops=2**25)
+    assert sizes["M"] == sizes["N"] != sizes["K"] and math.prod(sizes.values()) >= 2**22
+
+
+def test_what_the_reference_needs_to_run_is_kept(problem_of):
+    problem = problem_of(
+        "return [torch.rand(batch_size, length, width)]",
+        sizes="batch_size, length, width, heads = 64, 7 * 64, 768, 12",
+        arguments="width, heads",
+        init="self.attend = nn.MultiheadAttention(*args, batch_first=True)",
+        forward="x = inputs[0].unflatten(1, (-1, 7)).mean(2); return self.attend(x, x, x)[0]",
+    )
+    sizes = problem.fit(elements=100_000, flops=10**7)
+    assert problem.cost(sizes).times_over(100_000, 10**7) <= 1
+    instance = problem.realise(problem.plan(1, 0, sizes)[0])
+    assert instance.model(*instance.inputs).shape[-1] == sizes["width"]
+    with pytest.raises(InvalidCaseError, match="does not run"):
+        problem.cost({"length": 10})
+
+
+def test_batch_statistics_keep_enough_values_even_past_the_budget(problem_of):
+    problem = problem_of(
+        "return [torch.rand(batch_size, 64)]",
+        sizes="batch_size = 4096",
+        init="self.bn = nn.BatchNorm1d(64)",
+        forward="return self.bn(inputs[0])",
+    )
+    assert problem.fit(elements=1, flops=1) == {"batch_size": 8}
+
+
+@given(st.integers(1, 2**40))
+def test_smaller_sizes_keep_whole_tiles_whole_and_ragged_ends_ragged(declared):
+    for rung in ladder(declared):
+        assert 0 < rung < declared
+        assert all(rung % 2**bit == declared % 2**bit for bit in range(rung.bit_length()))
+
+
+def test_stretch_sizes_reach_the_edges_at_about_the_same_cost(problem_of):
+    problem = problem_of(**PRODUCT, sizes="M, K, N = 128, 256, 192")
+    cases = [case for case in problem.plan(100, 0, {}) if case.sizes]
+    assert {case.kind for case in cases} == {"stretch"}
+    assert {1, 31, 33, 257, 1025} <= {size for case in cases for size in case.sizes.values()}
+    assert all(problem.cost(case.sizes).flops <= 2 * problem.cost({}).flops for case in cases)
+
+
+def test_stretch_sizes_never_make_an_empty_tensor(problem_of):
+    problem = problem_of("return [torch.rand(n, n // 2)]", sizes="n = 64", forward="return inputs[0][1:]")
+    for case in problem.plan(60, 0, {}):
+        instance = problem.realise(case)
+        assert instance.model(*instance.inputs).numel()
