@@ -19,7 +19,9 @@ from kprobe.wire.weights import named_state
 
 # Constructors and forward passes read the values of small tables at most.
 _REAL_IN_MODELS = 1 << 12
-_VALUES_NEEDED = re.compile(r"\b[mM]eta\b|subclass|data-dependent|data-independent")
+# Enough for the indices of a large graph, though not for its features.
+_REAL_IF_NEEDED = 1 << 27
+_VALUES_NEEDED = re.compile(r"\b[mM]eta\b|subclass|unallocated|data-dependent|data-independent")
 
 
 class Cost(NamedTuple):
@@ -49,12 +51,13 @@ class Estimator:
     def inputs(self, sizes: Sizes, observe: Observer = lambda step: None) -> list[Any]:
         """The inputs, the large ones on the meta device."""
         namespace = self._reference.outline(sizes)
-        try:
-            with phantom(REAL_UP_TO):
-                return draw_inputs(self._reference, namespace, 0, observe)
-        except (NotImplementedError, RuntimeError, TypeError) as error:
-            if not _needs_values(error):
-                raise
+        for real_up_to in (REAL_UP_TO, _REAL_IF_NEEDED):
+            try:
+                with phantom(real_up_to):
+                    return draw_inputs(self._reference, namespace, 0, observe)
+            except (RuntimeError, TypeError) as error:
+                if not _needs_values(error):
+                    raise
         return draw_inputs(self._reference, self._reference.namespace(sizes), 0, observe)
 
     def model(self, sizes: Sizes) -> torch.nn.Module:
@@ -62,9 +65,9 @@ class Estimator:
         key = key_of(sizes)
         if key not in self._models:
             try:
-                with phantom(_REAL_IN_MODELS):
+                with phantom(_REAL_IN_MODELS, is_making_inputs=False):
                     model = self._reference.construct(self._reference.outline(sizes))
-            except (NotImplementedError, RuntimeError, TypeError) as error:
+            except (RuntimeError, TypeError) as error:
                 if not _needs_values(error):
                     raise
                 model = self._reference.construct(self._reference.namespace(sizes))

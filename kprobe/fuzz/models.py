@@ -36,7 +36,8 @@ def follow_inputs(model: nn.Module) -> None:
 def make_copyable(model: nn.Module) -> None:
     """Mend what `copy.deepcopy` refuses (computed tensors) or shares with the original (closures over layers)."""
     for module in model.modules():
-        for holder in (vars(module), module._forward_hooks, module._forward_pre_hooks):
+        holders: list[dict[Any, Any]] = [vars(module), module._forward_hooks, module._forward_pre_hooks]
+        for holder in holders:
             for name, value in holder.items():
                 if isinstance(value, FunctionType) and value.__closure__:
                     holder[name] = _Closure(value)

@@ -1,5 +1,6 @@
 """Walk the tensors inside nested arguments."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -41,4 +42,4 @@ def all_finite(value: Any) -> bool:
 
 
 def root_mean_square(tensor: torch.Tensor) -> float:
-    return float(torch.linalg.vector_norm(tensor.detach().float())) / max(1, tensor.numel()) ** 0.5
+    return float(torch.linalg.vector_norm(tensor.detach().float())) / math.sqrt(max(1, tensor.numel()))

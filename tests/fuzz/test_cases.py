@@ -23,7 +23,8 @@ EVERYTHING = {
         ptr = F.pad(torch.randint(1, 9, (rows,)).cumsum(0), (1, 0))
         padding = torch.arange(width) < torch.randint(1, width + 1, (rows, 1))
         columns = torch.randint(rows, (int(ptr[-1]),))
-        return [torch.randn(rows, width), ptr, columns, padding, torch.rand(rows, width) > 0.2, torch.rand(rows) + 1]""",
+        mask = torch.rand(rows, width) > 0.2
+        return [torch.randn(rows, width), ptr, columns, padding, mask, torch.rand(rows) + 1]""",
 }
 
 
