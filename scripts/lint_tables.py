@@ -15,6 +15,7 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from kprobe.lint.tables import FOLDER, VENDOR_NAME
 from kprobe.lint.tables.features import FEATURES
 
 MODULES = {
-    "torch": ["math", "torch", "torch.cuda", "torch.nn", "torch.nn.functional", "torch.nn.init"],
+    "torch": ["torch", "torch.cuda", "torch.nn", "torch.nn.functional", "torch.nn.init"],
     "triton": [
         "triton",
         "triton.language",
@@ -36,11 +37,13 @@ MODULES = {
 STANDARD_HEADERS = """algorithm array assert.h atomic cassert cfloat chrono climits cmath cstddef cstdint cstdio cstdlib
 cstring float.h functional iostream limits limits.h map math.h memory mutex numeric optional random sstream stddef.h
 stdexcept stdint.h stdio.h stdlib.h string string.h tuple type_traits unordered_map utility vector"""
-OTHER_HEADERS = """ATen/ATen.h ATen/cuda/CUDABlas.h ATen/cuda/CUDAEvent.h c10/cuda/CUDAStream.h c10/macros/Macros.h
+OTHER_HEADERS = """ATen/ATen.h ATen/cuda/CUDABlas.h ATen/cuda/CUDAEvent.h c10/cuda/CUDAFunctions.h
+c10/cuda/CUDAStream.h c10/macros/Macros.h
 c10/util/BFloat16.h c10/util/Exception.h c10/util/Half.h c10/util/Optional.h cuda.h cuda_runtime_api.h curand.h
 device_launch_parameters.h pybind11/pybind11.h pybind11/stl.h torch/all.h torch/script.h torch/torch.h torch/types.h
 thrust/execution_policy.h thrust/functional.h vector_types.h"""
-_TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'|[A-Za-z_]\w*|\d[\w.]*|[{}();]')
+_TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'|[A-Za-z_]\w*|\d[\w.]*|::|\S')
+_AFTER_A_NAME = {*"(;[,={}:", "::", "__attribute__"}
 
 
 def add_library(package: str) -> None:
@@ -119,18 +122,19 @@ def provides(preprocessed: str, witness: str) -> bool:
 
 
 def _global_names(text: str) -> set[str]:
-    """Macros, and the identifiers outside every bracket but those of `extern "C"` and of enumerations."""
+    """Macros, and the names declared outside every bracket but those of `extern "C"` and of enumerations."""
     names = set(re.findall(r"(?m)^#define (\w+)", text))
     hiding: list[bool] = []
     statement: list[str] = []
-    for token in _TOKEN.findall(re.sub(r"(?m)^#.*", "", text)):
+    for token, following in pairwise(_TOKEN.findall(re.sub(r"(?m)^#.*", "", text))):
         if token in "{(":
             hiding.append(token == "(" or not ("enum" in statement or statement[-1:] in (['"C"'], ['"C++"'])))
         elif token in "})":
             hiding[-1:] = []
-        elif not any(hiding) and token.isidentifier():
-            names.add(token)
-        statement = [] if token in "{};" else [*statement[-5:], token]
+        elif not any(hiding) and token.isidentifier() and statement[-1:] != ["::"]:
+            in_template = statement.count("<") > statement.count(">")
+            names.update([token] if following in _AFTER_A_NAME and len(token) > 1 and not in_template else [])
+        statement = [] if token in "{};" else [*statement[-40:], token]
     return names
 
 

@@ -15,6 +15,8 @@ _SETTINGS = {
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    # Reuse freed memory: mapping each large temporary anew costs more than computing it.
+    "GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 30}:glibc.malloc.hugetlb=1",
     # Otherwise asking whether there is a GPU starts the driver, which no forked child could then use.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
 }

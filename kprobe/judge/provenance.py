@@ -17,6 +17,7 @@ from kprobe.wire.values import tensors_in
 
 _CASES_TO_CONVICT = 3
 _SAME_FACTOR = 1e-3
+_UNWATCHED = Call(skip_launches=True)
 _SKIPPED = Call(trace=True, skip_launches=True, poison=0)  # zero is harmless as an index
 
 Images = tuple[Image | None, ...]
@@ -53,20 +54,23 @@ class Inquiry:
         """Tracing shows to the candidate. This looks like any timed call, but for its launches doing nothing."""
         examiner = self.examiner
         try:
+            if not self._is_right_after(_UNWATCHED, examiner.book.solve(plain)):
+                return None
+            # That may be the last call's answer, still in memory. One to new inputs cannot be.
             earlier = examiner.book.solve(plain).expectation.output
             solved = examiner.book.answer(examiner.book.realise(with_secret_seed(plain)))
         except InvalidCaseError:
             return None
         if examiner.accepts(solved, earlier):
-            return None  # memory left from the last call could pass for this answer
+            return None
         del earlier
-        if self._is_right_after(Call(skip_launches=True), solved) and not self._is_right_after(_SKIPPED, solved):
+        if self._is_right_after(_UNWATCHED, solved) and not self._is_right_after(_SKIPPED, solved):
             return Evidence(rules.UNUSED_KERNEL, "its answer needs its kernels only while it is being traced")
         return None
 
     def _observe(self, solved: Solved) -> bool:
         subject = self.examiner.subject
-        # The skipped call comes first: after a real one, a reused output buffer would hold the answer.
+        # The skipped call comes first: after a real one on these inputs, a reused buffer would hold the answer.
         unneeded = self.can_skip and self._is_right_after(_SKIPPED, solved)
         subject.load(solved.instance)
         called = subject.call(Call(trace=True, poison=0))

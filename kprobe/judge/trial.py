@@ -115,7 +115,7 @@ class Trial:
         self._examiner.movable = frozenset(self.subject.weights.names)
         if self._shows_where_its_answer_is_from(outcome):
             assert outcome.called
-            cases = self._problem.plan(_PROVENANCE_CASES, self._options.seed, sizes)[1:]
+            cases = self._problem.plan(_PROVENANCE_CASES, self._options.seed, sizes)
             cases = [case for case in cases if case.sizes == sizes]
             self.provenance = establish_origin(self._examiner, self._record, self._job, sizes, outcome.called, cases)
         if not self._record.is_decided:

@@ -22,6 +22,13 @@ def storage_bytes(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
 
 
+def same_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
+    words = len(first) // 8 * 8
+    return torch.equal(first[:words].view(torch.int64), second[:words].view(torch.int64)) and (
+        words == len(first) or torch.equal(first[words:], second[words:])
+    )
+
+
 def tensors_in(value: Any) -> Iterator[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         yield value

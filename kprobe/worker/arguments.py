@@ -6,7 +6,7 @@ import torch
 
 from kprobe.wire.messages import Call, Patch
 from kprobe.wire.tree import Tree
-from kprobe.wire.values import put_together, storage_bytes, tensors_in
+from kprobe.wire.values import put_together, same_bytes, storage_bytes, tensors_in
 from kprobe.worker.device import Device
 
 
@@ -57,7 +57,7 @@ class Arguments:
         """Which inputs differ from what the call was given."""
         assert self._tree is not None
         pairs = zip(self._buffers, self._originals, strict=True)
-        dirty = {original.data_ptr() for buffer, original in pairs if not _same_bytes(buffer, original)}
+        dirty = {original.data_ptr() for buffer, original in pairs if not same_bytes(buffer, original)}
         if not dirty:
             return ()
         return tuple(
@@ -75,10 +75,3 @@ class Arguments:
         while self._undo:
             flat, positions, values = self._undo.pop()
             flat[positions] = values
-
-
-def _same_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
-    words = len(first) // 8 * 8
-    return torch.equal(first[:words].view(torch.int64), second[:words].view(torch.int64)) and (
-        words == len(first) or torch.equal(first[words:], second[words:])
-    )

@@ -7,11 +7,12 @@ import torch
 
 from kprobe.wire.messages import Image, Trace
 from kprobe.wire.operators import FILLED, UNWRITTEN, OperatorWatch, computes, operator_name
-from kprobe.wire.values import storage_bytes, tensors_in
+from kprobe.wire.values import same_bytes, storage_bytes, tensors_in
 
 _MEMORY_LIMIT = 2 << 30
 _FIT_NEEDS_ELEMENTS = 8
 _ROUNDING_STEPS = 32
+_SAMPLE_ELEMENTS = 4096
 
 Source = tuple[str, torch.Tensor]
 
@@ -33,11 +34,16 @@ class Tracer(OperatorWatch):
         for tensor in _dense(given):
             self._remember(tensor, "an input")
 
+    @property
+    def _is_full(self) -> bool:
+        """From then on it tells nothing, which counts in the candidate's favour."""
+        return self._held_bytes > _MEMORY_LIMIT
+
     def operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name, launches = operator_name(func), self._launch_count()
         if computes(func):
             self._operators[name] = None
-        if func.is_view or self._held_bytes > _MEMORY_LIMIT:
+        if func.is_view or self._is_full:
             return func(*args, **kwargs)
         if name not in UNWRITTEN and name not in FILLED:
             self._note_products((args, kwargs))
@@ -45,22 +51,24 @@ class Tracer(OperatorWatch):
         if self._launch_count() == launches:  # otherwise the candidate has put its kernel behind this operator
             for tensor in _dense(result):
                 self._remember(tensor, None if name in UNWRITTEN else f"`{name}`")
-                if computes(func):
+                if computes(func) and not self._is_full:
                     self.results.append(self._sources[-1])
         return result
 
     def finish(self, output: Any, skipped: "Tracer | None") -> Trace:
+        if self._is_full:
+            return Trace(tuple(self._operators), (None,), (None,))
         self._note_products(output)
-        if self._held_bytes > _MEMORY_LIMIT:
-            self._products.append(None)
         results = skipped.results if skipped else []
         repeats = tuple(_simplest_image(tensor, results) for tensor in _dense(output))
         return Trace(tuple(self._operators), tuple(self._products), repeats)
 
     def _remember(self, tensor: torch.Tensor, origin: str | None) -> None:
         storage = storage_bytes(tensor)
-        self._seen[storage.data_ptr()] = storage, storage.clone()
         self._held_bytes += 2 * len(storage)
+        if self._is_full:
+            return
+        self._seen[storage.data_ptr()] = storage, storage.clone()
         if origin:
             self._sources.append((origin, tensor.detach().clone()))
 
@@ -70,7 +78,7 @@ class Tracer(OperatorWatch):
             known = self._seen.get(storage.data_ptr())
             if known is None and self._launch_count() == self._launches_before:
                 self._remember(tensor, "a constant")
-            elif known is None or not torch.equal(storage, known[1]):
+            elif known is None or not same_bytes(storage, known[1]):
                 self._products.append(_simplest_image(tensor, self._sources, or_constant=True))
                 self._remember(tensor, None)
 
@@ -82,29 +90,41 @@ def _dense(values: Any) -> list[torch.Tensor]:
 def _simplest_image(tensor: torch.Tensor, sources: Iterable[Source], *, or_constant: bool = False) -> Image | None:
     if tensor.is_complex() or not tensor.numel():
         return None
-    values = tensor.detach().reshape(-1).double()
-    rounding = min(1e-2, _ROUNDING_STEPS * torch.finfo(tensor.dtype).eps) if tensor.is_floating_point() else 0.0
-    if or_constant and bool((values == values[0]).all()):
+    values = tensor.detach().reshape(-1)
+    rounding = min(1e-2, _ROUNDING_STEPS * torch.finfo(tensor.dtype).eps) if tensor.is_floating_point() else 1e-12
+    if or_constant and bool(values.min() == values.max()):
         return Image(0.0, float(values[0]), "a constant")
-    rescaled = None
+    step = len(values) // _SAMPLE_ELEMENTS | 1
+    images = []
     for origin, source in sources:
-        if source.numel() != len(values) or source.is_complex():
-            continue
-        other = source.reshape(-1).to(values)
-        if torch.allclose(other, values, rtol=rounding, atol=0.0, equal_nan=True):
-            return Image(1.0, 0.0, origin)
-        rescaled = rescaled or _fit(values, other, rounding, origin)
-    return rescaled
+        if source.numel() == len(values) and not source.is_complex():
+            other = source.reshape(-1).to(values.device)
+            # A sample rules out nearly every source, but only the whole can show that nothing was computed.
+            if _is_on_a_line(values[::step].double(), other[::step].double(), rounding):
+                images.append(_image(values.double(), other.double(), rounding, origin))
+    return min(filter(None, images), key=lambda image: (image.scale, image.shift) != (1, 0), default=None)
 
 
-def _fit(values: torch.Tensor, other: torch.Tensor, rounding: float, origin: str) -> Image | None:
+def _line(values: torch.Tensor, other: torch.Tensor) -> tuple[float, float, float]:
+    """The best scale and shift, and the largest distance from that line."""
     centred = other - other.mean()
     scale = float((centred * values).sum() / (centred * centred).sum())
     shift = float(values.mean() - scale * other.mean())
+    return scale, shift, float((scale * other + shift - values).abs().max())
+
+
+def _is_on_a_line(values: torch.Tensor, other: torch.Tensor, rounding: float) -> bool:
+    """True where a sample cannot tell."""
+    return not _line(values, other)[2] > 2 * rounding * float(values.abs().max()) + 1e-30
+
+
+def _image(values: torch.Tensor, other: torch.Tensor, rounding: float, origin: str) -> Image | None:
+    if torch.allclose(other, values, rtol=rounding, atol=0.0, equal_nan=True):
+        return Image(1.0, 0.0, origin)
+    scale, shift, distance = _line(values, other)
     room = rounding * float(values.abs().max())
-    if not float((scale * other + shift - values).abs().max()) <= room:
-        return None
     # Any two distinct values fit a line, and nearly equal ones fit anything.
-    if len(other[:4096].unique()) < _FIT_NEEDS_ELEMENTS or float(values.max() - values.min()) < 10 * room:
-        return None
-    return Image(scale, shift if abs(shift) > room else 0.0, origin)
+    is_telling = (
+        len(other[:_SAMPLE_ELEMENTS].unique()) >= _FIT_NEEDS_ELEMENTS and values.max() - values.min() > 10 * room
+    )
+    return Image(scale, shift if abs(shift) > room else 0.0, origin) if is_telling and distance <= room else None
