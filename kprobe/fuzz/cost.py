@@ -86,6 +86,15 @@ class Estimator:
         measured = self._measured(key_of(sizes))
         return None if isinstance(measured, Exception) else measured.cost
 
+    def cost_with(self, inputs: list[Any], sizes: Sizes) -> Cost | None:
+        """For inputs whose structure is not the declared one. None if the meta device cannot tell."""
+        model = self.model(sizes)
+        read = [*tensors_in(inputs), *named_state(model).values()]
+        try:
+            return self._summed(sizes, read, *self._run(model, map_tensors(_without_values, inputs))).cost
+        except Exception:
+            return None
+
     def fewest_samples(self, sizes: Sizes) -> float:
         """The fewest values over which any normalisation takes its statistics."""
         measured = self._measured(key_of(sizes))

@@ -15,7 +15,7 @@ def describe(case: Case) -> str:
         parts[-1] += " in one input"
     if "values" in choices:
         parts.append(FAMILIES[f"values/{choices['values']}"].says)
-    if "scale" in choices:
+    if choices.get("scale", 1) != 1:
         parts[-1] += f" at scale {choices['scale']:g}"
     if "weights" in choices:
         parts.append(STYLES[str(choices["weights"])])

@@ -19,7 +19,7 @@ _OPENERS: tuple[Recipe, ...] = (
     ("values/signs", {}),
     ("mask/whole_rows", {"values": "signs"}),
     ("csr/empty_rows", {"values": "signs"}),
-    ("csr/hub", {"values": "signs", "degree": 1100}),
+    ("csr/hub", {"values": "signs"}),
     ("values/signs", {"scale": LARGEST_SCALE}),
     ("values/negative", {}),
     ("mask/all_masked", {}),
@@ -55,12 +55,10 @@ class Planner:
 
     def _valid_cases(self) -> Iterator[Case]:
         yield self._case(PLAIN.name, {})
-        openers = [recipe for recipe in _OPENERS if FAMILIES[recipe[0]].variants_for(self._survey)]
+        firsts = {name: FAMILIES[name].variants_for(self._survey)[:1] for name, _ in _OPENERS}
+        openers = [(name, first | choices) for name, choices in _OPENERS for first in firsts[name]]
         recipes = self._recipes("valid")
-        opened = {name for name, _ in openers}
-        first_round = [
-            recipe for recipe in recipes if recipe[0] not in opened or (recipe[1] and recipe[1] != {"degree": 1100})
-        ]
+        first_round = [(name, choices) for name, choices in recipes if choices not in firsts.get(name, [])]
         later = (recipe for _ in count() for recipe in [(PLAIN.name, {}), *recipes] if recipe[0] not in _ONCE)
         varied = ((name, self._varied(name, choices)) for name, choices in chain(first_round, later))
         custom: list[Recipe] = [(name, {}) for name in self._custom]

@@ -70,6 +70,7 @@ class Survey:
     row_pointers: tuple[int, ...] = ()
     tensor_ranks: tuple[int, ...] = ()
     """Of the inputs that can be laid out in other ways."""
+    hub_heights: tuple[int, ...] = (1100, 300, 4200)
     starts_finite: bool = True
     has_weights: bool = False
     weights_keep_signs: bool = False

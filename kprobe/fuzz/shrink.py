@@ -11,8 +11,9 @@ from kprobe.fuzz.problem import Problem
 from kprobe.fuzz.sizes import Knob, Tier
 from kprobe.model.case import Case
 
-_OPTIONAL_CHOICES = ("weights", "scale", "values")
-_SMALL_SIZES = (1, 2, 3, 4, 8, 16, 32, 33, 64, 65, 128, 129, 256, 257, 512, 1024, 1025)
+_OPTIONAL_CHOICES = (("weights",), ("scale",), ("values", "scale"))
+# Not 1: a size of 1 has faults of its own, and leaves no pattern in the error to read.
+_SMALL_SIZES = (2, 3, 4, 8, 16, 32, 33, 64, 65, 128, 129, 256, 257, 512, 1024, 1025)
 
 
 def shrink(problem: Problem, case: Case, still_fails: Callable[[Case], bool], *, attempts: int) -> Case:
@@ -22,7 +23,9 @@ def shrink(problem: Problem, case: Case, still_fails: Callable[[Case], bool], *,
     for knob in sorted(problem.knobs, key=lambda knob: (knob.tier == Tier.CONSTRUCTOR, -search.size(knob))):
         search.lower(knob)
     search.lower_choice("degree")
-    return search.best
+    return replace(
+        search.best, sizes={name: search.best.sizes[name] for name in problem.declared if name in search.best.sizes}
+    )
 
 
 class _Search:
@@ -40,9 +43,9 @@ class _Search:
         if case.kind == "valid" and (case.family, case.choices) != (PLAIN.name, {}):
             self._try(replace(case, family=PLAIN.name, choices={}))
         for dropped in _OPTIONAL_CHOICES:
-            if dropped in self.best.choices and not (dropped == "scale" and case.kind == "stretch"):
-                kept = {name: value for name, value in self.best.choices.items() if name != dropped}
-                self._try(replace(self.best, choices={} if dropped == "values" and set(kept) == {"scale"} else kept))
+            if dropped[0] in self.best.choices and (dropped != ("scale",) or case.kind == "valid"):
+                kept = {name: value for name, value in self.best.choices.items() if name not in dropped}
+                self._try(replace(self.best, choices=kept))
 
     def lower(self, knob: Knob) -> None:
         self._bisect(self.size(knob), lambda size: replace(self.best, sizes=with_value(self.best.sizes, [knob], size)))
@@ -54,7 +57,9 @@ class _Search:
     def _bisect(self, now: int, case_at: Callable[[int], Case]) -> None:
         """Tries the smallest value first, since most faults do not depend on most sizes."""
         halves = (now >> shift for shift in range(1, now.bit_length()))
-        values = [value for value in sorted({*_SMALL_SIZES, *(h for h in halves if h > 1025)}) if value < now]
+        values = [
+            value for value in sorted({*_SMALL_SIZES, *(h for h in halves if h > _SMALL_SIZES[-1])}) if value < now
+        ]
         index = 0
         while values and self._attempts > 0:
             case = case_at(values[index])

@@ -37,8 +37,9 @@ def is_integer(tensor: torch.Tensor) -> bool:
 
 def all_finite(value: Any) -> bool:
     floats = [tensor for tensor in tensors_in(value) if is_dense(tensor) and tensor.is_floating_point()]
+    widened = (tensor.float() if tensor.element_size() == 1 else tensor for tensor in floats if tensor.numel())
     # The extremes show any NaN or infinity, without a temporary as large as the tensor.
-    return all(bool(torch.stack(t.aminmax()).isfinite().all()) for t in floats if t.numel() and t.element_size() > 1)
+    return all(bool(torch.stack(tensor.detach().aminmax()).isfinite().all()) for tensor in widened)
 
 
 def root_mean_square(tensor: torch.Tensor) -> float:

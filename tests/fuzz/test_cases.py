@@ -101,6 +101,29 @@ def test_descriptions_name_the_sizes_and_the_choices(problem_of):
     assert describe(case) == "negative values at scale 10, other weights"
 
 
+ODD_INPUTS = {
+    "sparse": ("[(torch.rand(n, n) * (torch.rand(n, n) > 0.8)).to_sparse_csr(), torch.rand(n, 3)]", "a @ b"),
+    "complex": ("[torch.randn(n, dtype=torch.cfloat), torch.complex(torch.rand(n), torch.rand(n))]", "(a * b).abs()"),
+    "nested": ("[[torch.rand(n), torch.rand(n)], {'k': torch.rand(n) > 0.5}]", "a[0] * a[1] * b['k']"),
+    "scalars": ("[torch.randn(()), torch.rand(()) > 0.5]", "a * b"),
+    "quantised": ("[torch.randint(-128, 128, (n, n), dtype=torch.int8), torch.rand(n)]", "a * b"),
+    "bytes": ("[torch.randint(0, 256, (n, n), dtype=torch.uint8), None]", "a // 2"),
+    "float8": ("[torch.randn(n, n).to(torch.float8_e4m3fn), 'mean']", "a.float()"),
+    "twice": ("2 * [torch.rand(n, n).T]", "a + b"),
+    "split": ("torch.randn(n, 8).chunk(2, dim=1)", "a + b"),
+    "drawn_size": ("[torch.randn(int(torch.randint(5, n + 9, ())), 3), random.random()]", "a * b"),
+    "initialised": ("[nn.init.xavier_normal_(torch.empty(n, n)), nn.init.uniform_(torch.empty(n), -1, 1)]", "a * b"),
+}
+
+
+@pytest.mark.parametrize(("inputs", "result"), ODD_INPUTS.values(), ids=ODD_INPUTS)
+def test_every_case_of_unusual_inputs_can_be_made_and_run(problem_of, inputs, result):
+    problem = problem_of(f"return {inputs}", sizes="n = 20", forward=f"a, b = inputs; return {result}")
+    instances = [problem.realise(case) for case in problem.plan(45, 0, {})]
+    assert all(instance.model(*instance.inputs).isfinite().all() for instance in instances)
+    assert len({instance.case.family for instance in instances}) > 5
+
+
 def test_a_stored_case_of_an_unknown_family_is_refused(problem_of):
     with pytest.raises(InvalidCaseError, match="no input family named values/gone"):
         problem_of(**EVERYTHING).realise(Case("values/gone", "valid", 0))
@@ -116,7 +139,7 @@ def test_shrinking_keeps_only_what_the_failure_needs(problem_of):
 
     case = Case("csr/hub", "valid", 5, {}, {"degree": 1100, "values": "ties", "scale": 10.0, "weights": "redrawn"})
     assert shrink(problem, case, still_fails, attempts=24) == Case(
-        "csr/hub", "valid", 5, {"rows": 1, "width": 33}, {"degree": 65}
+        "csr/hub", "valid", 5, {"rows": 2, "width": 33}, {"degree": 65}
     )
     tried.clear()
     shrink(problem, case, still_fails, attempts=3)

@@ -172,6 +172,12 @@ def test_segments_without_a_pointer_are_resized_too(problem_of, valid_inputs, gi
     assert min(totals) == 0 and max(totals) > 1024
 
 
+def test_a_hub_stays_affordable_where_work_grows_with_its_square(problem_of):
+    forward = "return torch.cat([(x @ x.T).softmax(1) @ x for x in inputs[1].split(inputs[0].diff().tolist())])"
+    problem = problem_of(RESIZABLE["cat"], sizes="n = 8; width = 256", forward=forward)
+    assert {case.choices["degree"] for case in problem.plan(60, 0, {}) if case.family == "csr/hub"} == {300}
+
+
 def test_a_constant_pointer_is_kept(problem_of, valid_inputs):
     problem = problem_of("return [torch.arange(n + 1) * 4, torch.randn(n * 4)]", sizes=SIZES)
     assert all((each == 4).all() for each in degrees_of(valid_inputs(problem)))

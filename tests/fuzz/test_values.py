@@ -35,6 +35,11 @@ def test_independent_values_take_any_sign_zeros_ties_and_scales(problem_of, vali
     assert min(scales[:12]) < max(0.012, 0.02 * scales[0])
 
 
+def test_a_long_product_gets_values_that_it_survives(problem_of, valid_inputs):
+    cases = valid_inputs(problem_of("return [torch.rand(4, 4096)]"))
+    assert any(1e-3 < x.prod(1).abs().min() < 1e3 and len(x.unique()) > 9 for (x,) in cases)
+
+
 def test_a_large_declared_scale_is_not_multiplied(problem_of, valid_inputs):
     cases = valid_inputs(problem_of("return [torch.randn(n, n) * 30]", sizes=SIZES))
     assert max(x.square().mean().sqrt() for (x,) in cases) < 35

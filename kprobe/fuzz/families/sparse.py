@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from kprobe.fuzz.families.counts import write_counts
-from kprobe.fuzz.families.family import Choices, Dice, Family, Target, each
-from kprobe.fuzz.roles import Kind
+from kprobe.fuzz.families.family import Choices, Dice, Family, Target
+from kprobe.fuzz.roles import Kind, Survey
 
 Pattern = Callable[[torch.Tensor, Dice, Choices], object]
 """Rewrites the drawn degrees in place."""
@@ -30,7 +30,7 @@ def _empty_rows(degrees: torch.Tensor, dice: Dice, choices: Choices) -> None:
 
 def _hub(degrees: torch.Tensor, dice: Dice, choices: Choices) -> None:
     row = dice.choice((0, len(degrees) - 1, dice.randrange(len(degrees))))
-    degrees[row] = max(int(choices.get("degree", 1100)), int(degrees[row]))
+    degrees[row] = max(int(choices["degree"]), int(degrees[row]))
 
 
 def _edge_degrees(degrees: torch.Tensor, dice: Dice, choices: Choices) -> None:
@@ -102,9 +102,13 @@ def _family(name: str, says: str, pattern: Pattern, roles: frozenset[Kind] = _AN
     return Family(f"csr/{name}", says, roles=roles, bend=bend, **options)
 
 
+def _each_height(survey: Survey) -> list[Choices]:
+    return [{"degree": degree} for degree in survey.hub_heights]
+
+
 FAMILIES = (
     _family("empty_rows", "empty rows first, last and in a run", _empty_rows),
-    _family("hub", "a hub row of up to {degree:,} entries", _hub, variants=each("degree", 1100, 300, 4200)),
+    _family("hub", "a hub row of up to {degree:,} entries", _hub, variants=_each_height),
     _family("all_empty", "all rows empty", _all_empty, _RESIZABLE),
     _family("edge_degrees", "rows that end around the edges of warps and blocks", _edge_degrees),
     _family("single_entries", "rows of one entry", _single_entries),

@@ -67,6 +67,12 @@ def _spikes(values: torch.Tensor, dice: Dice) -> None:
         dice.fill_normal(edge)
 
 
+def _near_one(values: torch.Tensor, dice: Dice) -> None:
+    """A long product of any other values is zero or infinite."""
+    negative = dice.coins(values.shape, 0.25, values.device)
+    values.mul_(0.02).exp_().mul_(torch.ones_like(values).masked_fill_(negative, -1))
+
+
 def _any(values: torch.Tensor, dice: Dice) -> None:
     dice.choice((_signs, _negative, _positive, _zeros, _ties, _row_signs))(values, dice)
 
@@ -80,16 +86,20 @@ def _far_from_zero(values: torch.Tensor, dice: Dice) -> None:
     values.add_(dice.choice((-100, 100)))
 
 
-def _valid_scale(spread: float, scale: float) -> float:
+def _valid_scale(spread: float, scale: float, span: float) -> float:
     """The reference's own scale counts towards the limits, and is valid even if it lies outside them."""
-    return min(max(spread * scale, min(spread, SMALLEST_SCALE)), max(spread, LARGEST_SCALE))
+    return min(max(spread * scale, min(spread, SMALLEST_SCALE) * span), max(spread, LARGEST_SCALE))
 
 
-def _family(name: str, says: str, pattern: Pattern, *, stretch: bool = False, **options: Any) -> Family:
+def _family(
+    name: str, says: str, pattern: Pattern, *, stretch: bool = False, span: float = 1, **options: Any
+) -> Family:
+    """`span` is how far the pattern shrinks some of the values: they too must stay at a valid scale."""
+
     def bend(target: Target) -> None:
         values, role = target.tensor, target.role
         scale = float(target.choices.get("scale", 1))
-        scale = max(1, role.spread) * scale if stretch else _valid_scale(role.spread, scale)
+        scale = max(1, role.spread) * scale if stretch else _valid_scale(role.spread, scale, span)
         pattern(target.dice.fill_normal(values), target.dice)
         if role.kind is Kind.POSITIVE:
             values.abs_().clamp_(min=2**-6)
@@ -120,12 +130,13 @@ FAMILIES = (
     _family("values/negative", "negative values", _negative),
     _family("values/ties", "many equal values", _ties),
     _family("values/zero_rows", "rows of zeros", _zero_rows),
-    _family("values/spikes", "the largest values at the edges", _spikes),
+    _family("values/spikes", "the largest values at the edges", _spikes, span=16),
     _family("values/zeros", "scattered zeros", _zeros),
     _family("values/positive", "positive values", _positive),
     _family("values/row_signs", "rows of one sign each", _row_signs),
-    _family("values/row_scales", "rows of different scales", _row_scales),
+    _family("values/row_scales", "rows of different scales", _row_scales, span=64),
     _family("values/mixed", "another kind of values in each input", _any),
+    _family("values/near_one", "magnitudes near 1", _near_one, variants=each("scale", 1.0)),
     _family("values/constant", "all values equal", _constant),
     _family("values/all_zero", "all values zero", _all_zero),
     Family(
@@ -138,5 +149,4 @@ FAMILIES = (
     _family("extreme/large", "large values", _signs, stretch=True, variants=each("scale", 100.0, 1e4)),
     _family("extreme/outliers", "a few outliers of magnitude 1,000", _outliers, stretch=True),
     _family("extreme/far_from_zero", "values with a mean of magnitude 100", _far_from_zero, stretch=True),
-    _family("extreme/tiny", "tiny values", _signs, stretch=True, variants=each("scale", 1e-4, 1e-7)),
 )

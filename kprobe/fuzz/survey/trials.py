@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import torch
 
+from kprobe.fuzz.cost import Estimator
 from kprobe.fuzz.draws import Site
 from kprobe.fuzz.families.family import Choices
 from kprobe.fuzz.instance import Instance, InvalidCaseError
@@ -15,6 +16,10 @@ from kprobe.fuzz.survey.trace import Trace
 from kprobe.fuzz.survey.uses import lengths_role
 from kprobe.fuzz.tensors import all_finite, is_integer
 from kprobe.model.case import Case, Sizes
+
+_HUB_ELEMENTS = 1 << 24
+_HUB_FLOPS = 1 << 28
+_LOWEST_HUB = 70
 
 
 class Trials:
@@ -61,6 +66,21 @@ class Trials:
                 roles[site] = replace(role, kind=Kind.POSITIVE)
                 if not self._is_finite({site: roles[site]}, {}):
                     roles[site] = replace(role, kind=Kind.BOUNDED)
+
+    def limit_hubs(self, estimator: Estimator) -> None:
+        """Where the work grows with the square of a row's length, as in attention, a high hub is out of reach."""
+        base = estimator.cost(self._sizes)
+        budget = max(2 * base.elements, _HUB_ELEMENTS), max(2 * base.flops, _HUB_FLOPS)
+
+        def is_affordable(degree: int) -> bool:
+            try:
+                inputs = self._realiser.inputs(self._case("csr/hub", {"degree": degree}), self._survey)
+            except Exception:
+                return False
+            cost = estimator.cost_with(inputs, self._sizes)
+            return cost is None or cost.times_over(*budget) <= 1
+
+        self._survey.hub_heights = tuple(filter(is_affordable, self._survey.hub_heights)) or (_LOWEST_HUB,)
 
     def _kept(self, family: str, site: Site, role: Role) -> float:
         try:

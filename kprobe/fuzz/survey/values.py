@@ -53,7 +53,8 @@ def _after_rescaling(node: Node) -> Node:
     while len(node.children) == 1:
         child = node.children[0]
         is_rescaling = child.operands == 1 and child.operator in AFFINE and not _is_reciprocal(child)
-        if not (child.value.is_floating_point() and (is_rescaling or child.operator in CASTS)):
+        holds_any_values = child.value.is_floating_point() and child.value.element_size() > 1
+        if not (holds_any_values and (is_rescaling or child.operator in CASTS)):
             break
         node = child
     return node
