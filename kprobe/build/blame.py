@@ -10,6 +10,8 @@ _NOT_INSTALLED = re.compile(
     rf'^(?:{_VENDOR}\S*: No such file|cannot open source file "{_VENDOR}|cannot find -l(?:{_VENDOR}|cuda\b))'
     r"|: Permission denied"
 )
+_ONLY_IN_TORCH_FOR_CUDA = re.compile(r"THCAtomics|THCDeviceUtils|CUDAConfig|cuda_cmake_macros|CUDAScaledBlas")
+_ERROR_IN_TORCH_FOR_CUDA = re.compile(r"^/\S*/(?:ATen|c10)/\S*cuda\S* (?:fatal )?error", re.MULTILINE)
 _VENDOR_NAME = re.compile(rf"(?i:\b{_VENDOR})")
 _FOR_ANOTHER_GPU = re.compile(r"\.target|Unsupported gpu architecture|requires sm_|unsupported GNU version")
 _MENTIONS_LIBRARY = re.compile(
@@ -39,11 +41,12 @@ def blame_on_gpu(log: Log) -> Blame:
 
 def holds_on_any_gpu_machine(log: Log) -> bool:
     """For an error of nvcc's on a machine that may lack the vendor libraries, and does not know the GPU."""
+    doubts = (_NOT_INSTALLED, _FOR_ANOTHER_GPU, _VENDOR_NAME, _ONLY_IN_TORCH_FOR_CUDA)
     first = log.errors[0]
-    if _NOT_INSTALLED.search(first.message) or _FOR_ANOTHER_GPU.search(first.message):
-        return False
-    in_a_library = re.search(r"^/.*\berror\b", log.text, re.MULTILINE) and first.place is None
-    return not in_a_library and not _VENDOR_NAME.search(first.message)
+    in_a_library = _ERROR_IN_TORCH_FOR_CUDA.search(log.text) or (
+        first.place is None and log.first_error_text[:1] == "/"
+    )
+    return not in_a_library and not any(doubt.search(first.message) for doubt in doubts)
 
 
 def looks_like_cuda(log: Log) -> bool:

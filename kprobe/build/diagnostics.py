@@ -32,6 +32,13 @@ class Log:
             self.errors = [Diagnostic(" ".join(text.split())[:_LONGEST_MESSAGE] or "the compiler failed silently")]
 
     @property
+    def first_error_text(self) -> str:
+        """With the notes that follow it."""
+        lines = self.text.splitlines()
+        first, second, *_ = [*(number for number, line in enumerate(lines) if _ERROR.match(line)), None, None]
+        return "\n".join(lines[first:second])
+
+    @property
     def undeclared_binding(self) -> str | None:
         """The name in `functions` that the first error is about."""
         first = next(filter(None, map(_ERROR.match, self.text.splitlines())), None)

@@ -5,9 +5,10 @@ import functools
 import re
 
 from kprobe import emulator
-from kprobe.build import flags
+from kprobe.build import certainty, flags
 from kprobe.build.blame import holds_on_any_gpu_machine, looks_like_cuda, may_need_more_headers
 from kprobe.build.diagnostics import Log
+from kprobe.build.fast import FastCompilation, Faulty
 from kprobe.build.halves import SplitProject
 from kprobe.build.job import Job, Product, Rejected, Unusual, defines_before_torch
 from kprobe.build.kit import ALL_OF_ATEN, LEAN, STOCK, Headers
@@ -20,6 +21,8 @@ from kprobe.model.extension import Diagnostic, Place
 OPTIONS = (*emulator.COMPILE_FLAGS, *emulator.INSTRUMENT_FLAGS)
 """Host code is compiled with them too, so that one precompiled header serves all."""
 
+# The same, without the emulator's headers.
+CHECK_OPTIONS = [option for option in OPTIONS if not option.startswith("-I")]
 _CUDA_LIBRARY = re.compile(r"-l(cu|nv|nccl|c10_cuda|torch_cuda)\w*")
 _UNIT = re.compile(r'^#line 1 "(kp_\w+)"\n', re.MULTILINE)
 
@@ -29,8 +32,8 @@ class EmulatedBuild:
         self._job = job
         self._arch = arch
         self._translated_headers = job.write_headers("emulated", emulator.translate)
-        self._accepted: set[File] = set()
-        """The units in which nvcc found no fault."""
+        self._is_valid: dict[File, bool | None] = {}
+        """Whether a unit may well compile for a GPU, once that has been asked; none if the fast route cannot tell."""
 
     def run(self) -> Product:
         job = self._job
@@ -38,7 +41,8 @@ class EmulatedBuild:
         used = self._compile_all([LEAN, ALL_OF_ATEN, STOCK] if binding else [STOCK])
         # Of the copies of an inline function, the linker keeps the first.
         objects = [
-            f"{job.name(unit)}.o" for unit in sorted(job.project.units, key=lambda unit: unit.language != "cuda")
+            f"{job.name(unit)}.emulated.o"
+            for unit in sorted(job.project.units, key=lambda unit: unit.language != "cuda")
         ]
         options = [flag for flag in job.project.ldflags if not _CUDA_LIBRARY.fullmatch(flag)]
         linked = link(job, objects, [job.kit.emulator_runtime(), *filter(None, [binding])], options)
@@ -59,7 +63,7 @@ class EmulatedBuild:
                 continue
             failures = job.run([*steps.values(), *checks.values()])
             for unit in [unit for unit, check in checks.items() if check.outputs[0] in failures]:
-                self._ask_nvcc(unit)
+                self._check(unit, thoroughly=True)
             checks = {}
             for unit, step in steps.items():
                 if log := failures.get(step.outputs[0]):
@@ -82,7 +86,7 @@ class EmulatedBuild:
             text = unit.text if "<<<" in Text(unit.text).code else emulator.translate(unit.text)
             text = f'#include "{prelude}"\n{text}' if "kpemu::" in text else text
             own = own if headers == STOCK else _usual(own)
-        output = f"{job.name(unit)}.o"
+        output = f"{job.name(unit)}.emulated.o"
         path = job.write_unit("emulated", unit, text)
         step = Step((output,), job.compiler("emulated", unit, headers, [*own, *OPTIONS], "-c", path, "-o", output))
         return job.key(step, text, *self._translated_headers)
@@ -100,27 +104,39 @@ class EmulatedBuild:
         if log.undeclared_binding and self._job.never_declares(log.undeclared_binding):
             raise Rejected("candidate", log)
         is_cuda = unit.language == "cuda"
+        is_final |= certainty.is_certain(log, from_nvcc=False)
         is_final |= is_cuda and (self._lacks_what_it_names(log) or not may_need_more_headers(log))
-        if is_cuda and (is_final or not _names_torch(log)):
-            self._ask_nvcc(unit)
-        if is_final:
-            is_ours = unit in self._accepted or looks_like_cuda(log) or (is_cuda and self._constructs)
+        if is_final or not _names_torch(log):
+            self._check(unit, thoroughly=is_final and is_cuda)
+        # What compiles for a GPU against the lean headers gains nothing from more.
+        if is_final or (self._is_valid.get(unit) and looks_like_cuda(log)):
+            is_ours = self._is_valid.get(unit) or looks_like_cuda(log) or (is_cuda and self._constructs)
             raise self._unsupported(log) if is_ours else Rejected("candidate", log)
 
-    def _ask_nvcc(self, unit: File) -> None:
-        """Raises if the stock build of this unit would fail. That takes a while: nvcc reads PyTorch's headers."""
-        job = self._job
-        if job.kit.toolchain.cuda is None or unit in self._accepted:
+    def _check(self, unit: File, *, thoroughly: bool) -> None:
+        """Raises if the unit would not compile for a GPU. Where the fast route cannot tell, to find out takes long."""
+        if self._job.kit.toolchain.cuda is None or self._is_valid.get(unit):
             return
-        job.write_headers("stock")
-        # What a build of PyTorch without CUDA lacks.
-        stand_ins = ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", f"-isystem{job.kit.vendor_stand_ins()}"]
-        output = f"{job.name(unit)}.verdict"
-        path = job.write_unit("stock", unit, unit.text)
-        log = job.run([Step((output,), job.nvcc("stock", self._arch, *stand_ins, "-fatbin", path, "-o", output))])
-        if log and holds_on_any_gpu_machine(log[output]):
-            raise Rejected("candidate", log[output])
-        self._accepted.add(unit)
+        try:
+            if unit not in self._is_valid:
+                self._is_valid[unit] = None
+                with contextlib.suppress(Unusual):
+                    FastCompilation(self._job, self._arch, CHECK_OPTIONS).run([unit])
+                    self._is_valid[unit] = True
+            if thoroughly and not self._is_valid[unit]:
+                self._compile_with_nvcc(unit)
+                self._is_valid[unit] = True
+        except Faulty as fault:
+            if holds_on_any_gpu_machine(fault.log):
+                raise Rejected("candidate", fault.log) from None
+            self._is_valid[unit] = True
+
+    def _compile_with_nvcc(self, unit: File) -> None:
+        output = f"{self._job.name(unit)}.verdict"
+        for log in self._job.run(
+            [Step((output,), self._job.stock(unit, self._arch, "-fatbin", "-o", output))]
+        ).values():
+            raise Faulty(log)
 
     @functools.cached_property
     def _constructs(self) -> list[Diagnostic]:

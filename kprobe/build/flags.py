@@ -117,7 +117,7 @@ def for_precompiling(flags: Sequence[str]) -> tuple[str, ...]:
 def for_arch(nvcc_flags: Sequence[str], arch: str) -> list[str]:
     """With a target added where they name none, and without the other GPUs' where they name this one."""
     number = arch.replace(".", "")
-    if not any("arch" in flag for flag in nvcc_flags if not _PREPROCESSOR.fullmatch(flag)):
+    if not any(flag.startswith(("-arch=", "-gencode=")) for flag in nvcc_flags):
         return [f"-gencode=arch=compute_{number},code=sm_{number}", *nvcc_flags]
     targets = [flag for flag in nvcc_flags if flag.startswith("-gencode=")]
     ours = [flag for flag in targets if re.search(rf"sm_{number}[af]?\b", flag)]

@@ -3,20 +3,18 @@
 import re
 from pathlib import Path
 
-from kprobe.build import flags
-from kprobe.build.blame import blame_on_gpu, may_need_more_headers
+from kprobe.build.blame import blame_on_gpu
 from kprobe.build.diagnostics import Log
-from kprobe.build.halves import SplitProject, keeping_ptx
-from kprobe.build.job import NO_HALF_OPERATORS, Job, Product, Rejected, Unusual, defines_before_torch
-from kprobe.build.kit import ALL_OF_ATEN, LEAN, STOCK, WRAP_FLAGS, Headers
+from kprobe.build.fast import FastCompilation, Faulty
+from kprobe.build.halves import keeping_ptx
+from kprobe.build.job import Job, Product, Rejected, Unusual
+from kprobe.build.kit import WRAP_FLAGS
 from kprobe.build.link import Linked, link
 from kprobe.build.project import File
-from kprobe.build.registration import HostObject, registration
+from kprobe.build.registration import registration
 from kprobe.build.workshop import Step
-from kprobe.emulator.text import Text
 
 _LOADED_BY_TORCH = re.compile(r"-l(cublas|cublasLt|cudnn|cufft|curand|cusolver|cusparse|nvrtc)")
-_TELLS_ITS_LINE = re.compile(r"__LINE__|__FILE__|assert|ASSERT")
 
 
 class GpuBuild:
@@ -24,80 +22,32 @@ class GpuBuild:
         self._job = job
         self._arch = arch
         self._runtime = job.kit.gpu_runtime(arch)
-        self._original_headers = job.write_headers("stock")
-        self._suspects: set[str] = set()
-        """The units that failed on the fast route."""
 
     def run(self) -> Product:
         try:
             return self._fast()
+        except Faulty as fault:
+            raise Rejected(blame_on_gpu(fault.log), fault.log) from None
         except Unusual as reason:
-            return self._stock()._replace(why_stock=str(reason))
+            return self._stock(reason.unit_name)._replace(why_stock=str(reason))
 
     def _fast(self) -> Product:
         job = self._job
-        binding = job.kit.binding()
-        if binding is None or any(map(defines_before_torch, job.project.units)):
-            raise Unusual("a macro precedes PyTorch's headers" if binding else "the binding library does not build")
-        halves = SplitProject(job)
-        # Which instances of a template kernel exist is known only once the host half is compiled.
-        late = [unit for unit in halves.units if halves.has_template_kernels(unit)]
-        early = [halves.device_step(unit, self._arch) for unit in halves.units if unit not in late]
-        failures = job.run([*self._host_steps(halves, LEAN), *early])
-        if failures and all(name.endswith(".o") and may_need_more_headers(log) for name, log in failures.items()):
-            failures = job.run(self._host_steps(halves, ALL_OF_ATEN))
-        self._expect_none(failures)
-        hosts = {unit: HostObject(job.workshop, job.name(unit)) for unit in halves.units}
-        self._expect_none(job.run([halves.device_step(unit, self._arch, hosts[unit].instances()) for unit in late]))
-        before = registration(job.workshop, list(hosts.values()))
+        if (binding := job.kit.binding()) is None:
+            raise Unusual("the binding library does not build with this PyTorch")
+        hosts = FastCompilation(job, self._arch).run(job.project.units)
+        before = registration(job.workshop, hosts)
         linked = self._link(["images.s", str(self._runtime.with_name("registration.o"))], [binding], before)
         if isinstance(linked, Log):
             raise Unusual(linked.errors[0].message)
         return Product("fast", linked.imports, self._ptx())
 
-    def _expect_none(self, failures: dict[str, Log]) -> None:
-        for log in failures.values():
-            if log.undeclared_binding and len(failures) == 1 and self._job.never_declares(log.undeclared_binding):
-                raise Rejected("candidate", log)
-            self._suspects = {name.partition(".")[0] for name in failures}
-            raise Unusual(log.errors[0].message)
-
-    def _host_steps(self, halves: SplitProject, headers: Headers) -> list[Step]:
-        project = self._job.project
-        plain, half = flags.for_host(project.cflags), flags.for_host_half(project.cuda_cflags)
-        if plain is None or half is None:
-            raise Unusual("a flag is unusual")
-        return [
-            self._host_half(unit, halves, headers, half) if unit in halves.units else self._cpp(unit, headers, plain)
-            for unit in project.units
-        ]
-
-    def _host_half(self, unit: File, halves: SplitProject, headers: Headers, options: list[str]) -> Step:
+    def _stock(self, suspect: str | None) -> Product:
+        """If the unit that failed on the fast route fails again, the others are not waited for."""
         job = self._job
-        text = halves.host_text(unit)
-        output, symbols, names = (f"{job.name(unit)}.{kind}" for kind in ("o", "symbols", "names"))
-        arguments = [*NO_HALF_OPERATORS, *job.kit.cuda_flags, "-c", job.write_unit("host", unit, text), "-o", output]
-        listing = f"nm -P -p --defined-only {output} >{symbols} && c++filt <{symbols} >{names}"
-        step = Step(
-            (output, symbols, names), f"{job.compiler('host', unit, headers, options, *arguments)} && {listing}"
+        failures = job.run(
+            [self._whole(unit)._replace(decisive=job.name(unit) == suspect) for unit in job.project.units]
         )
-        return job.key(step, *map(_without_layout, [text, *halves.host_headers]))
-
-    def _cpp(self, unit: File, headers: Headers, options: list[str]) -> Step:
-        job = self._job
-        output = f"{job.name(unit)}.o"
-        arguments = [*job.kit.cuda_flags, "-c", job.write_unit("stock", unit, unit.text), "-o", output]
-        step = Step((output,), job.compiler("stock", unit, headers, options, *arguments))
-        return job.key(step, unit.text, *self._original_headers)
-
-    def _stock(self) -> Product:
-        job = self._job
-        steps = [
-            self._whole(unit) if unit.language == "cuda" else self._cpp(unit, STOCK, list(job.project.cflags))
-            for unit in job.project.units
-        ]
-        suspect = min(self._suspects, default=None)
-        failures = job.run([step._replace(decisive=step.outputs[0] == f"{suspect}.o") for step in steps])
         outcome = failures.get(f"{suspect}.o") or next(iter(failures.values()), None) or self._link([], [], [])
         if isinstance(outcome, Log):
             raise Rejected(blame_on_gpu(outcome), outcome)
@@ -106,8 +56,11 @@ class GpuBuild:
     def _whole(self, unit: File) -> Step:
         job = self._job
         output, ptx = f"{job.name(unit)}.o", f"{job.name(unit)}.ptx"
-        compiling = job.nvcc("stock", self._arch, "-c", job.write_unit("stock", unit, unit.text), "-o", output)
-        return Step((output, ptx), keeping_ptx(compiling, ptx))
+        compiling = job.stock(unit, self._arch, "-c", "-o", output)
+        step = (
+            Step((output, ptx), keeping_ptx(compiling, ptx)) if unit.language == "cuda" else Step((output,), compiling)
+        )
+        return job.key(step, unit.text, *(header.text for header in job.project.headers))
 
     def _link(self, extra_objects: list[str], libraries: list[Path], before: list[str]) -> Linked | Log:
         job = self._job
@@ -123,10 +76,3 @@ class GpuBuild:
     def _ptx(self) -> str:
         units = (unit for unit in self._job.project.units if unit.language == "cuda")
         return "".join(self._job.workshop.read(f"{self._job.name(unit)}.ptx") for unit in units)
-
-
-def _without_layout(host_half: str) -> str:
-    """An edit inside a kernel renames the source and moves the lines below it. Few host halves can tell."""
-    if _TELLS_ITS_LINE.search(Text(host_half).code) or 'R"' in host_half or re.search(r"\\\s*\n\s*\n", host_half):
-        return host_half
-    return re.sub(r"\n\s*\n", "\n", re.sub(r'(?m)^#line 1 "kp_\w+"$', "", host_half))

@@ -1,5 +1,6 @@
 """One project on its way through a workshop: the steps that all routes share."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
@@ -39,6 +40,10 @@ class Product(NamedTuple):
 class Unusual(Exception):
     """The fast route cannot promise the stock build's result."""
 
+    def __init__(self, reason: str, unit_name: str | None = None) -> None:
+        super().__init__(reason)
+        self.unit_name = unit_name
+
 
 class Rejected(Exception):
     """The build failed, and it is known whose fault that is."""
@@ -67,6 +72,14 @@ class Job:
         self.project = project
         self.kit = kit
         self.workshop = workshop
+        self.write_headers("stock")
+
+    @functools.cached_property
+    def cuda_flags(self) -> list[str]:
+        """With a PyTorch that has no CUDA, source is only checked, and what is missing has stand-ins."""
+        if self.kit.toolchain.torch_has_cuda:
+            return self.kit.cuda_flags
+        return [*self.kit.cuda_flags, "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", f"-isystem{self.kit.vendor_stand_ins()}"]
 
     def write_headers(self, tree: str, rewrite: Callable[[str], str] = str) -> list[str]:
         """Returns the texts. A tree is one version of the project's files."""
@@ -112,9 +125,16 @@ class Job:
         """An nvcc command with the stock build's flags."""
         own = flags.for_arch(self.project.cuda_cflags, arch)
         standard = [] if any(flag.startswith("-std=") for flag in own) else [self.kit.toolchain.standard]
-        search = [*self.project.include_flags(tree), *self.kit.torch_flags, *self.kit.cuda_flags]
+        search = [*self.project.include_flags(tree), *self.kit.torch_flags, *self.cuda_flags]
         common = [*self.project.definitions, *search, *NO_HALF_OPERATORS, "--expt-relaxed-constexpr"]
         return self.kit.nvcc(*common, *own, *standard, *arguments)
+
+    def stock(self, unit: File, arch: str, *arguments: str) -> str:
+        """The stock build's command for one unit."""
+        path = self.write_unit("stock", unit, unit.text)
+        if unit.language == "cuda":
+            return self.nvcc("stock", arch, path, *arguments)
+        return self.compiler("stock", unit, STOCK, self.project.cflags, *self.cuda_flags, path, *arguments)
 
     def run(self, steps: Sequence[Step]) -> dict[str, Log]:
         return {name: Log(text) for name, text in self.workshop.run(steps).items()}

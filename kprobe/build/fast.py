@@ -1,0 +1,109 @@
+"""Compile a project as for a GPU, in halves and against as few of PyTorch's headers as will do."""
+
+import re
+from collections.abc import Sequence
+
+from kprobe.build import certainty, flags
+from kprobe.build.blame import may_need_more_headers
+from kprobe.build.diagnostics import Log
+from kprobe.build.halves import SplitProject
+from kprobe.build.job import NO_HALF_OPERATORS, Job, Unusual, defines_before_torch
+from kprobe.build.kit import ALL_OF_ATEN, LEAN, Headers
+from kprobe.build.project import File
+from kprobe.build.registration import HostObject
+from kprobe.build.workshop import Step
+from kprobe.emulator.text import Text
+
+_TELLS_ITS_LINE = re.compile(r"__LINE__|__FILE__|assert|ASSERT")
+
+
+class Faulty(Exception):
+    """The stock build would fail in the same way."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+
+
+class FastCompilation:
+    """`options` for g++ replace the project's own, but for those that the preprocessor needs."""
+
+    def __init__(self, job: Job, arch: str, options: Sequence[str] | None = None) -> None:
+        project = job.project
+        if any(map(defines_before_torch, project.units)):
+            raise Unusual("a macro precedes PyTorch's headers")
+        plain, half = flags.for_host(project.cflags), flags.for_host_half(project.cuda_cflags)
+        if plain is None or half is None:
+            raise Unusual("a flag is unusual")
+        if options is not None:
+            plain, half = ([*flags.for_preprocessor(own), *options] for own in (plain, half))
+        self._options = {"cpp": plain, "cuda": half}
+        self._job = job
+        self._arch = arch
+        self._halves = SplitProject(job)
+
+    def run(self, units: Sequence[File]) -> list[HostObject]:
+        """Leaves an object for each unit, and a device image for each CUDA unit. Returns the host halves."""
+        job, halves = self._job, self._halves
+        cuda = [unit for unit in units if unit.language == "cuda"]
+        # Which instances of a template kernel exist is known only once the host half is compiled.
+        late = [unit for unit in cuda if halves.has_template_kernels(unit)]
+        early = [halves.device_step(unit, self._arch) for unit in cuda if unit not in late]
+        failures = self._run([*(self._host_step(unit, LEAN) for unit in units), *early])
+        if failures and all(name.endswith(".o") and may_need_more_headers(log) for name, log in failures.items()):
+            failures = self._run([self._host_step(unit, ALL_OF_ATEN) for unit in units])
+        _expect_none(failures)
+        hosts = {unit: HostObject(job.workshop, job.name(unit)) for unit in cuda}
+        _expect_none(self._run([halves.device_step(unit, self._arch, hosts[unit].instances()) for unit in late]))
+        return list(hosts.values())
+
+    def _run(self, steps: list[Step]) -> dict[str, Log]:
+        failures = self._job.run(steps)
+        units = {self._job.name(unit): unit for unit in self._job.project.units}
+        for output, log in failures.items():
+            name, _, kind = output.partition(".")
+            if self._would_fail_anyway(units[name], log, on_device=kind != "o"):
+                raise Faulty(log)
+        return failures
+
+    def _would_fail_anyway(self, unit: File, log: Log, *, on_device: bool) -> bool:
+        if log.undeclared_binding:
+            return self._job.never_declares(log.undeclared_binding)
+        left_out = self._halves.left_out(unit, on_device=on_device) if unit.language == "cuda" else frozenset()
+        if left_out is None:
+            return False
+        if name := certainty.undeclared_name(log):
+            preprocessed = None if name in left_out else self._preprocess(unit)
+            return preprocessed is not None and not certainty.headers_may_declare(name, preprocessed)
+        return certainty.is_certain(log, from_nvcc=on_device)
+
+    def _preprocess(self, unit: File) -> str | None:
+        output = f"{self._job.name(unit)}.ii"
+        keep_macros = "-Xcompiler=-dD" if unit.language == "cuda" else "-dD"
+        step = Step((output,), self._job.stock(unit, self._arch, "-E", keep_macros, "-o", output))
+        return None if self._job.run([step]) else self._job.workshop.read(output)
+
+    def _host_step(self, unit: File, headers: Headers) -> Step:
+        job, options = self._job, self._options[unit.language]
+        output, symbols, names = (f"{job.name(unit)}.{kind}" for kind in ("o", "symbols", "names"))
+        if unit.language != "cuda":
+            arguments = [*job.cuda_flags, "-c", job.write_unit("stock", unit, unit.text), "-o", output]
+            step = Step((output,), job.compiler("stock", unit, headers, options, *arguments))
+            return job.key(step, unit.text, *(header.text for header in job.project.headers))
+        text = self._halves.host_text(unit)
+        arguments = [*NO_HALF_OPERATORS, *job.cuda_flags, "-c", job.write_unit("host", unit, text), "-o", output]
+        listing = f"nm -P -p --defined-only {output} >{symbols} && c++filt <{symbols} >{names}"
+        compiling = job.compiler("host", unit, headers, options, *arguments)
+        step = Step((output, symbols, names), f"{compiling} && {listing}")
+        return job.key(step, *map(_without_layout, [text, *self._halves.host_headers]))
+
+
+def _expect_none(failures: dict[str, Log]) -> None:
+    for output, log in failures.items():
+        raise Unusual(log.errors[0].message, unit_name=output.partition(".")[0])
+
+
+def _without_layout(host_half: str) -> str:
+    """An edit inside a kernel renames the source and moves the lines below it. Few host halves can tell."""
+    if _TELLS_ITS_LINE.search(Text(host_half).code) or 'R"' in host_half or re.search(r"\\\s*\n\s*\n", host_half):
+        return host_half
+    return re.sub(r"\n\s*\n", "\n", re.sub(r'(?m)^#line 1 "kp_\w+"$', "", host_half))

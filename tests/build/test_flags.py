@@ -1,0 +1,76 @@
+import pytest
+
+from kprobe.build import flags
+
+
+def test_words_are_split_as_a_shell_would_and_joined_with_their_values():
+    given = ["-gencode arch=compute_90,code=sm_90", "--compiler-options", "'-fPIC -O2'", "-D", "N=4", " -O3 "]
+    expected = ("-gencode=arch=compute_90,code=sm_90", "-Xcompiler=-fPIC -O2", "-DN=4", "-O3")
+    assert flags.parse(given, nvcc=True) == expected
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "-fplugin=./x.so",
+        "-wrapper sh",
+        "-B/tmp",
+        "-specs=x",
+        "@more_flags",
+        "-o /tmp/x",
+        "-MF /tmp/x",
+        "-Wp,-MD,/tmp/x",
+        "-Wl,-plugin,x.so",
+        "-Xlinker -Map=/tmp/x",
+        "-Xcompiler=-fplugin=x.so",
+        "--run",
+        "--options-file=x",
+        "-O2; touch x",
+        "-DX=$(id)",
+        "-DX=`id`",
+        "'unclosed",
+    ],
+)
+@pytest.mark.parametrize("nvcc", [False, True])
+def test_a_flag_that_could_run_or_write_is_refused(flag, nvcc):
+    with pytest.raises(flags.Refused):
+        flags.parse([flag], nvcc=nvcc)
+
+
+@pytest.mark.parametrize(
+    "flag",
+    ["--use_fast_math", "-Xptxas -v", "-Xptxas=-O3", "--fmad=false", "-lineinfo", "-maxrregcount=64", "-DTILE=(4*8)"],
+)
+def test_common_device_flags_leave_the_host_half_alone(flag):
+    assert flags.for_host_half(flags.parse([flag], nvcc=True)) == ([flag] if flag.startswith("-D") else [])
+
+
+def test_the_host_half_gets_what_nvcc_would_pass_on():
+    given = flags.parse(["-O3", "-Xcompiler", "-Wall,-ffast-math", "-std=c++17"], nvcc=True)
+    assert flags.for_host_half(given) == ["-O3", "-ffast-math", "-std=c++17"]
+
+
+@pytest.mark.parametrize("flag", ["-rdc=true", "--default-stream per-thread", "-Xcompiler=-Werror", "-ffast-math"])
+def test_other_flags_are_left_to_the_stock_build(flag):
+    assert flags.for_host_half(flags.parse([flag], nvcc=True)) is None
+
+
+def test_levels_of_optimisation_share_a_precompiled_header():
+    assert flags.for_precompiling(["-O3", "-DN=1"]) == flags.for_precompiling(["-O1"]) != flags.for_precompiling([])
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ([], ["-gencode=arch=compute_90,code=sm_90"]),
+        (["-Xcompiler=-march=native"], ["-gencode=arch=compute_90,code=sm_90", "-Xcompiler=-march=native"]),
+        (["-arch=sm_80"], ["-arch=sm_80"]),
+        (["-arch=native"], ["-arch=sm_90"]),
+        (
+            ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90a,code=sm_90a"],
+            ["-gencode=arch=compute_90a,code=sm_90a"],
+        ),
+    ],
+)
+def test_only_the_present_gpu_is_built_for(given, expected):
+    assert flags.for_arch(given, "9.0") == expected
