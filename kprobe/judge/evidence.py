@@ -21,6 +21,7 @@ _FAULT_RULES: dict[FaultKind, RuntimeRule] = {
 }
 _BUILD_RULES = {"candidate": rules.BUILD_FAILED, "unsupported": rules.UNSUPPORTED, "machine": rules.MACHINE_FAULT}
 _FURTHER_ERRORS = 4
+_TRITON_COMPILE_ERRORS = ("CompilationError", "UnsupportedLanguageConstruct")
 # A candidate may count on these. That one is missing says something about the machine.
 _GPU_PACKAGES = frozenset(
     {"triton", "cupy", "numba", "cuda", "pycuda", "cutlass", "tilelang", "flash_attn", "xformers", "einops"}
@@ -74,6 +75,14 @@ def from_raised(raised: Raised, rule: RuntimeRule, doing: str) -> Evidence:
     if package in _GPU_PACKAGES and package == raised.missing_module:
         message = f"it imports `{package}`, which is not installed here"
         return Evidence(rules.MISSING_PACKAGE, message, line=raised.line)
+    if raised.kind in _TRITON_COMPILE_ERRORS:
+        *_, reason = raised.message.splitlines() or [raised.kind]
+        return Evidence(
+            rules.TRITON_FAILED,
+            f"Triton cannot compile it: {reason}",
+            line=raised.line,
+            notes=tuple(raised.message.splitlines()[-5:-1]),
+        )
     first, *rest = raised.message.splitlines() or [""]
     message = f"{doing} raises {raised.kind}" + (f": {first}" if first else "")
     notes = tuple(line for line in rest if line.strip())[-_FURTHER_ERRORS:]

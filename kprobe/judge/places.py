@@ -1,38 +1,61 @@
 """Turn positions in compiled text into positions in the user's files."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from kprobe.judge.remote import Builds
+from kprobe.judge.subject import Program
 from kprobe.model.extension import Place, Source
+from kprobe.model.options import Task
 from kprobe.source.locate import entry_point, locate
+from kprobe.source.text import UnreadableError, read_text
+
+Position = tuple[str, int, int]
 
 
 class Places:
-    def __init__(self, shown_path: str, path: Path, text: str) -> None:
-        self._shown_path, self._path, self._text = shown_path, path, text
+    def __init__(self, task: Task, program: Program) -> None:
+        self._task, self._program = task, program
+        self._modules = {task.candidate: program.text}
+        for file in program.companions:
+            with suppress(UnreadableError):
+                self._modules |= {self._shown(str(file)): read_text(file)} if file.suffix == ".py" else {}
         self.builds: list[Builds] = []
 
-    def find(self, place: Place | None, python_line: int | None) -> tuple[str, int, int]:
+    def find(self, place: Place | None, python_line: int | None) -> Position:
         """Falls back on `ModelNew.forward`."""
-        source = next((source for source in self._sources() if place and source.unit == place.unit), None)
-        if place and source and source.path:
-            return self._shown(source.path), place.line, place.column
-        if place and source and (found := locate(self._shown_path, self._text, source.text, place.line, place.column)):
-            return self._shown_path, *found
-        lines = self._text.split("\n")
+        if found := place and self._in_compiled_text(place):
+            return found
+        lines = self._program.text.split("\n")
         if python_line and 1 <= python_line <= len(lines):
             line = lines[python_line - 1]
-            return self._shown_path, python_line, len(line) - len(line.lstrip()) + 1
-        return self._shown_path, *entry_point(self._text)
+            return self._task.candidate, python_line, len(line) - len(line.lstrip()) + 1
+        return self._task.candidate, *entry_point(self._program.text)
 
     def files(self) -> dict[str, str]:
-        siblings = {self._shown(source.path): source.text for source in self._sources() if source.path}
-        return {**siblings, self._shown_path: self._text}
+        return self._modules | {path: source.text for source in self._sources() if (path := self._own_file(source))}
+
+    def _in_compiled_text(self, place: Place) -> Position | None:
+        source = next((source for source in self._sources() if source.unit == place.unit), None)
+        if source is None:
+            return None
+        if path := self._own_file(source):
+            return path, place.line, place.column
+        for path, text in self._modules.items():
+            if found := locate(path, text, source.text, place.line, place.column):
+                return path, *found
+        return None
+
+    def _own_file(self, source: Source) -> str | None:
+        """None for a string, or for a file that the candidate wrote as it ran."""
+        is_own = source.path and Path(source.path) in self._program.companions
+        return self._shown(source.path) if source.path and is_own else None
 
     def _sources(self) -> list[Source]:
         return [source for builds in self.builds for request, _ in builds for source in request.sources]
 
     def _shown(self, path: str) -> str:
         """Spelled from the same starting point as the candidate's own path."""
-        return os.path.normpath(Path(self._shown_path).parent / os.path.relpath(path, self._path.parent))
+        relative = os.path.relpath(path, self._program.path.parent)
+        return os.path.normpath(Path(self._task.candidate).parent / relative)

@@ -52,12 +52,14 @@ class Remote:
         self._oom_kills = _oom_kills()
         self.is_open = True
 
-    def set_up(self, readable: Sequence[str]) -> tuple[str, ...]:
+    def set_up(self, files: Sequence[Path], python_path: Sequence[str]) -> tuple[str, ...]:
         """Returns the means of confinement that this machine lacks."""
         appointment, builder = self._court.appointment, self._court.builder(self._device)
         gpu = appointment.gpu if self._device == "cuda" else None
+        for file in files:
+            self._link(file)
         policy = sandbox.Policy(
-            readable=(*self._court.system_paths, *map(str, builder.readable), *readable),
+            readable=(*self._court.system_paths, *map(str, (*builder.readable, *files)), *python_path),
             writable=(self._scratch,),
             gpu=gpu is not None,
             memory_bytes=max(_LEAST_MEMORY, appointment.memory) + (gpu.memory if gpu else 0),
@@ -112,6 +114,13 @@ class Remote:
             self._freight.mailbox = None
             os.close(self._progress)
             shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _link(self, file: Path) -> None:
+        """A worker starts in its scratch folder, where paths relative to the user's working folder must still work."""
+        if file.suffix != ".py" and file.is_relative_to(Path.cwd()):
+            link = Path(self._scratch, file.relative_to(Path.cwd()))
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(file)
 
     def _offer_mailbox(self) -> None:
         if self._tried_mailbox or self._device != "cuda":

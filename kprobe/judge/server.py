@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from kprobe.fuzz.problem import BrokenReferenceError
+from kprobe.judge.companions import find_companions
 from kprobe.judge.court import Court
 from kprobe.judge.evidence import Evidence
 from kprobe.judge.places import Places
@@ -45,7 +46,7 @@ def _judge(court: Court, job: Job) -> Judged:
     os.chdir(job.directory)
     allow_tf32(False)
     program = _program(task.candidate, task.python_path)
-    places = Places(task.candidate, program.path, program.text)
+    places = Places(task, program)
     record = Record(places, strict=court.options.strict)
     result, trial, worn_out = Result(candidate=task.candidate, verdict="pass"), None, False
     try:
@@ -74,7 +75,8 @@ def _judge(court: Court, job: Job) -> Judged:
 
 def _program(path: str, python_path: tuple[str, ...]) -> Program:
     file = Path(path).resolve()
-    return Program("candidate", file, read_text(file), tuple(str(Path(folder).resolve()) for folder in python_path))
+    text, folders = read_text(file), tuple(str(Path(folder).resolve()) for folder in python_path)
+    return Program("candidate", file, text, folders, companions=tuple(find_companions(file, text)))
 
 
 def _with_trial(result: Result, trial: Trial, job: Job, *, accepted: bool) -> Result:

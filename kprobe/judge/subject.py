@@ -21,8 +21,6 @@ from kprobe.wire.values import NotPlainError, take_apart
 from kprobe.wire.weights import named_state
 
 _COMPILE_SECONDS = 600.0
-_SIBLING_SUFFIXES = (".py", ".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp", ".inc", ".ptx", ".so")
-_MOST_SIBLINGS = 200
 _LOG_CHARACTERS = 6000
 
 
@@ -32,6 +30,7 @@ class Program(NamedTuple):
     text: str
     python_path: tuple[str, ...] = ()
     tf32: bool = False
+    companions: tuple[Path, ...] = ()
 
 
 class Subject:
@@ -72,8 +71,8 @@ class Subject:
             return self._remote
         self._sizes = None
         self._remote = remote = Remote(self._court, self.device, self.builds)
-        self.missing_guards = remote.set_up(_readable(self.program))
-        implementation, path, text, python_path, tf32 = self.program
+        self.missing_guards = remote.set_up([self.program.path, *self.program.companions], self.program.python_path)
+        implementation, path, text, python_path, tf32, _ = self.program
         reference = str(self._book.path), self._book.problem.source
         request = m.Import(implementation, str(path), text, *reference, python_path, tf32)
         reply = remote.ask(request, m.Imported | m.Raised, seconds=self._seconds)
@@ -93,7 +92,7 @@ class Subject:
         self._sizes, self._is_warm = None, False
         blueprint, options = self._book.blueprint(sizes), self._court.options
         tree, storages = _take_apart([blueprint.init_inputs, blueprint.sized_globals])
-        request = m.Construct(tree, CONSTRUCTION_SEED, self._book.problem.mode, options.precision)
+        request = m.Construct(tree, m.Manner(CONSTRUCTION_SEED, self._book.problem.mode, options.precision))
         reply = remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds)
         if isinstance(reply, m.Raised):
             raise DecisiveError(self.explain(reply, rules.LOAD_FAILED, "constructing `ModelNew`"))
@@ -146,6 +145,11 @@ class Subject:
         failure = self.build_failure()
         if failure and (raised.from_build or failure.blame != "candidate"):
             return from_build_failure(failure)
+        if raised.denied_path and Path(raised.denied_path).is_relative_to(self.program.path.parent):
+            message = (
+                f"it needs {raised.denied_path}, but a worker may only read sources and write to its working folder"
+            )
+            return Evidence(rules.UNPROVEN, message, line=raised.line)
         return from_raised(raised, rule, doing)
 
     def _called(self, request: m.Request, storages: list[torch.Tensor], seconds: float) -> m.Called:
@@ -166,22 +170,3 @@ def _take_apart(value: Any) -> Any:
     except NotPlainError as error:
         message = f"the reference hands its model {error}, which cannot be sent to another process"
         raise DecisiveError(Evidence(rules.REFERENCE_FAILED, message)) from error
-
-
-def _readable(program: Program) -> list[str]:
-    """Source files beside the candidate and below it, one by one: the folder may hold reports or secrets too."""
-    if program.implementation != "candidate":
-        return []
-    folder = program.path.parent
-    siblings = [
-        str(file)
-        for pattern in ("*", "*/*")
-        for _, file in zip(range(50 * _MOST_SIBLINGS), folder.glob(pattern), strict=False)
-        if file.suffix in _SIBLING_SUFFIXES and not file.is_symlink() and _may_be_used(file, program.text)
-    ]
-    return [str(program.path), *siblings[:_MOST_SIBLINGS], *program.python_path]
-
-
-def _may_be_used(file: Path, text: str) -> bool:
-    """Another candidate's Python is none of this one's business, unless it names it."""
-    return file.suffix != ".py" or file.stem in text or (file.parent / "__init__.py").exists()

@@ -187,6 +187,6 @@ class Trial:
             record.remark(Evidence(rules.UNMATCHED_WEIGHTS, f"nothing in it matches the reference's {names}"), "note")
             record.not_checked.append(f"other values of {len(unmatched)} weights, which could not be matched")
         if self._book.weakness:
-            record.remark(Evidence(rules.WEAK_PROBLEM, self._book.weakness), "warning")
+            record.remark(Evidence(rules.WEAK_PROBLEM, f"the problem is weak: {self._book.weakness}"), "note")
         for sentence in self.subject.missing_guards:
             record.remark(Evidence(rules.WEAK_SANDBOX, sentence), "note")

@@ -59,6 +59,8 @@ DIED = _rule("KP805", "died", "crash",
     "The candidate's process ends in the middle of a call.")
 TIMED_OUT = _rule("KP806", "timed-out", "timeout",
     "A call into the candidate does not finish in time.")
+TRITON_FAILED = _rule("KP807", "triton-failed", "broken",
+    "Triton's compiler rejects a kernel at its launch.")
 REFERENCE_FAILED = _rule("KP810", "reference-failed", "inconclusive",
     "The reference does not load or run.")
 UNSUPPORTED = _rule("KP811", "unsupported", "inconclusive",

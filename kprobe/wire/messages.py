@@ -39,13 +39,17 @@ class Import(Message):
     tf32: bool = False
 
 
+class Manner(Struct, frozen=True):
+    seed: int
+    mode: Mode
+    precision: Precision | None
+
+
 class Construct(Message):
     """`arguments` holds the constructor's arguments, and the reference's globals that differ at these sizes."""
 
     arguments: Tree
-    seed: int
-    mode: Mode
-    precision: Precision | None
+    manner: Manner
 
 
 class SetWeights(Message):
@@ -134,6 +138,7 @@ class Raised(Message):
     deliberate: bool = False
     """It reads as a refusal: a failed check or assertion, or a `raise` of the candidate's own."""
     missing_module: str | None = None
+    denied_path: str | None = None
     from_build: bool = False
     out_of_shared_resources: bool = False
     """The GPU's memory ran out because other processes hold it."""

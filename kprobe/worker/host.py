@@ -106,7 +106,7 @@ class Host:
         arguments, sized_globals = self._receive(request.arguments, on_device=False)
         try:
             with self._device.active():
-                self._model = self._program.construct(arguments, sized_globals, request)
+                self._model = self._program.construct(arguments, sized_globals, request.manner)
                 weights = describe_weights(self._model)
                 self._device.adopt(self._model)
         except BaseException as error:

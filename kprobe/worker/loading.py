@@ -3,13 +3,15 @@
 import linecache
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, all_suffixes
+from importlib.util import spec_from_file_location
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from kprobe.wire.messages import Construct, Import
+from kprobe.wire.messages import Import, Manner
 from kprobe.wire.models import set_mode
 
 
@@ -33,21 +35,21 @@ class Program:
         self._inherited.pop("ModelNew", None)
         vars(self._module).update(self._inherited)
         sys.path[:0] = request.python_path
-        sys.path.append(str(Path(self.path).parent))
+        sys.meta_path.append(_Siblings(Path(self.path).parent))
         _execute(self._module, self.path, request.text)
         if not hasattr(self._module, "ModelNew"):
             raise NameError("the file defines no `ModelNew`")
 
-    def construct(self, arguments: list[Any], sized_globals: dict[str, Any], request: Construct) -> torch.nn.Module:
+    def construct(self, arguments: list[Any], sized_globals: dict[str, Any], manner: Manner) -> torch.nn.Module:
         self._resize(sized_globals)
         kind = self._module.ModelNew if self._request.implementation == "candidate" else self._module.Model
-        torch.manual_seed(request.seed)
+        torch.manual_seed(manner.seed)
         model = kind(*arguments)
         if not isinstance(model, torch.nn.Module):
             raise TypeError("`ModelNew` is not a torch.nn.Module")
-        if request.precision:
-            model.to(getattr(torch, request.precision))
-        set_mode(model, request.mode, self._request.text + self._request.reference_text)
+        if manner.precision:
+            model.to(getattr(torch, manner.precision))
+        set_mode(model, manner.mode, self._request.text + self._request.reference_text)
         return model
 
     def callable(self, model: torch.nn.Module) -> Callable[..., Any]:
@@ -70,6 +72,20 @@ class Program:
             if getattr(self._module, name, None) is value:
                 self._inherited[name] = sized_globals.get(name, declared[name])
                 setattr(self._module, name, self._inherited[name])
+
+
+class _Siblings:
+    """Finds modules beside the candidate by name: the usual finder lists the folder, which a worker may not."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        location = self._folder.joinpath(*name.split("."))
+        for file in (location / "__init__.py", *(Path(f"{location}{suffix}") for suffix in all_suffixes())):
+            if file.is_file():
+                return spec_from_file_location(name, file)
+        return ModuleSpec(name, None, is_package=True) if location.is_dir() else None
 
 
 def _execute(module: types.ModuleType, path: str, text: str) -> None:

@@ -28,6 +28,7 @@ def describe_error(error: BaseException, path: str) -> Raised:
         line=lines[-1] if lines else None,
         deliberate=(own_raise or checked) and not _DEVICE_ERROR.search(message),
         missing_module=error.name if isinstance(error, ModuleNotFoundError) else None,
+        denied_path=str(error.filename) if isinstance(error, PermissionError) and error.filename else None,
         from_build=isinstance(error, BuildError),
         out_of_shared_resources=isinstance(error, torch.cuda.OutOfMemoryError) and _would_fit_alone(message),
     )

@@ -1,0 +1,65 @@
+"""`kprobe profile`"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from kprobe.cli.judging import new_run, output_format_option, present
+from kprobe.cli.options import run_options
+from kprobe.model.errors import KprobeError
+from kprobe.model.options import Options
+from kprobe.model.result import Result
+
+
+@click.command("profile")
+@click.argument("candidate", type=click.Path(dir_okay=False, path_type=Path))
+@run_options
+@click.option("--ncu", is_flag=True, help="Add Nsight Compute's counters. Runs the candidate unconfined.")
+@click.option("--nsys", is_flag=True, help="Write OUT/profile.nsys-rep. Runs the candidate unconfined.")
+@output_format_option
+def command(
+    candidate: Path,
+    options: Options,
+    reference: Path | None,
+    references: Path | None,
+    out: Path,
+    ncu: bool,
+    nsys: bool,
+    output_format: str,
+) -> None:
+    """Judge one candidate on a GPU, and trace where its time goes.
+
+    Writes OUT/trace.json, which https://ui.perfetto.dev opens. A candidate that fails is not profiled.
+
+    \b
+    Example:
+      kprobe profile candidates/rbf_expansion/kernel.py --fuzz 10 --ncu
+    """
+    from kprobe.batch import Session
+    from kprobe.batch.tasks import collect
+    from kprobe.timing import nsight
+
+    task, *_ = collect([candidate], reference, references)
+    for program in (["ncu"] if ncu else []) + (["nsys"] if nsys else []):
+        nsight.require(program)
+    with Session(replace(options, timing=True, jobs=1), out=out) as session:
+        if session.environment.device != "cuda":
+            raise KprobeError(f"profiling needs a GPU, and {session.environment.device_reason}.")
+
+        def profiled() -> Iterator[Result]:
+            result = session.judge_one(task, trace=out / "trace.json")
+            try:
+                if result.profile and ncu:
+                    result = replace(
+                        result, profile=nsight.with_counters(result.profile, nsight.run_ncu(task, options))
+                    )
+                if result.profile and nsys:
+                    nsight.run_nsys(task, options, out / "profile")
+            finally:
+                yield result  # a profiler's failure must not cost the result
+
+        status = present(session, new_run(session), profiled(), 1, out, output_format)
+    sys.exit(status)

@@ -1,0 +1,78 @@
+"""The files that a candidate needs beside its own. A worker may read these, and nothing else of the checkout."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+from kprobe.source.text import UnreadableError, read_text
+
+_NATIVE_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".inc", ".inl", ".ptx", ".so")
+_IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+([^\n#]+)", re.MULTILINE)
+_READS_FILES = re.compile(
+    r"\bload\w*\s*\(\s*(?!name\s*=\s*\S+\s*,\s*c(pp|uda)_sources)|open\s*\(|read_text|glob|include|CDLL"
+)
+_WORD = re.compile(r"[\w-]+")
+_DEPTH = 4
+_MOST_ENTRIES = 20_000
+_MOST_FILES = 500
+_LISTING_SECONDS = 2
+
+
+def find_companions(path: Path, text: str) -> list[Path]:
+    """Modules that it imports from its own folder; native sources there, and those under the working folder that it names."""
+    modules = _imported(path.parent, text)
+    texts = [text, *map(_text_of, modules)]
+    if not any(map(_READS_FILES.search, texts)):
+        return modules
+    moment = int(time.monotonic() // _LISTING_SECONDS)
+    found = dict.fromkeys(_native_files(path.parent, moment)[:_MOST_FILES])
+    others = _native_files(Path.cwd(), moment)
+    texts += [_text_of(file) for file in found if file.suffix != ".so"]
+    while texts and len(found) < _MOST_FILES:
+        words = set(_WORD.findall(texts.pop()))
+        named = [file for file in others if file.stem in words and file not in found]
+        found.update(dict.fromkeys(named))
+        texts += [_text_of(file) for file in named if file.suffix != ".so"]
+    return [*modules, *found]
+
+
+def _imported(folder: Path, text: str) -> list[Path]:
+    found: dict[Path, None] = {}
+    texts = [text]
+    while texts and len(found) < _MOST_FILES:
+        for name in {word for names in _IMPORT.findall(texts.pop()) for word in _WORD.findall(names)}:
+            files = [folder / f"{name}.py", *islice((folder / name).rglob("*.py"), _MOST_FILES)]
+            new = [file for file in files if file not in found and file.is_file()]
+            found.update(dict.fromkeys(new))
+            texts += map(_text_of, new)
+    return sorted(found)
+
+
+def _text_of(file: Path) -> str:
+    try:
+        return read_text(file)
+    except UnreadableError:
+        return ""
+
+
+@lru_cache(maxsize=4)
+def _native_files(root: Path, moment: int) -> list[Path]:
+    """`moment` only lets the listing go stale."""
+    names = islice(_walk(str(root), _DEPTH), _MOST_ENTRIES)
+    return [Path(name) for name in names if name.endswith(_NATIVE_SUFFIXES)]
+
+
+def _walk(root: str, depth: int) -> Iterator[str]:
+    """Breadth first, so that the limit on entries cuts off what is furthest away."""
+    folders = [root]
+    for _ in range(depth):
+        folders, current = [], folders
+        for folder in current:
+            _, inner, files = next(os.walk(folder), ("", [], []))
+            if "pyvenv.cfg" not in files:
+                yield from (f"{folder}/{name}" for name in (*files, *inner))
+                folders += [f"{folder}/{name}" for name in inner if not name.startswith(".")]
