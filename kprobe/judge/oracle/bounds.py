@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ import torch
 FLOORS = {torch.float64: 2.0**-40, torch.float32: 2.0**-15, torch.float16: 2.0**-9, torch.bfloat16: 2.0**-6}
 TF32_FLOOR = 2.0**-8
 OWN_ERROR_FACTOR = 4.0
+# Noise cannot make a step taller, so the distance that it moves an element needs a margin of its own.
+SPREAD_FACTOR = 1.5
 
 _BLOCK_COLUMNS = 1 << 12
 _CPU_BLOCK = 1 << 16  # temporaries stay in the cache
@@ -30,6 +32,13 @@ class Allowance(NamedTuple):
     stretch: float = 1.0
     fixed: tuple[float, float] | None = None
     """An absolute and a relative tolerance that replace all of the rest."""
+
+
+class _Block(NamedTuple):
+    own: torch.Tensor
+    exact: torch.Tensor
+    given: torch.Tensor
+    moved: torch.Tensor
 
 
 def as_matrix(tensor: torch.Tensor) -> torch.Tensor:
@@ -72,42 +81,44 @@ class Target:
     own: torch.Tensor
     """At the reference's own precision."""
     exact: torch.Tensor
-    """From the float64 run, in the dtype that the comparison computes in."""
+    """From the float64 run; `own` until that has been needed."""
     precision: torch.dtype
     is_gradient: bool
 
     @classmethod
-    def of(cls, own: torch.Tensor, exact: torch.Tensor | None, *, from_doubles: bool, is_gradient: bool) -> "Target":
-        if exact is None or exact.shape != own.shape or exact.is_complex() != own.is_complex():
-            exact = own
-        own, exact = real(own).contiguous(), real(exact)
-        exact = exact.to(working_dtype(own.dtype) if own.is_floating_point() else own.dtype).contiguous()
+    def of(cls, own: torch.Tensor, *, from_doubles: bool, is_gradient: bool) -> "Target":
+        own = real(own).contiguous()
         # A Python float, or a cast at the end, does not make a float32 computation more precise.
         precision = torch.float32 if own.dtype == torch.float64 and not from_doubles else own.dtype
-        return cls(own, exact, precision, is_gradient)
+        return cls(own, own, precision, is_gradient)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """What the comparison computes in."""
+        return working_dtype(self.own.dtype) if self.own.is_floating_point() else self.own.dtype
+
+    def refined(self, exact: torch.Tensor | None) -> "Target":
+        if exact is None or real(exact).shape != self.own.shape:
+            return self
+        return replace(self, exact=real(exact).to(self.dtype).contiguous())
 
     def accepts(self, actual: torch.Tensor, allowance: Allowance) -> bool:
-        return all(self._block_is_right(*pieces, allowance) for pieces in self._blocks(actual, allowance))
-
-    def repeats(self, again: torch.Tensor) -> bool:
-        """Whether another run of the reference gave this answer too."""
-        return Target.of(self.own, None, from_doubles=False, is_gradient=False).accepts(real(again), Allowance())
+        return all(self._block_is_right(block, allowance) for block in self._blocks(actual, allowance))
 
     def wrong(self, actual: torch.Tensor, allowance: Allowance) -> torch.Tensor:
         """A mask of the elements that are too far off."""
         mask = torch.empty_like(self.own, dtype=torch.bool)
-        for (piece,), pieces in zip(blocks(mask), self._blocks(actual, allowance), strict=True):
-            piece.copy_(~self._right(*pieces, allowance))
+        for (piece,), block in zip(blocks(mask), self._blocks(actual, allowance), strict=True):
+            piece.copy_(~self._right(block, allowance))
         return mask
 
-    def _blocks(self, actual: torch.Tensor, allowance: Allowance) -> Iterator[tuple[torch.Tensor, ...]]:
+    def _blocks(self, actual: torch.Tensor, allowance: Allowance) -> Iterator[_Block]:
         spread = self.own.new_zeros((), dtype=torch.float32) if allowance.spread is None else allowance.spread
         for own, exact, given, moved in blocks(self.own, self.exact, actual, spread.expand(self.own.shape)):
-            yield own.to(exact.dtype), exact, given.to(exact.device).to(exact.dtype), moved
+            yield _Block(own.to(self.dtype), exact.to(self.dtype), given.to(own.device).to(self.dtype), moved)
 
-    def _block_is_right(
-        self, own: torch.Tensor, exact: torch.Tensor, given: torch.Tensor, moved: torch.Tensor, allowance: Allowance
-    ) -> bool:
+    def _block_is_right(self, block: _Block, allowance: Allowance) -> bool:
+        own, exact, given, _ = block
         if torch.equal(given, own):
             return True
         if exact.is_floating_point() and allowance.fixed is None:
@@ -115,11 +126,10 @@ class Target:
             excess = (given - exact).abs_().sub_(self._floor(exact.abs(), allowance))
             if float(excess.amax()) <= 0 and math.isfinite(excess.amin()):
                 return True
-        return bool(self._right(own, exact, given, moved, allowance).all())
+        return bool(self._right(block, allowance).all())
 
-    def _right(
-        self, own: torch.Tensor, exact: torch.Tensor, given: torch.Tensor, moved: torch.Tensor, allowance: Allowance
-    ) -> torch.Tensor:
+    def _right(self, block: _Block, allowance: Allowance) -> torch.Tensor:
+        own, exact, given, moved = block
         same = (given == own) | (given == exact)
         if not exact.is_floating_point():
             return same | (moved > 0)
@@ -131,7 +141,7 @@ class Target:
             return same | torch.isclose(given, own, rtol, atol) | torch.isclose(given, exact, rtol, atol)
         exact = torch.where(exact.isfinite(), exact, own)
         own_error = _finite_part((own - exact).abs_())
-        bound = self._floor(_finite_part(exact.abs()), allowance) + OWN_ERROR_FACTOR * own_error + moved
+        bound = self._floor(_finite_part(exact.abs()), allowance) + OWN_ERROR_FACTOR * own_error + SPREAD_FACTOR * moved
         return same | ((given - exact).abs_() <= bound * allowance.stretch) | moved.isinf()
 
     def _floor(self, magnitude: torch.Tensor, allowance: Allowance) -> torch.Tensor:
@@ -148,7 +158,7 @@ class Target:
         """Flushed subnormals, and what vanishes in the rounding of a typical row, such as a Gaussian's far tail."""
         matrix = as_matrix(self.exact)
         sample = matrix[:: 1 + len(matrix) // 255, :_BLOCK_COLUMNS]
-        peaks = _finite_part(sample.abs()).amax(1)
+        peaks = _finite_part(sample.to(self.dtype).abs()).amax(1)
         typical = float(peaks.median()) if len(peaks) >= _ROWS_FOR_COLUMN_SCALE else 0.0
         stored, working = torch.finfo(self.precision), torch.finfo(working_dtype(self.precision))
         return max(2 * working.eps * typical, 64 * working.tiny, 2 * stored.tiny * stored.eps)

@@ -5,11 +5,12 @@ from typing import Any
 
 import torch
 
-from kprobe.judge.oracle.bounds import Allowance, real
+from kprobe.judge.oracle.bounds import Allowance, Target, real
 from kprobe.judge.oracle.diagnosis import Evidence
 from kprobe.judge.oracle.expectation import Expectation
 from kprobe.judge.oracle.mismatch import Mismatch
 from kprobe.judge.oracle.rerun import input_gradient_label, weight_gradient_label
+from kprobe.judge.oracle.spread import Spread
 from kprobe.judge.oracle.tree import StructureError, align
 
 MOST_RUNS = 24
@@ -48,7 +49,8 @@ def compare_gradients(
     """Only the gradients that are given and that the reference has too are compared. A missing one counts as zeros."""
     given = {input_gradient_label(position): gradient for position, gradient in inputs.items()}
     given |= {weight_gradient_label(name): gradient for name, gradient in weights.items()}
-    numbers, missing = {}, set()
+    numbers: dict[str, torch.Tensor] = {}
+    missing = set()
     for label, gradient in given.items():
         if label not in expectation.targets:
             continue
@@ -80,16 +82,25 @@ def _first_mismatch(
 
 
 def _exceeded(expectation: Expectation, label: str, actual: torch.Tensor, tolerance: Tolerance) -> Allowance | None:
-    """The widest allowance, if the tensor is outside even that. Noisy runs are made only while it is outside."""
+    """The widest allowance, if the tensor is outside even that. Each further run is made only while it is outside."""
     target = expectation.targets[label]
     allowance = Allowance(tolerance.tf32)
     if target.own.is_floating_point() and (tolerance.atol, tolerance.rtol) != (None, None):
         allowance = Allowance(fixed=(tolerance.atol or 0.0, tolerance.rtol or 0.0))
     if target.accepts(actual, allowance):
         return None
+    expectation.refine()
+    target = expectation.targets[label]
+    if target.accepts(actual, allowance):
+        return None
     if allowance.fixed is not None:
         return allowance
-    spread = expectation.spread(tf32=tolerance.tf32)
+    return _exceeded_despite_noise(target, label, actual, allowance, expectation.spread(tf32=tolerance.tf32))
+
+
+def _exceeded_despite_noise(
+    target: Target, label: str, actual: torch.Tensor, allowance: Allowance, spread: Spread
+) -> Allowance | None:
     while True:
         allowance = allowance._replace(spread=spread.distances.get(label))
         if allowance.spread is not None and target.accepts(actual, allowance):

@@ -1,10 +1,11 @@
 """Say what a wrong tensor looks like."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from kprobe.fuzz.instance import Instance
@@ -52,12 +53,12 @@ class Evidence:
             return ()
         positions, given, wanted = self._sample
         worst = int(positions[(given - wanted).abs().nan_to_num(math.inf).argmax()])
-        index = [int(part) for part in torch.unravel_index(torch.tensor(worst), self._wrong.shape)]
+        index = [int(part) for part in np.unravel_index(worst, self._wrong.shape)]
         return (f"at {index} it is {self._values(worst)}",)
 
     @cached_property
     def holds_poison(self) -> bool:
-        # In one byte, the poison is too likely to be a computed value.
+        # As a bool, the poison looks like any computed value.
         if self.poison is None or self.actual.dtype == torch.bool:
             return False
         positions = self._sample.positions
@@ -133,8 +134,8 @@ class Evidence:
             return "it is the right result, transposed"
         _, given, wanted = self._sample
         if own.is_floating_point() and self._count == len(given) and not _alike(given, wanted, 0.05):
-            ordered = (tensor.flatten().double().sort().values for tensor in (actual, own))
-            return "it holds the right values in the wrong places" if _alike(*ordered) else None
+            first, second = (tensor.flatten().double().sort().values for tensor in (actual, own))
+            return "it holds the right values in the wrong places" if _alike(first, second) else None
         return None
 
     def _linear_relation(self) -> str | None:
@@ -156,14 +157,12 @@ class Evidence:
             return None
         _, given, wanted = self._sample
         error = float((given - wanted).abs().max())
-        peak = max(float(piece.abs().nan_to_num(0.0, 0.0).max()) for (piece,) in blocks(self.target.exact))
+        peak = max(float(piece.double().abs().nan_to_num(0.0, 0.0).max()) for (piece,) in blocks(self.target.exact))
         size = f"off by up to {error:.2g}, with values up to {peak:.2g}"
         if self.allowance.fixed is None:
             for dtype, name in _PRECISIONS:
                 coarser = FLOORS[dtype] > FLOORS.get(self.target.precision, 1.0)
-                if coarser and Target(self.target.own, self.target.exact, dtype, self.target.is_gradient).accepts(
-                    self.actual, self.allowance
-                ):
+                if coarser and replace(self.target, precision=dtype).accepts(self.actual, self.allowance):
                     return f"{size}, so it reaches only the precision of {name}"
         return size
 

@@ -10,7 +10,7 @@ import torch
 
 from kprobe.fuzz import gradients
 from kprobe.fuzz.instance import Instance, InvalidCaseError
-from kprobe.judge.oracle.bounds import Target, is_finite
+from kprobe.judge.oracle.bounds import Allowance, Target, is_finite, real
 from kprobe.judge.oracle.float64 import Float64Mode, widened_copy
 from kprobe.judge.oracle.rerun import Answer, Upstream, rerun
 from kprobe.judge.oracle.spread import Spread
@@ -34,18 +34,34 @@ class Expectation:
     """For backward: the gradient of each floating-point tensor of the output."""
     targets: dict[str, Target]
     _spreads: dict[bool, Spread] = field(default_factory=dict)
+    _is_refined: bool = False
 
     @property
     def nbytes(self) -> int:
         held = [(target.own, target.exact) for target in self.targets.values()]
         spreads = [spread.distances for spread in self._spreads.values()]
-        everything = tensors([held, spreads, self.upstream, self.instance.inputs, self.instance.model.state_dict()])
-        return sum({id(tensor): tensor.numel() * tensor.element_size() for tensor in everything}.values())
+        everything = tensors(
+            [self.output, held, spreads, self.upstream, self.instance.inputs, self.instance.model.state_dict()]
+        )
+        return sum(
+            {tensor.data_ptr(): tensor.nbytes for tensor in everything if tensor.layout == torch.strided}.values()
+        )
 
     @cached_property
     def weakness(self) -> str | None:
         """A sentence on what would pass a plain check of this case without computing anything."""
         return find_weakness(tensors(self.output), tensors(self.instance.inputs))
+
+    def refine(self) -> None:
+        """Run the reference in float64 too, once. An answer close to the reference's own never needs that."""
+        if self._is_refined:
+            return
+        self._is_refined = True
+        try:
+            exact = rerun(self.instance, _fixed(self.upstream), widened_copy, Float64Mode()).numbers
+        except Exception:  # no float64 kernel, a cast of bits, too little memory: the noisy runs still cover rounding
+            return
+        self.targets = {label: target.refined(exact.pop(label, None)) for label, target in self.targets.items()}
 
     def spread(self, *, tf32: bool) -> Spread:
         if tf32 not in self._spreads:
@@ -54,18 +70,22 @@ class Expectation:
 
 
 def expect(instance: Instance, *, backward: bool = False, declared_is_finite: bool = True) -> Expectation:
-    """Run the reference at its own precision and in float64. The instance is left as it was."""
+    """Run the reference at its own precision. The instance is left as it was."""
     before = _random_state()
     answer = _answer(instance, _draw_upstream(instance) if backward else None)
-    finite = all(is_finite(answer.numbers[label]) for label, _ in leaves(answer.output) if label in answer.numbers)
+    forward = _forward_labels(answer)
+    finite = all(is_finite(answer.numbers[label]) for label in forward)
     if declared_is_finite and not finite:
         raise InvalidCaseError("the reference's result is not finite")
+    given = tensors([instance.inputs, instance.model.state_dict()])
+    from_doubles = {real(tensor).dtype for tensor in given if real(tensor).is_floating_point()} == {torch.float64}
+    targets = {
+        label: Target.of(own, from_doubles=from_doubles, is_gradient=label not in forward)
+        for label, own in answer.numbers.items()
+    }
+    if _random_state() != before:
+        _require_repeatable(instance, {label: targets[label] for label in forward})
     changed = _changed_inputs(instance.inputs, answer.inputs)
-    answer.inputs.clear()
-    drew = _random_state() != before
-    targets = _targets(instance, answer)
-    if drew:
-        _require_repeatable(instance, {label: targets[label] for label, _ in leaves(answer.output) if label in targets})
     return Expectation(instance, answer.output, finite, changed, answer.upstream, targets)
 
 
@@ -84,18 +104,11 @@ def _fixed(upstream: list[torch.Tensor]) -> Upstream | None:
     return (lambda _: upstream) if upstream else None
 
 
-def _targets(instance: Instance, answer: Answer) -> dict[str, Target]:
-    try:
-        exact = rerun(instance, _fixed(answer.upstream), widened_copy, Float64Mode()).numbers
-    except Exception:  # no float64 kernel, a cast of bits, too little memory: the noisy runs still cover rounding
-        exact = {}
-    given = tensors([instance.inputs, instance.model.state_dict()])
-    from_doubles = {tensor.dtype for tensor in given if tensor.is_floating_point()} == {torch.float64}
-    forward = {label for label, _ in leaves(answer.output)}
-    return {
-        label: Target.of(own, exact.pop(label, None), from_doubles=from_doubles, is_gradient=label not in forward)
-        for label, own in answer.numbers.items()
-    }
+def _forward_labels(answer: Answer) -> set[str]:
+    for label, leaf in leaves(answer.output):
+        if label not in answer.numbers and not isinstance(leaf, str | bytes | None):
+            raise InvalidCaseError(f"the reference's {label} is a {type(leaf).__name__}, which cannot be compared")
+    return {label for label, _ in leaves(answer.output) if label in answer.numbers}
 
 
 def _changed_inputs(originals: list[Any], copies: list[Any]) -> frozenset[int]:
@@ -124,5 +137,6 @@ def _random_state() -> tuple[object, ...]:
 def _require_repeatable(instance: Instance, targets: dict[str, Target]) -> None:
     again = _answer(instance, None).numbers
     for label, target in targets.items():
-        if label not in again or again[label].shape != target.own.shape or not target.repeats(again[label]):
+        other = real(again[label]) if label in again else None
+        if other is None or other.shape != target.own.shape or not target.accepts(other, Allowance()):
             raise RandomReferenceError("the reference draws random numbers in `forward`, so two runs of it differ")

@@ -77,7 +77,7 @@ def _at_edges(wrong: torch.Tensor) -> Iterator[str]:
     for dimension, size in enumerate(wrong.shape):
         hit = _along(wrong, [dimension]).nonzero().flatten()
         first, last = int(hit[0]), int(hit[-1])
-        if len(hit) == size or len(hit) != last - first + 1 or (first > 0 and last < size - 1):
+        if 4 * len(hit) > 3 * size or len(hit) != last - first + 1 or (first > 0 and last < size - 1):
             continue
         noun, suffix = _noun(wrong, dimension)
         if len(hit) == 1:

@@ -3,11 +3,21 @@
 A wrong match is a false accusation, and a weight left alone only weakens the test: when in doubt, leave it.
 """
 
-import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kprobe.judge.oracle.names import likeness, roles_conflict
+from kprobe.judge.oracle.names import container, overlap, owner, parse, roles_conflict
+from kprobe.judge.oracle.samples import (
+    fits,
+    is_constant,
+    is_rearranged,
+    is_rescaled,
+    may_derive,
+    same_draws,
+    same_values,
+    size,
+)
 from kprobe.model.weights import WeightInfo
 
 Score = Callable[[WeightInfo, WeightInfo], float]
@@ -25,193 +35,155 @@ class WeightMatch:
 
 def match_weights(reference: list[WeightInfo], candidate: list[WeightInfo]) -> WeightMatch:
     """Both lists describe a model right after its construction under the same seed."""
-    wanted, offered = ([weight for weight in side if _matters(weight)] for side in (reference, candidate))
-    pairing = _Pairing(wanted, offered)
-    for score in (_same_name, _alike_name, _same_draws, _same_constant, _only_fit):
-        pairing.pair_by(score)
-    pairing.pair_constants_in_order()
-    pairing.add_copies()
-    return pairing.conclude()
-
-
-class _Pairing:
-    def __init__(self, wanted: list[WeightInfo], offered: list[WeightInfo]) -> None:
-        self._all = wanted
-        self._wanted, self._offered = list(wanted), list(offered)
-        self._pairs: dict[WeightInfo, list[WeightInfo]] = {}
-        self._guessed = False
-
-    def pair_by(self, score: Score) -> None:
-        """Pair the weights that are each other's one best choice, until none are."""
-        if score is _same_name:  # the common case, in linear time
-            by_name = {weight.name: weight for weight in self._offered}
-            options = [(ours, by_name[ours.name]) for ours in self._wanted if ours.name in by_name]
-        else:
-            options = [(ours, theirs) for ours in self._wanted for theirs in self._offered]
-        scores = {pair: value for pair in options if _fits(*pair) and (value := score(*pair)) > 0}
-        while chosen := _mutual_favourites(scores):
-            for ours, theirs in chosen:
-                self._pair(ours, theirs)
-                self._guessed |= score is _only_fit and not likeness(ours.name, theirs.name)
-            taken = {id(weight) for pair in chosen for weight in pair}
-            scores = {pair: value for pair, value in scores.items() if not taken & set(map(id, pair))}
-
-    def pair_constants_in_order(self) -> None:
-        """Two norms' ones and zeros look alike. Their order decides, where the names say that it is the same."""
-        for first in [weight for weight in self._wanted if _is_constant(weight)]:
-            ours, theirs = (
-                [weight for weight in side if _fits(first, weight) and _same_values(first, weight)]
-                for side in (self._wanted, self._offered)
-            )
-            if len(ours) == len(theirs) and all(map(_same_ordinal, ours, theirs)):
-                for pair in zip(ours, theirs, strict=True):
-                    self._pair(*pair)
-
-    def add_copies(self) -> None:
-        for theirs in list(self._offered):
-            owners = [
-                twins for twins in self._pairs.values() if _same_draws(twins[0], theirs) and _fits(twins[0], theirs)
-            ]
-            if len(owners) == 1:
-                owners[0].append(theirs)
-                self._offered.remove(theirs)
-
-    def conclude(self) -> WeightMatch:
-        """What is left of the candidate's may have been computed from a matched weight, and would go stale."""
-        left = self._offered
-        doubtful = self._guessed or (bool(self._all) and any(map(self._is_stranger, left)))
-        names = {}
-        for ours, twins in self._pairs.items():
-            if any(_may_derive(theirs, ours) for theirs in left):
-                if all(_same_values(ours, twin) for twin in twins):
-                    continue
-                doubtful |= any(_may_derive(theirs, ours) and not _is_constant(theirs) for theirs in left)
-            names[ours.name] = tuple(twin.name for twin in twins)
-        return WeightMatch(names, tuple(ours.name for ours in self._all if ours.name not in names), doubtful)
-
-    def _is_stranger(self, theirs: WeightInfo) -> bool:
-        """Whether it may stand for a weight of the reference, with other values."""
-        if _is_constant(theirs):
-            return theirs.is_parameter and any(
-                _fits(ours, theirs) and not any(_same_values(ours, other) for other in self._offered)
-                for ours in self._wanted
-            )
-        if any(_same_draws(ours, theirs) or _is_reworked(ours, theirs) for ours in self._all):
-            return False
-        return theirs.is_parameter or any(_size(ours) == _size(theirs) for ours in self._wanted)
-
-    def _pair(self, ours: WeightInfo, theirs: WeightInfo) -> None:
-        self._pairs[ours] = [theirs]
-        self._wanted.remove(ours)
-        self._offered.remove(theirs)
-
-
-def _mutual_favourites(scores: dict[tuple[WeightInfo, WeightInfo], float]) -> list[tuple[WeightInfo, WeightInfo]]:
-    rivals: dict[int, list[float]] = {}
-    for pair, value in scores.items():
-        for weight in pair:
-            rivals.setdefault(id(weight), []).append(value)
-    return [
-        pair
-        for pair, value in scores.items()
-        if all(sum(other >= value for other in rivals[id(weight)]) == 1 for weight in pair)
-    ]
-
-
-def _same_name(ours: WeightInfo, theirs: WeightInfo) -> float:
-    return ours.name == theirs.name
-
-
-def _alike_name(ours: WeightInfo, theirs: WeightInfo) -> float:
-    """Only names that tell the layer too: a bare `weight` could be any layer's."""
-    value = likeness(ours.name, theirs.name)
-    return value if value > 1 else 0.0
-
-
-def _same_draws(ours: WeightInfo, theirs: WeightInfo) -> float:
-    return not _is_constant(ours) and _same_values(ours, theirs)
-
-
-def _same_constant(ours: WeightInfo, theirs: WeightInfo) -> float:
-    if not _same_values(ours, theirs) or roles_conflict(ours.name, theirs.name):
-        return 0.0
-    value = likeness(ours.name, theirs.name)
-    # A buffer of zeros under an unrelated name is more likely a workspace.
-    return value + (0.5 if ours.is_parameter and theirs.is_parameter else 0.0)
-
-
-def _only_fit(ours: WeightInfo, theirs: WeightInfo) -> float:
-    """Another initialisation under another name."""
-    if not (ours.is_parameter and theirs.is_parameter) or roles_conflict(ours.name, theirs.name):
-        return 0.0
-    return not _same_values(ours, theirs)
-
-
-def _same_ordinal(ours: WeightInfo, theirs: WeightInfo) -> bool:
-    first, second = ([digit for digit in weight.name if digit.isdigit()] for weight in (ours, theirs))
-    return bool(first) and bool(second) and likeness(ours.name, theirs.name) > 0
+    wanted, offered = ({weight.name: weight for weight in side if _matters(weight)} for side in (reference, candidate))
+    if wanted.keys() == offered.keys() and all(fits(ours, offered[name]) for name, ours in wanted.items()):
+        return WeightMatch({name: (name,) for name in wanted}, (), doubtful=False)
+    return _Matcher(wanted, offered).match()
 
 
 def _matters(weight: WeightInfo) -> bool:
-    return _size(weight) > 0 and not weight.name.endswith("num_batches_tracked")
+    return bool(size(weight) and weight.sample) and not weight.name.endswith("num_batches_tracked")
 
 
-def _size(weight: WeightInfo) -> int:
-    return math.prod(weight.shape)
+class _Matcher:
+    """`ours` is always a weight of the reference, and `theirs` one of the candidate."""
+
+    def __init__(self, wanted: dict[str, WeightInfo], offered: dict[str, WeightInfo]) -> None:
+        self._wanted, self._offered = wanted, offered
+        self._free_wanted, self._free_offered = dict(wanted), dict(offered)
+        self._pairs: dict[str, list[str]] = {}
+        # Inside these, the two sides count their layers differently, so a name means nothing.
+        self._renumbered = {container(name) for name in wanted.keys() ^ offered.keys()} - {None}
+        self._options = [
+            (ours, theirs) for ours in wanted.values() for theirs in offered.values() if fits(ours, theirs)
+        ]
+
+    def match(self) -> WeightMatch:
+        # Names outrank values, since two layers made in the other order swap their draws. But a weight whose name is
+        # nowhere to be found claims its draws first: the candidate may use that name for something else.
+        named = {ours.name for ours, theirs in self._options if self._same_name(ours, theirs)}
+        self._pair_by(lambda ours, theirs: ours.name not in named and same_draws(ours, theirs))
+        for score in (self._same_name, same_draws, self._alike_name, self._only_of_its_kind):
+            self._pair_by(score)
+        self._pair_by(self._after_the_same_layer())
+        self._pair_by(self._in_a_matched_layer())
+        self._pair_by(self._only_of_its_kind)
+        guesses = self._pair_by(_could_be)
+        self._add_copies()
+        unsure = any(parse(ours.name).role != parse(theirs.name).role for ours, theirs in guesses)
+        return self._conclude(doubtful=unsure or self._may_be_folded() or self._has_strangers())
+
+    def _pair_by(self, score: Score) -> list[tuple[WeightInfo, WeightInfo]]:
+        """Pair the free weights that are each other's one best choice, until none are."""
+        scored = [(value, *pair) for pair in self._options if self._are_free(*pair) and (value := score(*pair)) > 0]
+        made = []
+        for level in sorted({value for value, _, _ in scored}, reverse=True):
+            rivals = [
+                (ours, theirs) for value, ours, theirs in scored if value >= level and self._are_free(ours, theirs)
+            ]
+            ours_counts, theirs_counts = (Counter(pair[side].name for pair in rivals) for side in (0, 1))
+            for ours, theirs in rivals:
+                if ours_counts[ours.name] == theirs_counts[theirs.name] == 1:
+                    self._pairs[ours.name] = [theirs.name]
+                    made.append((self._free_wanted.pop(ours.name), self._free_offered.pop(theirs.name)))
+        return made
+
+    def _are_free(self, ours: WeightInfo, theirs: WeightInfo) -> bool:
+        return ours.name in self._free_wanted and theirs.name in self._free_offered
+
+    def _overlap(self, ours: WeightInfo, theirs: WeightInfo) -> float:
+        if container(ours.name) in self._renumbered:
+            return 0.0
+        return 2.0 if ours.name == theirs.name else overlap(ours.name, theirs.name)
+
+    def _same_name(self, ours: WeightInfo, theirs: WeightInfo) -> float:
+        value = self._overlap(ours, theirs)
+        return value if value >= 1 else 0.0
+
+    def _alike_name(self, ours: WeightInfo, theirs: WeightInfo) -> float:
+        return self._overlap(ours, theirs) if _of_a_kind(ours, theirs) else 0.0
+
+    def _only_of_its_kind(self, ours: WeightInfo, theirs: WeightInfo) -> float:
+        if not _of_a_kind(ours, theirs):
+            return 0.0
+        if parse(ours.name).role == parse(theirs.name).role is not None:
+            return 1.0
+        # A buffer of zeros under an unrelated name is more likely a workspace.
+        return 0.5 if is_constant(ours) and ours.is_parameter and theirs.is_parameter else 0.0
+
+    def _after_the_same_layer(self) -> Score:
+        """Two norms look alike, but each follows a layer of its own."""
+        before_ours = _predecessors(self._wanted, {name: twins[0] for name, twins in self._pairs.items()})
+        before_theirs = _predecessors(self._offered, {twins[0]: twins[0] for twins in self._pairs.values()})
+        return lambda ours, theirs: (
+            before_ours.get(ours.name, "ours") == before_theirs.get(theirs.name, "theirs")
+            and same_values(ours, theirs)
+            and self._only_of_its_kind(ours, theirs)
+        )
+
+    def _in_a_matched_layer(self) -> Score:
+        layers = {(owner(name), owner(twins[0])) for name, twins in self._pairs.items()}
+        return lambda ours, theirs: (
+            bool(owner(theirs.name))
+            and (owner(ours.name), owner(theirs.name)) in layers
+            and parse(ours.name).role == parse(theirs.name).role is not None
+        )
+
+    def _add_copies(self) -> None:
+        for theirs in list(self._free_offered.values()):
+            originals = [twins for twins in self._pairs.values() if same_draws(self._offered[twins[0]], theirs)]
+            if len(originals) == 1:
+                originals[0].append(self._free_offered.pop(theirs.name).name)
+
+    def _may_be_folded(self) -> bool:
+        return any(
+            twins[0] != name and is_rescaled(self._wanted[name], self._offered[twins[0]])
+            for name, twins in self._pairs.items()
+        )
+
+    def _has_strangers(self) -> bool:
+        return bool(self._wanted) and any(map(self._is_stranger, self._free_offered.values()))
+
+    def _is_stranger(self, theirs: WeightInfo) -> bool:
+        """Whether a weight that is left over may stand for one of the reference's, with other values."""
+        if any(same_draws(ours, theirs) or is_rearranged(ours, theirs) for ours in self._wanted.values()):
+            return False
+        rivals = [ours for ours in self._free_wanted.values() if size(ours) == size(theirs)]
+        if not is_constant(theirs):
+            return theirs.is_parameter or bool(rivals)
+        return theirs.is_parameter and bool(rivals) and not any(same_values(ours, theirs) for ours in rivals)
+
+    def _conclude(self, *, doubtful: bool) -> WeightMatch:
+        """What is left of the candidate's may have been computed from a matched weight, and would go stale."""
+        names = {}
+        for name, twins in self._pairs.items():
+            ours = self._wanted[name]
+            derived = [theirs for theirs in self._free_offered.values() if may_derive(theirs, ours)]
+            if derived and same_values(ours, self._offered[twins[0]]):
+                continue
+            doubtful |= not all(map(is_constant, derived))
+            names[name] = tuple(twins)
+        return WeightMatch(names, tuple(name for name in self._wanted if name not in names), doubtful)
 
 
-def _is_constant(weight: WeightInfo) -> bool:
-    """A single number counts only if it is round enough for somebody to have written it."""
-    if len(weight.sample) == 1:
-        return math.isclose(weight.sample[0], float(f"{weight.sample[0]:.3g}"), rel_tol=2e-7)
-    return len(set(weight.sample)) <= 1
-
-
-def _fits(ours: WeightInfo, theirs: WeightInfo) -> bool:
-    """Whether the elements can be copied across in row-major order."""
-    if _size(ours) != _size(theirs) or ("float" in ours.dtype) != ("float" in theirs.dtype):
+def _of_a_kind(ours: WeightInfo, theirs: WeightInfo) -> bool:
+    """The same constant, or both drawn at random."""
+    if roles_conflict(ours.name, theirs.name):
         return False
-    if _is_reworked(ours, theirs):
-        return False
-    first, second = ([size for size in weight.shape if size != 1] for weight in (ours, theirs))
-    return (
-        first == second
-        or _is_flattening(first, second)
-        or _is_flattening(second, first)
-        or bool(_same_draws(ours, theirs))
-    )
+    return same_values(ours, theirs) if is_constant(ours) else not is_constant(theirs)
 
 
-def _is_flattening(fine: list[int], coarse: list[int]) -> bool:
-    def strides(shape: list[int]) -> set[int]:
-        return {math.prod(shape[start:]) for start in range(len(shape))}
-
-    return strides(coarse) <= strides(fine)
+def _could_be(ours: WeightInfo, theirs: WeightInfo) -> bool:
+    """Another name and another initialisation."""
+    return ours.is_parameter and theirs.is_parameter and not roles_conflict(ours.name, theirs.name)
 
 
-def _close(first: float, second: float, ours: WeightInfo, theirs: WeightInfo) -> bool:
-    return math.isclose(
-        first, second, rel_tol=1e-6 if ours.dtype == theirs.dtype else 1e-2, abs_tol=1e-7 * (ours.dtype != theirs.dtype)
-    )
-
-
-def _same_values(ours: WeightInfo, theirs: WeightInfo) -> bool:
-    return _size(ours) == _size(theirs) and all(
-        _close(first, second, ours, theirs) for first, second in zip(ours.sample, theirs.sample, strict=False)
-    )
-
-
-def _is_reworked(ours: WeightInfo, theirs: WeightInfo) -> bool:
-    """Whether theirs was made from the same draws: transposed, padded or joined, which keep the first element."""
-    if _is_constant(ours) or not theirs.sample or _same_values(ours, theirs) or len(ours.sample) < 2:
-        return False
-    return _close(ours.sample[0], theirs.sample[0], ours, theirs)
-
-
-def _may_derive(theirs: WeightInfo, ours: WeightInfo) -> bool:
-    if _is_constant(theirs):
-        return _is_constant(ours) and _size(ours) == _size(theirs)
-    if "float" not in theirs.dtype and "int8" not in theirs.dtype:
-        return False
-    shared = (set(ours.shape) & set(theirs.shape)) - {1}
-    return bool(shared) or _size(theirs) % _size(ours) == 0 or _is_reworked(ours, theirs)
+def _predecessors(weights: dict[str, WeightInfo], anchors: dict[str, str]) -> dict[str, str]:
+    """For each parameter, the layer of the last randomly drawn one before it, if that one is matched."""
+    found, last = {}, None
+    for name, weight in weights.items():
+        if not is_constant(weight):
+            last = anchors.get(name)
+        elif weight.is_parameter and last is not None:
+            found[name] = owner(last) or last
+    return found

@@ -5,50 +5,59 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _ROLES = {
-    **dict.fromkeys(("weight", "weights", "w", "gamma", "kernel"), "weight"),
+    **dict.fromkeys(("weight", "weights", "w", "gamma"), "weight"),
     **dict.fromkeys(("bias", "biases", "b", "beta"), "bias"),
-    **dict.fromkeys(("mean",), "mean"),
     **dict.fromkeys(("var", "variance"), "var"),
+    "mean": "mean",
 }
 _FILLERS = frozenset(("running", "param", "proj", "custom", "fused", "cuda", "triton", "op", "module"))
-_LAYERS = {
-    **dict.fromkeys(("linear", "fc", "gemm", "matmul", "dense"), "linear"),
+_SYNONYMS = {
+    **dict.fromkeys(("fc", "gemm", "matmul", "dense"), "linear"),
     "query": "q",
     "key": "k",
     "value": "v",
+    "bn": "batch norm",
+    "gn": "group norm",
+    "ln": "layer norm",
 }
-_ABBREVIATIONS = {"bn": "batch_norm", "gn": "group_norm", "ln": "layer_norm", "inorm": "instance_norm"}
 
 
-class _Name(NamedTuple):
+class Name(NamedTuple):
     layer: tuple[str, ...]
     role: str | None
 
 
-def likeness(first: str, second: str) -> float:
-    """Above 1 if they name the same layer and role, 1 or less if only the role is the same, 0 if not even that."""
-    ours, theirs = _parse(first), _parse(second)
-    if ours.role != theirs.role:
-        return 0.0
+@lru_cache(maxsize=4096)
+def parse(name: str) -> Name:
+    """`query.weight` and `w_q` come out the same."""
+    spelled = re.sub(r"(batch|group|layer|instance)norm", r"\1_norm", name.lower())
+    spelled = re.sub(r"\b([wb])([qkvo])\b", r"\1_\2", spelled)
+    words = " ".join(_SYNONYMS.get(word, word) for word in re.findall(r"[a-z]+|\d+", spelled)).split()
+    position = next((index for index in reversed(range(len(words))) if words[index] in _ROLES), None)
+    role = None if position is None else _ROLES[words.pop(position)]
+    return Name(tuple(word for word in words if word not in _FILLERS), role)
+
+
+def overlap(first: str, second: str) -> float:
+    """Above zero if the roles agree and one layer's words are among the other's; 1 if they are the same."""
+    ours, theirs = parse(first), parse(second)
     shorter, longer = sorted((ours.layer, theirs.layer), key=len)
     remaining = iter(longer)
-    if any(map(str.isalpha, shorter)) and all(word in remaining for word in shorter):
-        return 1 + len(shorter) / len(longer)
-    if ours.role is None:
+    if ours.role != theirs.role or not shorter or not all(word in remaining for word in shorter):
         return 0.0
-    return 0.5 + 0.5 * len(set(shorter) & set(longer)) / max(1, len(set(shorter) | set(longer)))
+    return len(shorter) / len(longer)
 
 
 def roles_conflict(first: str, second: str) -> bool:
-    roles = {_parse(first).role, _parse(second).role}
+    roles = {parse(first).role, parse(second).role}
     return len(roles) == 2 and None not in roles
 
 
-@lru_cache(maxsize=4096)
-def _parse(name: str) -> _Name:
-    spelled = re.sub(r"(batch|group|layer|instance)norm", r"\1_norm", name.lower())
-    words = re.findall(r"[a-z]+|\d+", spelled)
-    words = [part for word in words for part in _ABBREVIATIONS.get(word, word).split("_")]
-    position = next((index for index in reversed(range(len(words))) if words[index] in _ROLES), None)
-    role = None if position is None else _ROLES[words.pop(position)]
-    return _Name(tuple(_LAYERS.get(word, word) for word in words if word not in _FILLERS), role)
+def container(name: str) -> str | None:
+    """The outermost `Sequential` or list around it. An index there shifts when a layer before it is fused away."""
+    match = re.match(r"((?:[^.]+\.)*?)\d+(\.|$)", name)
+    return match[1] if match else None
+
+
+def owner(name: str) -> str:
+    return name.rpartition(".")[0]

@@ -18,8 +18,11 @@ EXACT = _names("""
 
 # They are exact too, but a small change of the operand can change the result by a step.
 STEPS = _names("""
-    ceil floor floor_divide fmod frac hardshrink heaviside histc remainder round sgn sign threshold trunc
+    ceil floor frac hardshrink heaviside round sgn sign threshold trunc
 """)
+
+# Steps of a quotient, which a kernel may round before it steps.
+QUOTIENT_STEPS = _names("floor_divide fmod histc remainder")
 
 # The order of equal elements is not documented. The value is the default dimension.
 UNSTABLE = {"sort": -1, "topk": -1, "kthvalue": -1, "median": None, "mode": -1}
@@ -40,7 +43,7 @@ CONVOLUTIONS = _names("convolution convolution_backward")
 # Sums of their operands' elements, which count their own terms when given ones.
 SCATTERS = _names("""
     _embedding_bag _embedding_bag_forward_only _index_put_impl col2im cumsum embedding_dense_backward index_add
-    index_put index_reduce max_pool2d_with_indices_backward max_pool3d_with_indices_backward scatter_add
+    index_put index_reduce scatter max_pool2d_with_indices_backward max_pool3d_with_indices_backward scatter_add
     scatter_reduce segment_reduce trace unfold_backward
 """)
 

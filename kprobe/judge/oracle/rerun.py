@@ -31,10 +31,18 @@ def weight_gradient_label(name: str) -> str:
     return f"the gradient of {name}"
 
 
+def copy_with_strides(tensor: torch.Tensor) -> torch.Tensor:
+    """`clone` closes gaps and overlaps, and the reference must refuse a layout wherever it really would."""
+    if tensor.layout != torch.strided or tensor.is_contiguous():
+        return tensor.clone()
+    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return tensor.as_strided((span,), (1,)).clone().as_strided(tensor.shape, tensor.stride())
+
+
 def rerun(
     instance: Instance,
     upstream: Upstream | None,
-    convert: Convert = torch.clone,
+    convert: Convert = copy_with_strides,
     mode: AbstractContextManager[object] | None = None,
 ) -> Answer:
     """`upstream` maps the floating-point outputs to their gradients; without it, backward does not run."""

@@ -5,7 +5,7 @@ import math
 import torch
 
 from kprobe.fuzz.instance import Instance
-from kprobe.judge.oracle.bounds import Target, blocks, real
+from kprobe.judge.oracle.bounds import Target, blocks, real, working_dtype
 from kprobe.judge.oracle.dice import Dice
 from kprobe.judge.oracle.noise import NoiseMode, unfused
 from kprobe.judge.oracle.rerun import Upstream, rerun
@@ -38,7 +38,7 @@ class Spread:
                 self._include(label, target, real(noisy[label]))
 
     def _include(self, label: str, target: Target, noisy: torch.Tensor) -> None:
-        dtype = target.exact.dtype if target.exact.is_floating_point() else torch.float32
+        dtype = working_dtype(target.dtype)
         if label not in self.distances:
             self.distances[label] = torch.zeros_like(target.own, dtype=dtype)
         for distance, own, moved in blocks(self.distances[label], target.own, noisy):

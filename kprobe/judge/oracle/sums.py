@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import numpy.typing as npt
 import torch
 
 from kprobe.judge.oracle.bounds import working_dtype
@@ -16,7 +17,8 @@ DRIFT_GAIN = 2.0
 LONGEST_CHAIN = 1 << 20
 # In a shorter sum, even rounding that always errs the same way stays within the random part.
 SHORTEST_DRIFT = 128
-_SIMULATED_TERMS = 1 << 21
+_SIMULATED_TERMS = 1 << 20
+_CHECKPOINTS = 8
 
 
 def roundoff(dtype: torch.dtype) -> float:
@@ -39,7 +41,7 @@ def sum_noise(
     deviation = (0.25 * chain * total.abs()).add_(magnitude, alpha=0.6).mul_(GAIN * roundoff(total.dtype))
     noise = deviation.mul_(dice.normal(total))
     if drift:
-        noise += dice.normal(total).add_(dice.scalar()).mul_(DRIFT_GAIN * drift) * total
+        noise += dice.normal(total).mul_(0.3).add_(dice.scalar()).mul_(DRIFT_GAIN * drift) * total
     return noise.nan_to_num_(0.0, 0.0, 0.0)
 
 
@@ -50,11 +52,19 @@ def measure_drift(dice: Dice, lanes: torch.Tensor) -> float:
     """
     if lanes.shape[-1] < SHORTEST_DRIFT or lanes.dtype == torch.float64 or not lanes.numel():
         return 0.0
+    terms = lanes.float().cpu().numpy()
     # A kernel may scale its terms first, and that decides which way they round.
-    terms = (lanes.float() * (2 * abs(dice.scalar()))).cpu().numpy()
+    return max(_worst_rate(terms), _worst_rate(terms * np.float32(2 * abs(dice.scalar()))))
+
+
+def _worst_rate(terms: npt.NDArray[np.float32]) -> float:
+    """Partial sums count too: the drift may change its sign on the way."""
+    step = terms.shape[1] // _CHECKPOINTS
+    terms = terms[:, : step * _CHECKPOINTS]
+    parts = terms.reshape(len(terms), _CHECKPOINTS, step)
     with np.errstate(all="ignore"):
-        error = terms.cumsum(-1, dtype=np.float32)[:, -1] - terms.sum(-1, dtype=np.float64)
-        rates = np.abs(error) / np.abs(terms).sum(-1, dtype=np.float64)
+        error = terms.cumsum(1)[:, step - 1 :: step] - parts.sum(2, dtype=np.float64).cumsum(1)
+        rates = np.abs(error) / np.abs(parts).sum(2, dtype=np.float64).cumsum(1)
     return float(rates[np.isfinite(rates)].max(initial=0.0))
 
 

@@ -72,9 +72,11 @@ def align(expected: Any, actual: Any, label: str = "output") -> dict[str, torch.
 
 
 def _align_leaf(expected: Any, actual: Any, label: str) -> dict[str, torch.Tensor]:
+    if isinstance(expected, float) and type(actual) is int and abs(actual) < 2**53:
+        actual = float(actual)
     wanted, given = as_tensor(expected), as_tensor(actual)
     if wanted is None:
-        if type(actual) is not type(expected) or not np.array_equal(actual, expected):
+        if type(actual) is not type(expected) or actual != expected:
             raise _differs(label, expected, actual)
         return {}
     if given is None or isinstance(expected, torch.Tensor) != isinstance(actual, torch.Tensor):
