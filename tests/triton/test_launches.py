@@ -50,6 +50,12 @@ def test_autotuning_takes_the_first_configuration_that_compiles(launches, option
     assert kernel.best_config.kwargs == {"BLOCK": 16}
 
 
+def test_an_error_in_any_configuration_ends_the_call(launches):
+    kernel = triton.autotune([triton.Config({"BLOCK": size}) for size in (16, 128, 24)], key=[])(add_into)
+    with pytest.raises(triton.CompilationError, match="power of 2"):
+        result_of(kernel)
+
+
 def test_a_trial_that_is_not_undone_shows_as_on_a_gpu(launches):
     kernel = tuned()
     assert (result_of(kernel), result_of(kernel)) == ([8], [4])

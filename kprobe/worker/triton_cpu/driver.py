@@ -4,14 +4,17 @@ import inspect
 import math
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, WeakSet
 
 import torch
 from triton._C.libtriton import ir as mlir
 from triton.backends.compiler import GPUTarget
 from triton.compiler import make_backend
+from triton.compiler.errors import CompileTimeAssertionFailure
 
 from kprobe.model.fault import Fault
 from kprobe.worker.triton_cpu.executor import Executor
@@ -149,18 +152,29 @@ def install(triton: ModuleType, launcher_of: Callable[[Kernel], Any]) -> None:
 
 
 def _take_the_first_configuration(autotuner: Any) -> None:
-    """It gets one trial, so that a kernel which accumulates without `reset_to_zero` is as wrong as on a GPU."""
+    """It gets one trial, so that a kernel which accumulates without `reset_to_zero` is as wrong as on a GPU.
+
+    The others are compiled once, since on a GPU an error in any of them ends the call.
+    """
     prune, bench = autotuner.prune_configs, autotuner._bench
+    settled: WeakSet[Any] = WeakSet()
+    compiled: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
 
     def prune_and_restart(tuner: Any, kwargs: dict[str, Any]) -> Any:
-        tuner.do_bench, tuner.cache_results, tuner.kprobe_settled = _try_once, False, False
+        tuner.do_bench, tuner.cache_results = _try_once, False
+        settled.discard(tuner)
         return prune(tuner, kwargs)
 
-    def bench_until_one_runs(tuner: Any, *args: Any, **kwargs: Any) -> list[float]:
-        if tuner.kprobe_settled:
-            return [math.inf] * 3
-        times: list[float] = bench(tuner, *args, **kwargs)
-        tuner.kprobe_settled = math.isfinite(times[0])
+    def bench_until_one_runs(tuner: Any, *args: Any, config: Any, **meta: Any) -> list[float]:
+        times = [math.inf] * 3
+        if tuner not in settled:
+            times = bench(tuner, *args, config=config, **meta)
+            if math.isfinite(times[0]):
+                settled.add(tuner)
+        elif repr(config.kwargs) not in compiled[tuner]:
+            with suppress(CompileTimeAssertionFailure):
+                tuner.fn.run(*args, **meta | config.all_kwargs() | {"warmup": True})
+        compiled.setdefault(tuner, set()).add(repr(config.kwargs))
         return times
 
     autotuner.prune_configs, autotuner._bench = prune_and_restart, bench_until_one_runs

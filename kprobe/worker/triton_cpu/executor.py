@@ -16,7 +16,7 @@ from kprobe.worker.triton_cpu.memory import Memory
 from kprobe.worker.triton_cpu.numbers import DTYPES, Array, across, filled
 
 # Large enough to hide Python's share, small enough to stay in the processor's cache.
-_ELEMENTS_A_BATCH = 1 << 16
+_ELEMENTS_A_BATCH = 1 << 18
 _MOST_SPINS = 10_000
 _WITHOUT_EFFECT = ("gpu.barrier", "ttg.barrier", "ttg.local_barrier", "tt.print", "llvm.intr.assume")
 _TERMINATORS = ("scf.yield", "scf.condition", "tt.return", "tt.reduce.return", "tt.scan.return", "cf.br", "cf.cond_br")
