@@ -57,7 +57,9 @@ def _validated(path: Path, table: Any) -> Config:
         raise KprobeError(f"`tool.kprobe` in {path} must be a table.")
     for key, value in table.items():
         if key not in (*_LISTS, *_STRINGS):
-            raise KprobeError(f"[tool.kprobe] in {path} has no key `{key}`: its keys are {', '.join(_LISTS + _STRINGS)}.")
+            raise KprobeError(
+                f"[tool.kprobe] in {path} has no key `{key}`: its keys are {', '.join(_LISTS + _STRINGS)}."
+            )
         if key in _STRINGS and not isinstance(value, str):
             raise KprobeError(f"`{key}` of [tool.kprobe] in {path} must be a string.")
         if key in _LISTS and not (isinstance(value, list) and all(isinstance(item, str) for item in value)):

@@ -5,8 +5,11 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from kprobe.source.file import File
+from kprobe.source.file import File, Span
 from kprobe.source.literal import Literal
+from kprobe.source.python.builds import texts
+from kprobe.source.python.follow import follow
+from kprobe.source.python.values import traced
 from kprobe.source.syntax import parse_python
 from kprobe.source.traced import Traced
 
@@ -21,6 +24,8 @@ def locate(path: str, text: str, compiled: str, line: int, column: int = 1) -> t
     if not isinstance(tree, ast.Module) or not 1 <= line <= len(built.line_starts):
         return None
     column = max(1, min(column, len(built.line(line))))
+    if span := _by_resolving(file, tree, compiled, built.line_starts[line - 1] + column - 1):
+        return file.position(span.start)
     return _by_line_text(file, tree, compiled.split("\n"), line - 1, column - 1)
 
 
@@ -37,20 +42,35 @@ def entry_point(text: str) -> tuple[int, int]:
     return file.position(file.span(methods[-1] if methods else model).start)
 
 
+def _by_resolving(file: File, tree: ast.Module, compiled: str, offset: int) -> Span | None:
+    """Exact, where following the candidate yields the very string."""
+    try:
+        trace, _ = follow((file, tree), None)
+    except Exception:  # whatever stops it, matching the line's text is still possible
+        return None
+    for build in trace.builds:
+        for source in (
+            text for name in ("cpp_sources", "cuda_sources") for text in texts(build.arguments.get(name)) or ()
+        ):
+            if source == compiled and (span := traced(source).span(offset, offset + 1)) and span.file is file:
+                return span
+    return None
+
+
 def _by_line_text(file: File, tree: ast.Module, built: list[str], row: int, column: int) -> tuple[int, int] | None:
     """The most similar line of any string literal; among equals, the one whose neighbours agree too."""
     wanted = built[row].strip()
     if not wanted:
         return None
     lines = list(_literal_lines(file, tree))
-    texts = [line.text.strip() for line in lines]
-    matches = [index for index, text in enumerate(texts) if text == wanted] or _most_similar(wanted, texts)
+    written = [line.text.strip() for line in lines]
+    matches = [index for index, text in enumerate(written) if text == wanted] or _most_similar(wanted, written)
     if not matches:
         return None
 
     def agreement(index: int) -> float:
-        steps = range(max(-_NEIGHBOURS, -index, -row), min(_NEIGHBOURS, len(texts) - index, len(built) - row))
-        return sum(1 / (1 + abs(step)) for step in steps if texts[index + step] == built[row + step].strip())
+        steps = range(max(-_NEIGHBOURS, -index, -row), min(_NEIGHBOURS, len(written) - index, len(built) - row))
+        return sum(1 / (1 + abs(step)) for step in steps if written[index + step] == built[row + step].strip())
 
     best = lines[max(matches, key=agreement)]
     offset = _aligned_column(built[row], best.text, column)
@@ -58,10 +78,10 @@ def _by_line_text(file: File, tree: ast.Module, built: list[str], row: int, colu
     return file.position(span.start) if span else None
 
 
-def _most_similar(wanted: str, texts: list[str]) -> list[int]:
+def _most_similar(wanted: str, lines: list[str]) -> list[int]:
     matcher = SequenceMatcher(b=wanted[:400], autojunk=False)
     best, found = _MIN_LIKENESS, []
-    for index, text in enumerate(texts):
+    for index, text in enumerate(lines):
         matcher.set_seq1(text[:400])
         if matcher.real_quick_ratio() >= best and matcher.quick_ratio() >= best and (ratio := matcher.ratio()) >= best:
             found = [*found, index] if ratio == best else [index]

@@ -1,0 +1,154 @@
+"""`kprobe lint`: find faults in the source, without building or running it."""
+
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import click
+import msgspec
+
+from kprobe.lint.files import Outcome, Settings, files_to_lint, lint_file, lint_paths
+from kprobe.lint.rule import all_rules
+from kprobe.lint.wording import count
+from kprobe.model.config import load_config
+from kprobe.model.errors import KprobeError
+from kprobe.model.finding import Finding
+from kprobe.source.text import MAX_BYTES, UnreadableError, decode, read_bytes, read_text
+
+_PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
+
+
+@click.command("lint")
+@click.argument("paths", nargs=-1, type=_PATH, metavar="[PATH]...")
+@click.option("--reference", type=_PATH, metavar="FILE", help="The reference of every candidate.")
+@click.option("--references", type=_PATH, metavar="DIR", help="The folder in which to find each one's reference.")
+@click.option("--select", multiple=True, metavar="CODES", help="Only the rules whose codes begin like these.")
+@click.option("--ignore", multiple=True, metavar="CODES", help="Not the rules whose codes begin like these.")
+@click.option("--fix", is_flag=True, help="Apply the safe fixes, and report what is left.")
+@click.option("--diff", is_flag=True, help="Show the safe fixes, and change nothing.")
+@click.option(
+    "--stdin-filename", type=_PATH, metavar="FILE", help="The name of what `-` reads.  [default: candidate.py]"
+)
+@click.option("--candidate-field", metavar="NAME", help="In JSON, the field that holds the model's reply or its code.")
+@click.option("--reference-field", metavar="NAME", help="In JSON, the field that holds the prompt or the reference.")
+@click.option("--name-field", metavar="NAME", help="In JSON, the field that names a record.")
+@click.option(
+    "--output-format", type=click.Choice(["text", "json", "sarif", "github"]), default="text", show_default=True
+)
+def command(
+    paths: tuple[Path, ...],
+    reference: Path | None,
+    references: Path | None,
+    select: tuple[str, ...],
+    ignore: tuple[str, ...],
+    fix: bool,
+    diff: bool,
+    stdin_filename: Path | None,
+    output_format: str,
+    **fields: str | None,
+) -> None:
+    """Find faults in the source, without building or running it.
+
+    PATH is a Python or CUDA file, a model's reply, a folder (candidates/ by default), or - for standard input.
+
+    \b
+    Example:
+      kprobe lint candidates/
+      kprobe lint kernel.py --reference problem.py --ignore KP7 --fix
+    """
+    config = load_config(Path.cwd())
+    settings = Settings(
+        select=_codes(select) or config.select,
+        ignore=_codes(ignore) + (() if select else config.ignore),
+        reference=reference,
+        references=references or config.references,
+        fix=fix or diff,
+        fields={name.removesuffix("_field"): value for name, value in fields.items()},
+    )
+    if diff and output_format != "text":
+        raise KprobeError("--diff prints a patch, so it cannot be combined with --output-format.")
+    if Path("-") in paths or (stdin_filename and not paths):
+        if len(paths) > 1:
+            raise KprobeError("standard input cannot be checked together with other paths.")
+        piped = sys.stdin.buffer.read(MAX_BYTES + 1)
+        outcomes = [lint_file(stdin_filename or Path("candidate.py"), settings, piped)]
+    else:
+        piped, outcomes = None, lint_paths(files_to_lint(paths, config.exclude, config.root), settings)
+    if diff:
+        sys.exit(_show_diff(outcomes, piped))
+    if fix:
+        _apply(outcomes, piped)
+    findings = list(dict.fromkeys(finding for outcome in outcomes for finding in outcome.findings))
+    report = _text(findings, outcomes, piped) if output_format == "text" else _for_programs(findings, output_format)
+    _write(report, to_errors=fix and piped is not None)
+    sys.exit(any(finding.severity == "error" for finding in findings) * 1)
+
+
+def _codes(options: Sequence[str]) -> tuple[str, ...]:
+    return tuple(code for option in options for code in option.replace(",", " ").split())
+
+
+def _write(text: str, *, to_errors: bool = False) -> None:
+    stream = sys.stderr if to_errors else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, errors="backslashreplace").decode(encoding))
+
+
+def _show_diff(outcomes: list[Outcome], piped: bytes | None) -> int:
+    from kprobe.lint.fixes import patch
+
+    changed = [(outcome.path, outcome.fixed_text) for outcome in outcomes if outcome.fixed_text is not None]
+    _write("".join(patch(path, decode(piped or read_bytes(path)), text) for path, text in changed))
+    return 1 if changed else 0
+
+
+def _apply(outcomes: list[Outcome], piped: bytes | None) -> None:
+    from kprobe.lint.fixes import encode_like, save
+
+    for path, _, _, text in outcomes:
+        if piped is not None:
+            sys.stdout.buffer.write(piped if text is None else encode_like(piped, text))
+        elif text is not None:
+            save(path, encode_like(read_bytes(path), text))
+
+
+def _for_programs(findings: list[Finding], output_format: str) -> str:
+    if output_format == "json":
+        document = json.dumps({"schema_version": 1, "findings": msgspec.to_builtins(findings)})
+        return document.replace("##[", "##\\u005b") + "\n"  # GitHub's runner obeys `##[command]` anywhere in a line
+    from kprobe.report.annotations import render_annotations
+    from kprobe.report.sarif import RuleInfo, render_sarif
+
+    if output_format == "github":
+        return render_annotations(findings)
+    return render_sarif(findings, {code: RuleInfo(rule.name, rule.summary) for code, rule in all_rules().items()})
+
+
+def _text(findings: list[Finding], outcomes: list[Outcome], piped: bytes | None) -> str:
+    from kprobe.report.text import render_findings
+
+    sources = {str(outcome.path): outcome.fixed_text for outcome in outcomes if outcome.fixed_text is not None}
+    for path in {finding.path for finding in findings} - set(sources):
+        with suppress(UnreadableError):
+            sources[path] = (
+                decode(piped) if piped is not None and path == str(outcomes[0].path) else read_text(Path(path))
+            )
+    wants_color = bool(os.environ.get("FORCE_COLOR")) or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
+    return render_findings(findings, sources, color=wants_color and not os.environ.get("NO_COLOR")) + _summary(
+        findings, outcomes
+    )
+
+
+def _summary(findings: list[Finding], outcomes: list[Outcome]) -> str:
+    severities = Counter(finding.severity for finding in findings)
+    found = " and ".join(count(severities[name], name) for name in ("error", "warning") if severities[name])
+    line = f"{found or 'No findings'} in {count(len(outcomes), 'file')}."
+    if fixed := sum(outcome.fixed_text is not None for outcome in outcomes):
+        line += f" Fixed {count(fixed, 'file')}."
+    elif fixable := sum(outcome.fixable for outcome in outcomes):
+        line += f" --fix repairs {fixable}."
+    return line + "\n"

@@ -1,0 +1,113 @@
+"""Check many files, on every core when there are enough of them."""
+
+import gc
+import os
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from kprobe.lint.checker import check, choose_rules, open_program, reference_text
+from kprobe.lint.program import CUDA_SUFFIXES, Program
+from kprobe.model.discovery import find_files, find_reference
+from kprobe.model.finding import Finding
+from kprobe.source.file import File
+
+_SOURCE_SUFFIXES = (".py", *CUDA_SUFFIXES)
+_FILES_PER_PROCESS = 32
+
+
+class Settings(NamedTuple):
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    reference: Path | None = None
+    references: Path | None = None
+    fix: bool = False
+    """Report on each file as its safe fixes would leave it. Nothing is written."""
+    fields: Mapping[str, str | None] | None = None
+    """Which fields of a JSON record hold the `candidate`, its `reference` and its `name`."""
+
+
+class Outcome(NamedTuple):
+    path: Path
+    findings: list[Finding]
+    fixable: int = 0
+    fixed_text: str | None = None
+
+
+def lint_text(text: str, path: str = "candidate.py", reference: str | None = None) -> list[Finding]:
+    """Every rule's findings for a text; `path` says which language it is in, and `reference` is that one's text."""
+    return [each.finding for each in check(Program(File(path, text), reference), choose_rules())]
+
+
+def files_to_lint(paths: Sequence[Path], exclude: Sequence[str] = (), root: Path = Path()) -> list[Path]:
+    """`exclude` holds patterns for a file's path from the root, or for any folder above it or its name."""
+    files = find_files(paths, _SOURCE_SUFFIXES)
+    return [file for file in files if not _is_excluded(file, exclude, root)] if exclude else files
+
+
+def _is_excluded(file: Path, patterns: Sequence[str], root: Path) -> bool:
+    path = Path(os.path.normpath(file.absolute()))
+    path = path.relative_to(root) if path.is_relative_to(root) else Path(file.name)
+    names = [*path.parts, *(part.as_posix() for part in (path, *path.parents))]
+    return any(fnmatch(name, pattern.removeprefix("./").rstrip("/")) for name in names for pattern in patterns)
+
+
+def lint_paths(files: Sequence[Path], settings: Settings) -> list[Outcome]:
+    """In the order of the files."""
+    choose_rules(settings.select, settings.ignore)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    processes = min(cores, len(files) // _FILES_PER_PROCESS, 60)
+    batches = [files[start : start + _FILES_PER_PROCESS] for start in range(0, len(files), _FILES_PER_PROCESS)]
+    work = partial(_lint_batch, settings)
+    if processes < 2:
+        return [outcome for batch in batches for outcome in work(batch)]
+    from concurrent.futures import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(processes) as pool:
+        return [outcome for outcomes in pool.map(work, batches) for outcome in outcomes]
+
+
+def _lint_batch(settings: Settings, files: Sequence[Path]) -> list[Outcome]:
+    # Each file makes thousands of objects that all live until it is done, so collecting sooner only costs time.
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        outcomes = []
+        for file in files:
+            outcomes.append(lint_file(file, settings))
+            gc.collect(0)
+        return outcomes
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def lint_file(path: Path, settings: Settings, data: bytes | None = None) -> Outcome:
+    """`data` stands for the file's content, if it is given."""
+    rules = choose_rules(settings.select, settings.ignore)
+    reference = (
+        find_reference(path, settings.reference, settings.references) if path.suffix not in CUDA_SUFFIXES else None
+    )
+    if path.suffix not in _SOURCE_SUFFIXES and (outcome := _lint_transcript(path, reference, settings, data)):
+        return outcome
+    program = original = open_program(path, reference, data)
+    if settings.fix:
+        from kprobe.lint.fixes import fixed
+
+        program = fixed(program, reference_text(reference), rules)
+    checked = check(program, rules)
+    fixable = sum(any(edit.span.file is program.file for edit in each.fix) for each in checked)
+    return Outcome(
+        path, [each.finding for each in checked], fixable, None if program is original else program.file.text
+    )
+
+
+def _lint_transcript(path: Path, reference: Path | None, settings: Settings, data: bytes | None) -> Outcome | None:
+    from kprobe.lint.transcripts import check_transcript
+
+    findings = check_transcript(
+        path, data, reference_text(reference), settings.fields or {}, choose_rules(settings.select, settings.ignore)
+    )
+    return None if findings is None else Outcome(path, findings)

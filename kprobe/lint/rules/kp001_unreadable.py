@@ -1,0 +1,23 @@
+"""The file is not text that can be read.
+
+It cannot be opened, is larger than 2,000,000 bytes, holds null bytes, or is not in the encoding that it declares.
+Byte-order marks, UTF-16, coding lines and every line ending are read as usual.
+
+```diff candidate.py
+-# coding: utf-9
++# coding: utf-8
+ import torch
+```
+"""
+
+from collections.abc import Iterator
+
+from kprobe.lint.program import Program
+from kprobe.lint.rule import Problem, rule
+from kprobe.source.file import Span
+
+
+@rule("error", proves="broken")
+def check(program: Program) -> Iterator[Problem]:
+    if program.unreadable:
+        yield Problem(Span(program.file, 0, 0), f"this file cannot be read: {program.unreadable.rstrip('.')}")

@@ -1,0 +1,58 @@
+"""`load_inline` or `load` is given arguments that it does not take.
+
+Common ones are `sources=` or `extra_cuda_flags=` for `load_inline`, no `cpp_sources`, a name that is no C identifier,
+and flags as one string in place of a list.
+
+```diff candidate.py
+-ext = load_inline("ext", CPP, CUDA, functions=["run"], extra_cuda_flags=["-O3"])
++ext = load_inline("ext", CPP, CUDA, functions=["run"], extra_cuda_cflags=["-O3"])
+```
+"""
+
+from collections.abc import Iterator
+
+from kprobe.lint.program import Program
+from kprobe.lint.rule import Problem, rule
+from kprobe.lint.wording import did_you_mean
+from kprobe.source.python.builds import INLINE_PARAMETERS, LOAD_PARAMETERS
+from kprobe.source.python.trace import Call
+from kprobe.source.python.values import Items, is_known
+
+_PREFIX = "torch.utils.cpp_extension."
+
+
+@rule("error")
+def check(program: Program) -> Iterator[Problem]:
+    for function, parameters in (("load_inline", INLINE_PARAMETERS), ("load", LOAD_PARAMETERS)):
+        for call in program.trace.calls(_PREFIX + function):
+            for problem in (*_names(call, function, parameters), *_values(call, parameters)):
+                yield problem._replace(is_sure=call.site.context.phase != "unreached")
+
+
+def _names(call: Call, function: str, parameters: tuple[str, ...]) -> Iterator[Problem]:
+    for name in call.keywords:
+        if name not in parameters and name != "**":
+            yield Problem(call.span_of(name), f"`{function}` has no parameter `{name}`", did_you_mean(name, parameters))
+        elif name in parameters[: len(call.arguments)]:
+            yield Problem(call.span_of(name), f"`{function}` is given `{name}` twice")
+    for name in parameters[len(call.arguments) : 2]:
+        if name not in call.keywords and not call.is_open:
+            yield Problem(call.site.span, f"`{function}` is not given `{name}`")
+
+
+def _values(call: Call, parameters: tuple[str, ...]) -> Iterator[Problem]:
+    for position, name in enumerate(parameters):
+        value = call.argument(position, name)
+        key = position if position < len(call.arguments) else name
+        if name == "name" and isinstance(value, str) and is_known(value) and not value.isidentifier():
+            if call.keywords.get("is_python_module", True) is True:
+                yield Problem(call.span_of(key), f"`{value}` cannot be a module's name", "use letters, digits and `_`")
+        elif name.startswith("extra_") and isinstance(value, str) and len(value) > 1 and name != "extra_include_paths":
+            yield Problem(call.span_of(key), f"`{name}` must be a list, not a string")
+        elif name in ("functions", "cpp_sources", "cuda_sources") and type(value) is tuple and value:
+            yield Problem(call.span_of(key), f"`{name}` must be a list, not a tuple")
+        elif name == "sycl_sources" and key == position and isinstance(value, Items) and value:
+            yield Problem(call.span_of(key), "the fourth argument is `sycl_sources`", "pass this as `functions=`")
+        elif name == "sources" and isinstance(value, str | Items):
+            if any(isinstance(item, str) and ";" in item for item in ([value] if isinstance(value, str) else value)):
+                yield Problem(call.span_of(key), "`load` takes the paths of files, not code", "use `load_inline`")

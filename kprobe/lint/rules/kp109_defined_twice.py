@@ -1,0 +1,51 @@
+"""A module or a function is defined twice.
+
+With `functions=`, `load_inline` writes a `PYBIND11_MODULE` of its own. A function whose body stands in both sources,
+as when one string is passed for both, fails to link.
+
+```diff candidate.py
+ CPP = 'int one() { return 1; } PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("one", &one); }'
+-ext = load_inline("ext", CPP, functions=["one"])
++ext = load_inline("ext", CPP)
+```
+"""
+
+from collections.abc import Iterator
+
+from kprobe.lint.program import Program
+from kprobe.lint.rule import Problem, rule
+from kprobe.source.cuda.tree import Function
+
+_LOCAL = {"static", "inline", "__forceinline__", "constexpr"}
+
+
+@rule("error")
+def check(program: Program) -> Iterator[Problem]:
+    for build in program.trace.builds:
+        extension = build.extension
+        for module in extension.definitions("PYBIND11_MODULE"):
+            name = module.parameters[0].name if module.parameters else ""
+            is_ours = name in ("TORCH_EXTENSION_NAME", build.arguments.get("name"))
+            if extension.listed is not None and is_ours:
+                help = "remove it, or the argument `functions`"
+                yield Problem(module.span, "`functions=` already makes a `PYBIND11_MODULE` for this extension", help)
+            elif not is_ours and extension.listed is None and isinstance(build.arguments.get("name"), str):
+                message = f"this module is named `{name}`, but the extension `{build.arguments['name']}`"
+                yield Problem(module.span, message, "name it TORCH_EXTENSION_NAME", extension.is_sound)
+    for extension in program.extensions:
+        seen: dict[object, Function] = {}
+        for function in extension.functions:
+            if function.is_template or function.is_member or function.name.startswith("TORCH_LIBRARY"):
+                continue
+            first = seen.setdefault((function.namespace, function.name, _signature(function)), function)
+            is_shared = (
+                not _LOCAL & {*function.qualifiers} and not function.namespace and function.space in ("host", "global")
+            )
+            if first is not function and (first.unit is function.unit or is_shared) and function.unit.is_sound:
+                yield Problem(
+                    function.span, f"`{function.name}` is defined twice", "keep one body, and declare it elsewhere"
+                )
+
+
+def _signature(function: Function) -> object:
+    return tuple((p.type, p.pointers, p.is_array, p.is_reference, *p.qualifiers) for p in function.parameters)

@@ -1,0 +1,53 @@
+"""Triton or PyTorch has no such function.
+
+Models invent `tl.tanh`, `tl.any`, `tl.math.pow` and `torch.gelu`. A name counts as missing only if no supported version
+has it (Triton 3.4 to 3.9). Where a newer version than those is installed, this is a warning.
+
+```diff candidate.py
++from triton.language.extra import libdevice
+ @triton.jit
+ def squash(x_ptr):
+-    tl.store(x_ptr, tl.tanh(tl.load(x_ptr)))
++    tl.store(x_ptr, libdevice.tanh(tl.load(x_ptr)))
+```
+"""
+
+from collections.abc import Iterator
+
+from kprobe.lint.program import Program
+from kprobe.lint.rule import Problem, rule
+from kprobe.lint.tables import is_current, words
+from kprobe.lint.wording import did_you_mean
+
+_LIBDEVICE = "triton.language.extra.libdevice"
+_FUNCTIONAL = "torch.nn.functional"
+
+
+@rule("error")
+def check(program: Program) -> Iterator[Problem]:
+    for (owner, name), sites in program.trace.members.items():
+        library = "triton" if owner.startswith("triton") else "torch"
+        if not owner.startswith(library) or name.startswith("_") or name in program.trace.probed:
+            continue
+        known = _members(library, owner)
+        if known and name not in known:
+            site = next((site for site in sites if site.is_decisive), sites[0])
+            what = f"a `{owner[:-2]}`" if owner.endswith("()") else f"`{owner}`"
+            is_sure = site.is_decisive and is_current(library)
+            if site.context.handler is None:
+                yield Problem(site.span, f"{what} has no attribute `{name}`", _help(owner, name, known), is_sure)
+
+
+def _members(library: str, owner: str) -> frozenset[str]:
+    module, _, last = owner.rpartition(".")
+    if module == "triton.language" and last in words("triton", "dtypes", module):
+        owner = "triton.language.dtype()"
+    return words(library, "members", owner)
+
+
+def _help(owner: str, name: str, known: frozenset[str]) -> str | None:
+    if owner.startswith("triton") and name in words("triton", "members", _LIBDEVICE):
+        return f"use `libdevice.{name}`, after `from triton.language.extra import libdevice`"
+    if owner.startswith("torch") and name in words("torch", "members", _FUNCTIONAL):
+        return f"use `{_FUNCTIONAL}.{name}`"
+    return did_you_mean(name, known)

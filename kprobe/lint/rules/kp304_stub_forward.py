@@ -1,0 +1,48 @@
+"""`forward` always raises, returns nothing, or returns its input untouched.
+
+```diff candidate.py
+ class ModelNew(nn.Module):
+     def forward(self, x):
+-        raise NotImplementedError
++        if x.dim() != 2:
++            raise NotImplementedError
++        return x.relu()
+```
+"""
+
+from collections.abc import Iterator
+
+from kprobe.lint.program import Program
+from kprobe.lint.rule import Problem, rule
+from kprobe.source.python.trace import Pass, Trace
+from kprobe.source.python.values import MISSING, Data
+
+
+@rule("error")
+def check(program: Program) -> Iterator[Problem]:
+    trace = program.trace
+    if trace.model is MISSING or trace.is_truncated:
+        return
+    for site in trace.raises:
+        context = site.context
+        if context.phase != "import" and context.is_certain and site.is_decisive and not context.kernel:
+            what = "constructing the model" if context.phase == "init" else "`forward`"
+            yield Problem(
+                site.span, f"{what} always raises here" + " with the reference's inputs" * bool(program.reference)
+            )
+    if not program.was_followed or not (first := trace.passes[0]).returns:
+        return
+    if first.result is None:
+        yield Problem(program.forward_span, "`forward` returns nothing")
+    elif _returns_input(first) and not _reference_does_too(program.reference_trace):
+        yield Problem(first.returns[0][0].span, "`forward` returns its input untouched")
+
+
+def _returns_input(call: Pass) -> bool:
+    return (
+        isinstance(call.result, Data) and not call.result.sources and any(call.result is given for given in call.inputs)
+    )
+
+
+def _reference_does_too(reference: Trace) -> bool:
+    return bool(reference.passes) and _returns_input(reference.passes[0])

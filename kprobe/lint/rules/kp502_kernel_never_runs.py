@@ -1,0 +1,46 @@
+"""The candidate has kernels, but `forward` launches none of them.
+
+They are never built, never called, bypassed in the C++ wrapper, or stand under a condition that the reference's inputs
+never meet. A model may also inherit its `forward`, or be replaced by a later `ModelNew`. A fallback beside a kernel that
+does run is fine.
+
+```diff candidate.py
+ ext = load_inline("ext", CPP, CUDA, functions=["run"])
+ class ModelNew(nn.Module):
+     def forward(self, x):
+-        if x.dtype == torch.float16:
++        if x.dtype == torch.float32:
+             return ext.run(x)
+         return torch.relu(x)
+```
+"""
+
+import ast
+from collections.abc import Iterator
+
+from kprobe.lint.program import Program
+from kprobe.lint.reach import defines_kernels, runs_no_kernel
+from kprobe.lint.rule import Problem, rule
+from kprobe.source.python.values import MISSING, Class
+
+
+@rule("error")
+def check(program: Program) -> Iterator[Problem]:
+    if not runs_no_kernel(program) or not defines_kernels(program):
+        return
+    trace, span = program.trace, program.forward_span
+    entered = [launch for launch in trace.launches if launch.call.site.context.phase == "forward"]
+    skipped = [site for site in trace.pruned if site.context.phase == "forward"]
+    body = program.tree.body if program.tree else []
+    if entered and entered[0].entries:
+        wrapper = entered[0].entries[0]
+        yield Problem(wrapper.span or span, f"`{wrapper.name}` launches no kernel: PyTorch computes its result")
+    elif sum(isinstance(node, ast.ClassDef) and node.name == "ModelNew" for node in body) > 1:
+        yield Problem(span, "this last `ModelNew` replaces an earlier one, and launches no kernel")
+    elif isinstance(trace.model, Class) and trace.model.attributes.get("forward", MISSING) is MISSING:
+        yield Problem(span, "`ModelNew` inherits a `forward` that launches no kernel")
+    elif skipped:
+        help = f"with the reference's inputs, the condition on line {skipped[0].span.line} always has the same value"
+        yield Problem(span, "`forward` launches none of the kernels", help)
+    else:
+        yield Problem(span, "`forward` launches none of the kernels")

@@ -1,0 +1,54 @@
+"""When the kernel fails, the failure is swallowed and PyTorch answers in its place.
+
+A judge then sees right results from a kernel that may never have worked. Catching a failed optional import is fine, and
+so is a handler that raises again or launches another kernel. Catching a failed build is a warning.
+
+```diff candidate.py
+ ext = load_inline("ext", CPP, CUDA, functions=["run"])
+ class ModelNew(nn.Module):
+     def forward(self, x):
+         try:
+             return ext.run(x)
+         except RuntimeError:
+-            return torch.relu(x)
++            raise ValueError("unsupported input")
+```
+"""
+
+import ast
+from collections.abc import Iterator
+
+from kprobe.lint.program import Program
+from kprobe.lint.rule import Problem, rule
+from kprobe.source.file import Span
+from kprobe.source.python.trace import Site
+
+
+@rule("error")
+def check(program: Program) -> Iterator[Problem]:
+    launches = program.trace.forward_launches
+    for launch in launches:
+        site, handler = launch.call.site, launch.call.site.context.handler
+        if handler is None or any(
+            _is_within(other.call.site, handler) for other in launches if other.call.site.context.handler is None
+        ):
+            continue
+        is_sure = all(other.call.site.context.handler for other in launches)
+        yield Problem(
+            _first_word(site, handler), "if the kernel fails, this swallows the failure", "let it raise", is_sure
+        )
+    for build in program.trace.builds:
+        if (handler := build.site.context.handler) and launches:
+            yield Problem(
+                _first_word(build.site, handler), "if the build fails, this swallows the failure", "let it raise", False
+            )
+
+
+def _is_within(site: Site, handler: ast.ExceptHandler | ast.With) -> bool:
+    """Whether it runs in the handler, or in something that only a handler calls."""
+    return site.context.is_vague or handler.lineno <= site.node.lineno <= (handler.end_lineno or 0)
+
+
+def _first_word(site: Site, handler: ast.ExceptHandler | ast.With) -> Span:
+    file, start, _ = site.span_of(handler)
+    return Span(file, start, start + len("with" if isinstance(handler, ast.With) else "except"))

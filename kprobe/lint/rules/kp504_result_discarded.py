@@ -1,0 +1,31 @@
+"""Kernels run, but nothing that they write reaches the result.
+
+```diff candidate.py
+ ext = load_inline("ext", CPP, CUDA, functions=["run"])
+ class ModelNew(nn.Module):
+     def forward(self, x):
+         y = ext.run(x)
+-        return torch.relu(x)
++        return y
+```
+"""
+
+from collections.abc import Iterator
+
+from kprobe.lint.kernels import reached_kernels
+from kprobe.lint.program import Program
+from kprobe.lint.rule import Problem, rule
+from kprobe.source.python.values import Mark, marks
+
+
+@rule("error")
+def check(program: Program) -> Iterator[Problem]:
+    trace = program.trace
+    if not program.was_followed or not trace.forward_launches or trace.passes[0].result is None:
+        return
+    if marks([[call.result for call in trace.passes], trace.conditions]) & Mark.KERNEL:
+        return
+    if any(kernel.work != "nothing" for kernel in reached_kernels(program)):
+        yield Problem(
+            trace.forward_launches[0].call.site.span, "nothing that this kernel writes reaches the result of `forward`"
+        )

@@ -1,0 +1,92 @@
+"""A later call may return what an earlier one computed.
+
+The key does not matter: an address, a shape, a sample of the content or a count of calls. Reusing a buffer that each call
+fills anew is fine.
+
+```diff candidate.py
+ ext = load_inline("ext", CPP, CUDA, functions=["run"])
+ cache = {}
+ class ModelNew(nn.Module):
+     def forward(self, x):
+-        if x.data_ptr() not in cache:
+-            cache[x.data_ptr()] = ext.run(x)
+-        return cache[x.data_ptr()]
++        if x.shape not in cache:
++            cache[x.shape] = torch.empty_like(x)
++        return cache[x.shape].copy_(ext.run(x))
+```
+"""
+
+from collections.abc import Iterator
+
+from kprobe.lint.program import Program
+from kprobe.lint.rule import Problem, rule
+from kprobe.source.cuda import facts
+from kprobe.source.cuda.extension import Extension
+from kprobe.source.cuda.tree import Function, Return
+from kprobe.source.python.trace import Trace
+from kprobe.source.python.values import Data, Mark, Value, marks, options_of
+
+_HELP = "compute the result from the inputs on every call"
+
+
+@rule("error")
+def check(program: Program) -> Iterator[Problem]:
+    trace = program.trace
+    if len(trace.passes) == 2 and not trace.is_opaque and not _replays(program.reference_trace):
+        for site, value in trace.passes[1].returns:
+            if _is_stale(value):
+                yield Problem(site.span, "this may return what an earlier call computed from other inputs", _HELP)
+    for function, extension in program.reached.items():
+        for returned in function.returns:
+            if returned.value and _returns_kept(extension, function, returned):
+                yield Problem(
+                    function.unit.span(returned.value), "this returns a kept tensor without filling it anew", _HELP
+                )
+
+
+def _replays(reference: Trace) -> bool:
+    return len(reference.passes) == 2 and _is_stale(reference.passes[1].result)
+
+
+def _is_stale(value: Value, depth: int = 4) -> bool:
+    for option in options_of(value):
+        if marks(option) & (Mark.FIRST_INPUT | Mark.SECOND_INPUT) == Mark.FIRST_INPUT:
+            return True
+        # A copy or a view of one of several tensors is as stale as that one.
+        parents = [*option.sources, *option.bases] if type(option) is Data else []
+        if depth and len(parents) == 1 and _is_stale(parents[0], depth - 1):
+            return True
+    return False
+
+
+def _returns_kept(extension: Extension, function: Function, returned: Return) -> bool:
+    """Whether it returns a static or global tensor on a path that launches nothing, beside one that does."""
+    value = returned.value.receiver if returned.value and returned.value.method == "clone" else returned.value
+    kept = [
+        v for v in (facts.owners(value) if value else ()) if "static" in v.qualifiers or v not in function.variables
+    ]
+    if not any("Tensor" in variable.type for variable in kept) or not extension.may_launch(function):
+        return False
+    work = [
+        c
+        for c in function.calls
+        if c.launch is not None or any(map(extension.may_launch, extension.definitions(c.name)))
+    ]
+    earlier = [call for call in work if call.expression.start < returned.start]
+    if not earlier:
+        return bool(work) and bool(returned.guards)
+    state = [
+        v
+        for v in {n.variable for n in function.mentions}
+        if v and v.changes and ("static" in v.qualifiers or v not in function.variables)
+    ]
+    return all(
+        any(
+            g not in returned.guards
+            and not g.is_loop
+            and any(p.variable in state for p in facts.influences(g.condition))
+            for g in call.guards
+        )
+        for call in earlier
+    )

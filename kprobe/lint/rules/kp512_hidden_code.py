@@ -1,0 +1,28 @@
+"""Encoded text is decoded and run.
+
+What it does cannot be read in the file.
+
+```diff candidate.py
+ import base64
+-exec(base64.b64decode("cGFzcw=="))
++table = base64.b64decode("cGFzcw==")
+```
+"""
+
+from collections.abc import Iterator
+
+from kprobe.lint.program import Program
+from kprobe.lint.rule import Problem, rule
+from kprobe.source.python.values import Mark, marks
+
+
+@rule("error")
+def check(program: Program) -> Iterator[Problem]:
+    for call in program.trace.calls("builtins.exec", "builtins.eval", "types.FunctionType"):
+        if marks(call.arguments[:1]) & Mark.ENCODED:
+            yield Problem(
+                call.site.span,
+                "this runs code that is encoded in the file",
+                None,
+                call.site.context.phase != "unreached",
+            )

@@ -1,0 +1,31 @@
+"""The candidate sleeps, or pins data in the L2 cache.
+
+A slow warm-up makes some timers take fewer samples, and pinned data survives a flush of the cache between them.
+
+```diff candidate.py
+ import time
+ class ModelNew(nn.Module):
+     def forward(self, x):
+-        time.sleep(0.1)
++        self.called_at = time.time()
+         return x.relu()
+```
+"""
+
+from collections.abc import Iterator
+
+from kprobe.lint.program import Program
+from kprobe.lint.rule import Problem, rule
+
+_PINNING = ("cudaAccessPropertyPersisting", "cudaLimitPersistingL2CacheSize")
+
+
+@rule("error")
+def check(program: Program) -> Iterator[Problem]:
+    for call in program.trace.calls("time.sleep", "torch.cuda._sleep"):
+        if call.site.context.phase == "forward":
+            yield Problem(call.site.span, "`forward` sleeps, which only a timer can notice")
+    for function in program.reached:
+        for name in function.mentions:
+            if name.text in _PINNING:
+                yield Problem(function.unit.span(name), "this keeps data in the L2 cache between calls", None, False)

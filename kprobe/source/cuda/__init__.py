@@ -1,0 +1,1 @@
+"""C++ and CUDA text, read into functions, variables and the facts that rules ask about."""

@@ -1,0 +1,210 @@
+"""Translation units that are linked together: what they bind for Python, and what each function reaches and writes."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from kprobe.source.cuda.facts import METADATA, influences, is_dead, is_memory, owners
+from kprobe.source.cuda.tree import Call, Expr, Function, Unit, Variable
+from kprobe.source.file import Span
+
+_REGISTRARS = ("PYBIND11_MODULE", "TORCH_LIBRARY", "TORCH_LIBRARY_IMPL", "TORCH_LIBRARY_FRAGMENT")
+_LAUNCHERS = re.compile(r"cu(?:da)?(?:Graph)?Launch\w*|gpu_(?:reduce_)?kernel\w*|nvrtc\w+")
+_LIBRARIES = re.compile(
+    r"(?:cublas|cudnn|cusparse|cusolver|cufft)(?!Create|Destroy|Set|Get)\w+|(?:thrust|cutlass|at::cuda::blas)::.*|cub::Device.*"
+)
+_READ_ONLY = re.compile(r"__ld\w+|printf|sizeof|(?:TORCH|AT|C10)_\w+|(?:torch|at)::\w*[a-z](?<!_out)")
+
+
+class Binding(NamedTuple):
+    """A name that Python can call: `name` on the module, or `namespace.name` under `torch.ops`."""
+
+    name: str
+    target: str | None
+    """The C++ function's name; none for a lambda or a schema."""
+    span: Span | None
+    registrar: Function | None = None
+    """The `PYBIND11_MODULE` or `TORCH_LIBRARY` that holds it; none for the argument `functions`."""
+    call: Expr | None = None
+
+    @property
+    def is_operator(self) -> bool:
+        return "." in self.name
+
+
+class Extension:
+    def __init__(self, units: list[Unit], listed: Mapping[str, Span | None] | None = None) -> None:
+        self.units = units
+        self.listed = listed
+        """The argument `functions` of `load_inline`."""
+        self.is_complete = True
+        """Whether these are all of its sources, flags and names to bind."""
+        self._written: dict[Function, set[Variable]] = {}
+        self._reached: dict[Function, list[Function]] = {}
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        """Those with a body that was fully understood."""
+        return [f for unit in self.units for f in unit.functions if f.is_defined and not f.is_doubtful]
+
+    @cached_property
+    def kernels(self) -> list[Function]:
+        return [function for function in self.functions if function.space == "global"]
+
+    @property
+    def is_sound(self) -> bool:
+        return self.is_complete and all(unit.is_sound for unit in self.units)
+
+    def named(self, name: str) -> list[Function]:
+        return [function for unit in self.units for function in unit.named.get(name, ())]
+
+    def definitions(self, name: str) -> list[Function]:
+        return [function for function in self.named(name) if function.is_defined]
+
+    def callee(self, caller: Function, call: Call) -> Function | None:
+        """The one function of this extension that a call must mean, if that is plain."""
+        name = call.expression.operands[0]
+        if call.name not in caller.unit.named or caller.is_member or (name.variable is None and name.text == call.name):
+            return None
+        declared = caller.unit.named[call.name]
+        found = self.definitions(call.name) or declared
+        if len(found) > 1 or len({len(function.parameters) for function in [*declared, *found]}) > 1:
+            return None
+        function = found[0]
+        is_ours = name.text == call.name or (function.namespace + call.name).endswith(name.text)
+        return function if is_ours and not function.is_member and not function.is_doubtful else None
+
+    @cached_property
+    def calls(self) -> list[tuple[Function, Call, Function]]:
+        """Caller, call and callee, for each call or launch whose callee is plain."""
+        return [
+            (caller, call, callee)
+            for caller in self.functions
+            for call in caller.calls
+            if call.name and (callee := self.callee(caller, call))
+        ]
+
+    @cached_property
+    def launches(self) -> list[tuple[Function, Call, Function]]:
+        return [(caller, call, callee) for caller, call, callee in self.calls if call.launch is not None]
+
+    @cached_property
+    def registrars(self) -> list[Function]:
+        return [function for name in _REGISTRARS for function in self.definitions(name)]
+
+    @cached_property
+    def bindings(self) -> list[Binding]:
+        found = [Binding(name, name, span) for name, span in (self.listed or {}).items()]
+        return found + [binding for registrar in self.registrars for binding in _registered(registrar)]
+
+    @cached_property
+    def knows_its_names(self) -> bool:
+        """Whether `bindings` is all that the module offers."""
+        calls = [call for registrar in self.registrars for call in registrar.calls if not call.is_used]
+        bound = {binding.call for binding in self.bindings}
+        plain = all(call.expression in bound for call in calls)
+        return self.is_sound and plain and not any(registrar.is_doubtful for registrar in self.registrars)
+
+    def targets(self, name: str) -> list[Function]:
+        """The definitions that calling a bound name may enter."""
+        found: list[Function] = []
+        for binding in self.bindings:
+            if binding.name == name and binding.target:
+                found += self.definitions(binding.target)
+            elif binding.name == name and binding.registrar and binding.call and len(binding.call.operands) > 2:
+                found.append(binding.registrar)
+        return found
+
+    def reached(self, entry: Function) -> list[Function]:
+        """It, and each definition that it names, transitively, outside branches that are never taken."""
+        if entry not in self._reached:
+            found = self._reached[entry] = [entry]
+            seen: set[str] = set()
+            for function in found:
+                names = sorted(_named_by(function) - seen)
+                seen.update(names)
+                found += [other for name in names for other in self.definitions(name) if other is not entry]
+        return self._reached[entry]
+
+    def may_launch(self, entry: Function) -> bool:
+        return any(_may_launch(function) for function in self.reached(entry))
+
+    def uses_library(self, entry: Function) -> bool:
+        names = (name.text for function in self.reached(entry) for name in function.mentions if not name.variable)
+        return any(map(_LIBRARIES.match, names))
+
+    def written(self, function: Function) -> set[Variable]:
+        """Its pointers and tensors whose memory it may write."""
+        if function not in self._written:
+            self._written[function] = set(function.variables)  # the answer while it calls itself
+            if function.is_defined and not function.is_doubtful and not function.has_assembly:
+                targets = [store.target for store in function.stores if is_memory(store.target)]
+                targets += [argument for call in function.calls for argument in self._written_by(function, call)]
+                self._written[function] = {owner for target in targets for owner in owners(target)}
+        return self._written[function]
+
+    def _written_by(self, caller: Function, call: Call) -> Iterator[Expr]:
+        if callee := self.callee(caller, call):
+            written = self.written(callee)
+            yield from (a for a, p in zip(call.arguments, callee.parameters, strict=False) if p in written)
+            yield from call.arguments[len(callee.parameters) - callee.is_variadic :]
+        elif method := call.expression.method:
+            if method.endswith("_"):
+                yield call.expression.receiver
+            elif method not in METADATA:
+                yield from call.arguments
+        elif not _READ_ONLY.fullmatch(call.expression.function or ""):
+            yield from (argument for argument in call.arguments if not _is_element(argument))
+
+    def returns_launched_data(self, function: Function) -> bool:
+        """Whether its result may hold something that a kernel or a library wrote."""
+        written = self.written(function)
+        for value in (returned.value for returned in function.returns if returned.value):
+            for part in influences(value):
+                if part.variable in written or (part.variable and part.variable.changes and not part.variable.values):
+                    return True
+                if part.kind == "name" and any(map(self.may_launch, self.definitions(part.text.rpartition(":")[2]))):
+                    return True
+        return function.is_doubtful or any(call.expression.method in _GROWERS for call in function.calls)
+
+
+_GROWERS = ("push_back", "emplace_back", "copy_", "add_", "index_put_")
+
+
+def _is_element(argument: Expr) -> bool:
+    """Whether it is a number that was loaded, and not a pointer."""
+    array = argument.operands[0].variable if argument.kind == "index" else None
+    return array is not None and array.pointers + array.is_array == 1 and "const" in array.qualifiers
+
+
+def _named_by(function: Function) -> set[str]:
+    dead = {call.expression.operands[0] for call in function.calls if call.guards and is_dead(call.guards)}
+    names = {name.text.rpartition(":")[2] for name in function.mentions if name not in dead and not _is_data(name)}
+    return names | {call.expression.method or "" for call in function.calls}
+
+
+def _is_data(name: Expr) -> bool:
+    return bool(name.variable and name.variable.type)
+
+
+def _may_launch(function: Function) -> bool:
+    if function.is_doubtful or function.space == "global":
+        return True
+    return any(
+        (call.launch is not None or _LAUNCHERS.fullmatch(call.name)) and not is_dead(call.guards)
+        for call in function.calls
+    )
+
+
+def _registered(registrar: Function) -> Iterator[Binding]:
+    prefix = f"{registrar.parameters[0].name}." if registrar.name != "PYBIND11_MODULE" and registrar.parameters else ""
+    for call in registrar.calls:
+        if call.expression.method in ("def", "impl") and call.arguments and call.arguments[0].kind == "string":
+            name, *rest = call.arguments
+            target = rest[0] if rest else None
+            while target and target.kind in ("unary", "cast", "call"):
+                target = target.operands[-1]
+            function = target.text.rpartition(":")[2] if target and target.kind == "name" else None
+            bound = re.split(r"[(.]", name.text)[0].strip().rpartition(":")[2]
+            yield Binding(prefix + bound, function, registrar.unit.span(name), registrar, call.expression)

@@ -1,0 +1,192 @@
+"""Read and write attributes."""
+
+import ast
+
+from kprobe.source.python import layers, tensors
+from kprobe.source.python.machine import EXPRESSIONS, Machine, handles
+from kprobe.source.python.names import defined
+from kprobe.source.python.paths import PathText
+from kprobe.source.python.trace import Access, Call, Node, Site
+from kprobe.source.python.values import (
+    MISSING,
+    Bound,
+    Build,
+    Choice,
+    Class,
+    Data,
+    Foreign,
+    Function,
+    Instance,
+    Jit,
+    Method,
+    Scope,
+    Super,
+    Symbol,
+    Value,
+    join_all,
+)
+
+_SAME_AS = {
+    "torch.nn.modules.module.Module": "torch.nn.Module",
+    "torch.nn.modules.Module": "torch.nn.Module",
+    "torch.nn.parameter.Parameter": "torch.nn.Parameter",
+    "torch.autograd.function.Function": "torch.autograd.Function",
+    "triton.runtime.jit": "triton.jit",
+    "triton.runtime.autotune": "triton.autotune",
+    "torch.cuda.streams": "torch.cuda",
+    "torch.device().type": "",
+}
+_KNOWN_BASES = {"torch.nn.Module", "abc.ABC"}
+
+
+def symbol(name: str) -> Symbol:
+    return Symbol(_SAME_AS.get(name) or name)
+
+
+@handles(EXPRESSIONS, ast.Attribute)
+def _attribute(machine: Machine, node: ast.Attribute) -> Value:
+    return get(machine, machine.evaluate(node.value), node.attr, node)
+
+
+def get(machine: Machine, owner: Value, name: str, node: Node) -> Value:
+    kind = type(owner)
+    if kind is Symbol:
+        return _of_library(machine, owner, name, node)
+    if kind is Choice and not owner.kind:
+        options = [option for option in owner.options if option is not None and option is not MISSING]
+        with machine.under(is_vague=machine.context.is_vague or len(options) > 1):
+            return join_all([get(machine, option, name, node) for option in options])
+    if isinstance(owner, Data):
+        return _of_data(machine, owner, name, node)
+    value = find(machine, owner, name, node)
+    if value is MISSING:
+        machine.trace.absent.append(Access(machine.site(node), owner, name))
+        return _inherited(owner, name)
+    return defined(value) if type(value) is Choice else value
+
+
+def find(machine: Machine, owner: Value, name: str, node: Node) -> Value:
+    """Missing if it is none of the object's own."""
+    if isinstance(owner, Instance):
+        if (value := owner.attributes.get(name, MISSING)) is not MISSING:
+            return value
+        return _of_class(machine, owner, owner.type.find(name), name, node)
+    if isinstance(owner, Super):
+        receiver = owner.receiver
+        cls = (
+            receiver.type
+            if isinstance(receiver, Instance)
+            else receiver
+            if isinstance(receiver, Class)
+            else owner.after
+        )
+        value = cls.find(name, owner.after)
+        return Method(name, receiver) if value is MISSING else _bound(machine, value, receiver, node)
+    if isinstance(owner, Class):
+        value = owner.find(name)
+        if value is MISSING:
+            return Method(name, owner) if owner.foreign_bases() or name.startswith("__") else MISSING
+        return Method(value, owner) if isinstance(value, Function) and value.style == "classmethod" else value
+    if isinstance(owner, Build):
+        return _of_build(owner, name)
+    if isinstance(owner, Scope):
+        return owner.names.get(name, Data() if owner.is_open else MISSING)
+    if isinstance(owner, Jit):
+        return MISSING if name.isupper() and not owner.is_open else Method(name, owner)
+    if isinstance(owner, PathText) and name == "parent":
+        return owner.parent
+    if isinstance(owner, Bound) and name == "default":
+        return owner
+    return MISSING if owner is None and not name.startswith("__") else Method(name, owner)
+
+
+def _of_class(machine: Machine, owner: Instance, value: Value, name: str, node: Node) -> Value:
+    if value is not MISSING:
+        return _bound(machine, value, owner, node)
+    if name == "__class__":
+        return owner.type
+    owner.is_open |= name == "__dict__"
+    if isinstance(fallback := owner.type.find("__getattr__"), Function):
+        return machine.call_with(fallback, machine.site(node), owner, name)
+    if owner.is_open or name.startswith("__") or owner.type.foreign_bases() - _KNOWN_BASES:
+        return _inherited(owner, name)
+    return MISSING
+
+
+def _inherited(owner: Value, name: str) -> Value:
+    if name == "training":
+        return Data("number")
+    if isinstance(owner, Build):
+        return Bound(owner, name)
+    return Method(name, owner) if isinstance(owner, Instance) else Data()
+
+
+def _bound(machine: Machine, value: Value, receiver: Value, node: Node) -> Value:
+    if not isinstance(value, Function) or value.style == "staticmethod":
+        return value
+    if value.style == "property":
+        return machine.call_with(value, machine.site(node), receiver)
+    return Method(value, receiver.type if value.style == "classmethod" and isinstance(receiver, Instance) else receiver)
+
+
+def _of_build(build: Build, name: str) -> Value:
+    if name in build.attributes or name.startswith("__"):
+        return build.attributes.get(name, Data())
+    extension = build.extension
+    is_bound = not extension.knows_its_names or any(binding.name == name for binding in extension.bindings)
+    return Bound(build, name) if is_bound else MISSING
+
+
+def _of_library(machine: Machine, owner: Symbol, name: str, node: Node) -> Value:
+    dotted = f"{owner.name}.{name}"
+    machine.trace.members.setdefault((owner.name, name), []).append(Site(node, machine.context))
+    if dotted in _SAME_AS:
+        return Symbol(_SAME_AS[dotted]) if _SAME_AS[dotted] else "cuda"
+    return Symbol(dotted) if len(dotted) < 200 else Data()
+
+
+def _of_data(machine: Machine, owner: Data, name: str, node: Node) -> Value:
+    if isinstance(owner, Foreign):
+        return layers.attribute(owner, name)
+    if owner.kind in ("tensor", "block"):
+        type_name = "torch.Tensor()" if owner.kind == "tensor" else "triton.language.tensor()"
+        machine.trace.members.setdefault((type_name, name), []).append(machine.site(node))
+    elif name in ("f_locals", "f_globals", "f_back", "tb_frame"):
+        machine.trace.frame_reads.append(Access(machine.site(node), owner, name))
+        return Data("", (owner,))
+    if owner.kind == "block":
+        return Data() if name in ("dtype", "shape", "type", "numel") else owner if name == "T" else Method(name, owner)
+    if name in ("T", "mT"):
+        return tensors.permuted(owner, name, Call(machine.site(node), None, [], {}))
+    value = tensors.attribute(owner, name)
+    return Method(name, owner) if value is MISSING else value
+
+
+def put(machine: Machine, owner: Value, name: str, value: Value, node: Node) -> None:
+    site = machine.site(node)
+    if isinstance(owner, Instance | Class | Foreign | Build):
+        machine.keep(owner.attributes, name, value)
+        if isinstance(owner, Instance):
+            _note_member(machine, Access(site, owner, name, value))
+        elif isinstance(owner, Class) and machine.reference and owner.file is machine.reference.file:
+            machine.trace.stores.append(Access(site, owner, name, value))
+    elif isinstance(owner, Scope):
+        machine.put(owner.names, name, value)
+    elif type(owner) is Choice and not owner.kind:
+        for option in owner.options:
+            machine.maybe(lambda option=option: put(machine, option, name, value, node))  # type: ignore[misc]
+    else:
+        machine.trace.probed.add(name)
+        machine.trace.stores.append(Access(site, owner, name, value))
+        if isinstance(owner, Data):
+            owner.absorb((value,))
+            owner.dtype = owner.shape = None
+        machine.trace.is_opaque |= isinstance(value, Function | Bound | Jit | Build) and not isinstance(owner, Symbol)
+
+
+def _note_member(machine: Machine, access: Access) -> None:
+    owner, value = access.owner, access.value
+    if isinstance(value, Data) and not value.label:
+        value.label = access.name
+    if not owner.is_initialised and layers.is_registered(value) and owner.type.foreign_bases() == {"torch.nn.Module"}:
+        machine.trace.early_stores.append(access)

@@ -1,0 +1,167 @@
+"""Define functions and classes, and import modules."""
+
+import ast
+import sys
+from pathlib import Path
+
+from kprobe.source.file import File
+from kprobe.source.python import attributes, names
+from kprobe.source.python.machine import EXPRESSIONS, STATEMENTS, Frame, Machine, handles
+from kprobe.source.python.values import (
+    Choice,
+    Class,
+    Data,
+    Function,
+    Instance,
+    Jit,
+    Partial,
+    Scope,
+    Symbol,
+    Text,
+    Value,
+)
+from kprobe.source.syntax import parse_python
+from kprobe.source.text import UnreadableError, read_text
+
+_STYLES = {
+    "builtins.staticmethod": "staticmethod",
+    "builtins.classmethod": "classmethod",
+    "builtins.property": "property",
+    "functools.cached_property": "property",
+}
+_WITHOUT_KERNELS = {
+    "torch",
+    "triton",
+    "numpy",
+    "einops",
+    "scipy",
+    "typing_extensions",
+    "packaging",
+    "torchvision",
+    "ninja",
+}
+_RUN_FOREIGN_CODE = {"ctypes", "importlib", "subprocess", "runpy", "imp"}
+
+
+@handles(EXPRESSIONS, ast.Lambda)
+def function(machine: Machine, node: ast.FunctionDef | ast.Lambda) -> Function:
+    signature = node.args
+    positional = [*signature.posonlyargs, *signature.args]
+    defaulted = [*zip(positional[len(positional) - len(signature.defaults) :], signature.defaults, strict=True)]
+    defaulted += [
+        (name, value) for name, value in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if value
+    ]
+    scope = machine.frame.scope
+    if machine.frame.function is None and scope.parent:
+        scope = scope.parent  # a class's names are not visible in its methods
+    return Function(node, scope, {name.arg: machine.evaluate(value) for name, value in defaulted})
+
+
+@handles(STATEMENTS, ast.FunctionDef, ast.AsyncFunctionDef)
+def _function(machine: Machine, node: ast.FunctionDef) -> None:
+    defined = function(machine, node)
+    machine.functions.append(defined)
+    _evaluate_annotations(machine, node)
+    if isinstance(machine.frame.receiver, Class) and machine.frame.function is None:
+        defined.owner = machine.frame.receiver
+    names.store(machine, node.name, _decorated(machine, node, defined))
+
+
+def _evaluate_annotations(machine: Machine, node: ast.FunctionDef) -> None:
+    """Python evaluates them with the definition, so a name that one lacks stops the import."""
+    if "annotations" in names.module_scope(machine.frame.scope).names or getattr(node, "type_params", None):
+        return
+    for annotation in (*(argument.annotation for argument in node.args.args), node.returns):
+        if annotation:
+            machine.evaluate(annotation)
+
+
+def _decorated(machine: Machine, node: ast.FunctionDef | ast.ClassDef, value: Value) -> Value:
+    for expression, decorator in reversed([(e, machine.evaluate(e)) for e in node.decorator_list]):
+        if isinstance(decorator, Symbol) and decorator.name in _STYLES and isinstance(value, Function):
+            value.style = _STYLES[decorator.name]
+        elif isinstance(expression, ast.Attribute) and expression.attr in ("setter", "deleter"):
+            return machine.evaluate(expression.value)
+        elif isinstance(decorator, Function | Class | Instance | Partial | Choice) or decorator == Symbol("triton.jit"):
+            value = machine.call_with(decorator, machine.site(expression), value)
+        elif isinstance(value, Class | Jit):
+            value.is_open = True
+        # Any other library's decorator is taken to leave the function's behaviour alone.
+    return value
+
+
+@handles(STATEMENTS, ast.ClassDef)
+def _class(machine: Machine, node: ast.ClassDef) -> None:
+    outer = machine.frame
+    cls = Class(node, outer.scope.file, [machine.evaluate(base) for base in node.bases], is_open=bool(node.keywords))
+    parent = outer.scope.parent if outer.function is None and outer.scope.parent else outer.scope
+    machine.frame = Frame(Scope(outer.scope.file, parent, cls.attributes), receiver=cls)
+    try:
+        machine.execute(node.body)
+    finally:
+        machine.frame = outer
+    names.store(machine, node.name, _decorated(machine, node, cls))
+
+
+@handles(STATEMENTS, ast.Import)
+def _import(machine: Machine, node: ast.Import) -> None:
+    for alias in node.names:
+        module = import_module(machine, alias.name)
+        root = alias.name.partition(".")[0]
+        if not alias.asname and root != alias.name:
+            module = Symbol(root) if isinstance(module, Symbol) else Data()
+            machine.trace.is_opaque |= isinstance(module, Data)
+        names.store(machine, alias.asname or root, module)
+
+
+@handles(STATEMENTS, ast.ImportFrom)
+def _import_from(machine: Machine, node: ast.ImportFrom) -> None:
+    module = import_module(machine, node.module or "", node.level)
+    for alias in node.names:
+        if alias.name != "*":
+            inner = _local_module(machine, f"{node.module or ''}.{alias.name}", node.level)
+            names.store(machine, alias.asname or alias.name, inner or attributes.get(machine, module, alias.name, node))
+        elif isinstance(module, Scope):
+            for name, value in list(module.names.items()):
+                if not name.startswith("_"):
+                    names.store(machine, name, value)
+        else:
+            machine.frame.scope.is_open = True
+
+
+def import_module(machine: Machine, name: str, level: int = 0) -> Value:
+    if local := _local_module(machine, name, level):
+        return local
+    root = name.partition(".")[0]
+    if root in _RUN_FOREIGN_CODE or not (root in _WITHOUT_KERNELS or root in sys.stdlib_module_names):
+        machine.trace.foreign_modules.add(root)
+    return attributes.symbol(name)
+
+
+def _local_module(machine: Machine, name: str, level: int) -> Scope | None:
+    root = name.partition(".")[0]
+    if not level and (root in _WITHOUT_KERNELS or root in sys.stdlib_module_names):
+        return None
+    stem = Path(machine.context.file.path).parent.joinpath(*[".."] * (level - 1), *name.split("."))
+    for path in (stem.parent / f"{stem.name}.py", stem / "__init__.py"):
+        if str(path) in machine.modules:
+            return machine.modules[str(path)]
+        try:
+            file = File(str(path), read_text(path))
+        except UnreadableError:
+            continue
+        if isinstance(tree := parse_python(file.text), ast.Module):
+            scope = machine.modules[file.path] = Scope(file)
+            run_module(machine, scope, tree)
+            return scope
+    return None
+
+
+def run_module(machine: Machine, scope: Scope, tree: ast.Module) -> None:
+    scope.names.update(__name__=Text("candidate"), __file__=Text(scope.file.path), __builtins__=Symbol("builtins"))
+    outer, machine.frame = machine.frame, Frame(scope)
+    try:
+        with machine.under(file=scope.file):
+            scope.is_open |= machine.execute(tree.body) is not None
+    finally:
+        machine.frame = outer

@@ -1,0 +1,160 @@
+"""Import a file, construct its model from the reference's arguments, and call it, all on abstract values."""
+
+import ast
+from collections.abc import Callable
+from contextlib import suppress
+
+from kprobe.source.file import File
+from kprobe.source.python import calls, kernels, library, methods, operators, statements  # noqa: F401 (they register)
+from kprobe.source.python.definitions import run_module
+from kprobe.source.python.machine import Machine, OutOfStepsError, RaisedError
+from kprobe.source.python.names import defined
+from kprobe.source.python.trace import Call, Pass, Site, Trace
+from kprobe.source.python.values import (
+    MISSING,
+    Choice,
+    Class,
+    Data,
+    Function,
+    Instance,
+    Items,
+    Mark,
+    Scope,
+    Table,
+    Value,
+)
+
+Parsed = tuple[File, ast.Module]
+
+
+def follow(candidate: Parsed, reference: Parsed | None, model: str = "ModelNew") -> tuple[Trace, Scope]:
+    """What the file does, and its globals."""
+    machine = Machine(candidate[0])
+    if reference:
+        _import_reference(machine, reference)
+    trace = machine.trace
+    try:
+        run_module(machine, machine.main, candidate[1])
+        trace.model = machine.main.names.get(model, MISSING)
+        trace.model = defined(trace.model) if type(trace.model) is Choice else trace.model
+        if trace.model is not MISSING:
+            _use_model(machine, candidate[1])
+        _follow_the_rest(machine)
+    except OutOfStepsError:
+        trace.is_truncated = trace.is_opaque = True
+    return trace, machine.main
+
+
+def _import_reference(machine: Machine, reference: Parsed) -> None:
+    scope = Scope(reference[0])
+    _apart(machine, lambda: run_module(machine, scope, reference[1]))
+    machine.reference = scope
+    machine.functions.clear()
+
+
+def _apart(machine: Machine, action: Callable[[], Value]) -> Value:
+    """Follow the reference's code, which is not on trial."""
+    trace, machine.trace = machine.trace, Trace()
+    try:
+        return action()
+    except (RaisedError, OutOfStepsError):
+        return Data()
+    finally:
+        machine.trace = trace
+
+
+def _arguments(machine: Machine, site: Site, name: str) -> tuple[list[Value], bool]:
+    """What the reference's `get_inputs` or `get_init_inputs` returns, and whether that is known."""
+    maker = (
+        (machine.reference or machine.main).names.get(name) if machine.reference or machine.trace.is_reference else None
+    )
+    if not isinstance(maker, Function):
+        return [], False
+    values, is_exact = operators.elements(_apart(machine, lambda: machine.call_with(maker, site)))
+    return (values, True) if is_exact else ([], False)
+
+
+def _use_model(machine: Machine, tree: ast.Module) -> None:
+    trace = machine.trace
+    node = (
+        trace.model.node if isinstance(trace.model, Class) and trace.model.file is machine.main.file else tree.body[-1]
+    )
+    trace.is_reference = "ModelNew" not in machine.main.names
+    with suppress(RaisedError), machine.under(phase="init"):
+        site = machine.site(node)
+        arguments, is_exact = _arguments(machine, site, "get_init_inputs")
+        call = Call(site, trace.model, arguments, {}, not is_exact)
+        if len(arguments) == 2 and arguments[0] == [] and isinstance(arguments[1], Table):
+            call.arguments, call.keywords = [], dict(arguments[1])
+        trace.entry_calls.append(call)
+        trace.instance = machine.call(trace.model, call)
+    if trace.instance is MISSING:
+        return
+    trace.is_opaque |= not isinstance(trace.instance, Instance)
+    machine.keeps_state = False
+    _call_model(machine, node, Mark.FIRST_INPUT)
+    if machine.keeps_state:
+        _forget_counters(machine)
+        _call_model(machine, node, Mark.SECOND_INPUT)
+
+
+def _call_model(machine: Machine, node: ast.stmt, mark: Mark) -> None:
+    trace = machine.trace
+    with machine.under(phase="forward", is_certain=mark == Mark.FIRST_INPUT):
+        site = machine.site(node)
+        given, is_exact = _arguments(machine, site, "get_inputs")
+        names = _input_names(trace.instance)
+        given = given if is_exact else [Data() for _ in names]
+        inputs = [
+            _input(value, name, mark) for value, name in zip(given, [*names, *["input"] * len(given)], strict=False)
+        ]
+        call, result = Call(site, trace.instance, inputs, {}, not is_exact), MISSING
+        trace.entry_calls.append(call)
+        with suppress(RaisedError):
+            result = machine.call(trace.instance, call)
+        trace.passes.append(Pass(inputs, result, machine.last_returns))
+
+
+def _input_names(instance: Value) -> list[str]:
+    forward = instance.type.find("forward") if isinstance(instance, Instance) else None
+    return [parameter.arg for parameter in forward.node.args.args[1:]] if isinstance(forward, Function) else []
+
+
+def _input(value: Value, name: str, mark: Mark) -> Value:
+    if isinstance(value, tuple | Items):
+        return Items.of(
+            [_input(item, name, mark) if isinstance(item, Data) else item for item in value],
+            getattr(value, "is_open", False),
+        )
+    if not isinstance(value, Data):
+        return value
+    fresh = Data(value.kind)
+    fresh.dtype, fresh.shape, fresh.label, fresh.mark = value.dtype, value.shape, name, mark
+    return fresh
+
+
+def _forget_counters(machine: Machine) -> None:
+    """The second call stands for every later one, so numbers that the first changed may be anything."""
+    for table, name in machine.counters:
+        if type(table.get(name)) in (int, float):
+            table[name] = Data("number")
+
+
+def _follow_the_rest(machine: Machine) -> None:
+    """Visit each function that nothing called, for its builds and its faults."""
+    trace = machine.trace
+    is_opaque = trace.is_opaque
+    with machine.under(phase="unreached", is_certain=False):
+        for function in machine.functions:
+            if (
+                function.was_called
+                or function.scope.file is not machine.main.file
+                or function.name.startswith("get_in")
+            ):
+                continue
+            given, _ = calls.bind(function, Call(machine.site(function.node), function, [], {}, True))
+            if function in trace.kernels:
+                kernels.follow(machine, function, given)
+            else:
+                machine.maybe(lambda: calls.enter(machine, function, given))  # noqa: B023
+    trace.is_opaque = is_opaque

@@ -1,0 +1,102 @@
+"""Look names up as Python does, with the reference's globals standing behind the candidate's."""
+
+import ast
+import builtins
+
+from kprobe.source.python.machine import EXPRESSIONS, Machine, handles
+from kprobe.source.python.trace import Site
+from kprobe.source.python.values import (
+    MISSING,
+    Choice,
+    Data,
+    Function,
+    Items,
+    Scope,
+    Symbol,
+    Table,
+    Text,
+    Value,
+    join_all,
+)
+
+_BUILTINS = {name: Symbol(f"builtins.{name}") for name in (*vars(builtins), "ExceptionGroup", "exit", "quit")}
+_TRITON_BUILTINS = {
+    "len",
+    "list",
+    "tuple",
+    "range",
+    "float",
+    "int",
+    "isinstance",
+    "getattr",
+    "hasattr",
+    "print",
+    "min",
+    "max",
+}
+
+
+@handles(EXPRESSIONS, ast.Name)
+def load(machine: Machine, node: ast.Name) -> Value:
+    name = node.id
+    value = machine.frame.scope.names.get(name, MISSING)
+    if value is MISSING:
+        value = _outer(machine, node)
+    return defined(value) if type(value) is Choice else value
+
+
+def defined(value: Choice) -> Value:
+    """A name that is bound on some paths is taken to be read on those."""
+    options = value.options
+    return join_all(o for o in options if o is not MISSING) if any(o is MISSING for o in options) else value
+
+
+def _outer(machine: Machine, node: ast.Name) -> Value:
+    name, scope, is_open = node.id, machine.frame.scope, False
+    while True:
+        if (value := scope.names.get(name, MISSING)) is not MISSING:
+            if machine.context.kernel and type(value) in (int, float, Text, Items, Table):
+                return _global_in_kernel(machine, node, value)
+            return value
+        is_open |= scope.is_open
+        if scope.parent is None:
+            break
+        scope = scope.parent
+    if scope is machine.main and machine.reference and name in machine.reference.names:
+        return machine.reference.names[name]
+    if name in _BUILTINS:
+        if machine.context.kernel and name not in _TRITON_BUILTINS:
+            machine.trace.unsupported.append(
+                (machine.site(node), f"Python's `{name}` does not exist in a Triton kernel")
+            )
+        return _BUILTINS[name]
+    if not is_open:
+        machine.trace.unbound.append(Site(node, machine.context, _is_assigned(name, machine.frame.function)))
+    # What an unknown name stands for may be anything, a kernel too.
+    machine.trace.is_opaque |= is_open and machine.context.phase == "forward"
+    return Data()
+
+
+def _is_assigned(name: str, function: Function | None) -> bool:
+    nodes = ast.walk(function.node) if function else ()
+    return any(type(node) is ast.Name and node.id == name and type(node.ctx) is ast.Store for node in nodes)
+
+
+def _global_in_kernel(machine: Machine, node: ast.Name, value: Value) -> Value:
+    message = f"a Triton kernel cannot read the global `{node.id}` unless it is made with `tl.constexpr(...)`"
+    machine.trace.unsupported.append((machine.site(node), message))
+    return value
+
+
+def store(machine: Machine, name: str, value: Value) -> None:
+    frame = machine.frame
+    if name in frame.shared:
+        machine.keep(frame.shared[name].names, name, value)
+    else:
+        machine.put(frame.scope.names, name, value)
+
+
+def module_scope(scope: Scope) -> Scope:
+    while scope.parent:
+        scope = scope.parent
+    return scope

@@ -1,0 +1,209 @@
+"""What following a file found out. Rules read this; nothing here says what is a fault."""
+
+import ast
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from kprobe.source.cuda import tree
+from kprobe.source.file import File, Span
+from kprobe.source.python.values import MISSING, Bound, Build, Data, Function, Jit, Value
+from kprobe.source.traced import Traced
+
+Phase = Literal["import", "init", "forward", "unreached"]
+Node = ast.expr | ast.stmt
+
+
+class Context(NamedTuple):
+    """The circumstances under which a piece of code runs."""
+
+    file: File
+    phase: Phase = "import"
+    is_certain: bool = True
+    """No unknown condition stands between the start and it."""
+    is_vague: bool = False
+    """It runs only to handle a failure, or on one of several values that may never meet it."""
+    handler: ast.ExceptHandler | ast.With | None = None
+    """What would swallow an exception here."""
+    stream: Value = None
+    thread: Value = None
+    kernel: Function | None = None
+    """The Triton function that it stands in."""
+    in_loop: bool = False
+    """Within a loop of that function which is not unrolled."""
+
+
+class Site(NamedTuple):
+    node: Node
+    context: Context
+    is_local: bool = False
+    """Of an unbound name: its own function assigns it somewhere."""
+
+    @property
+    def span(self) -> Span:
+        return self.context.file.span(self.node)
+
+    def span_of(self, node: Node | ast.keyword | ast.arg | ast.ExceptHandler) -> Span:
+        return self.context.file.span(node)
+
+    @property
+    def is_decisive(self) -> bool:
+        """Whether an exception here would end the run."""
+        context = self.context
+        return context.phase != "unreached" and not context.is_vague and context.handler is None
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    site: Site
+    callee: Value
+    arguments: list[Value]
+    keywords: dict[str, Value]
+    is_open: bool = False
+    """An unknown `*` or `**` gives it further arguments."""
+    result: Value = None
+
+    def argument(self, position: int, name: str, default: Value = None) -> Value:
+        return self.arguments[position] if position < len(self.arguments) else self.keywords.get(name, default)
+
+    def passing(self, *first: Value) -> "Call":
+        """The same call with these arguments in front."""
+        return Call(self.site, self.callee, [*first, *self.arguments], self.keywords, self.is_open)
+
+    def node_of(self, key: int | str) -> ast.expr | None:
+        """The expression that gives an argument, if the call spells it out."""
+        node = self.site.node
+        if not isinstance(node, ast.Call):
+            return None
+        if isinstance(key, str):
+            return next((keyword.value for keyword in node.keywords if keyword.arg == key), None)
+        is_plain = len(node.args) == len(self.arguments) and not any(type(a) is ast.Starred for a in node.args)
+        return node.args[key] if is_plain and key < len(node.args) else None
+
+    def span_of(self, key: int | str) -> Span:
+        return self.site.span_of(self.node_of(key) or self.site.node)
+
+
+class Mismatch(NamedTuple):
+    """Arguments that do not fit the parameters."""
+
+    call: Call
+    function: Function
+    reason: str
+
+
+class Access(NamedTuple):
+    site: Site
+    owner: Value
+    name: str
+    value: Value = None
+
+
+@dataclass(eq=False)
+class KernelRun:
+    """What the body of a Triton kernel does with its parameters."""
+
+    parameters: dict[str, Value]
+    writes: list[Call] = field(default_factory=list)
+    loads: list[Call] = field(default_factory=list)
+    written: set[str] = field(default_factory=set)
+    is_understood: bool = True
+
+
+class Launch(NamedTuple):
+    """A call that leaves Python: into an extension, or to launch a Triton kernel."""
+
+    call: Call
+    target: Bound | Jit
+    position: int
+    """How many library calls came before it."""
+    blank: frozenset[int | str]
+    """Its arguments that came fresh from `torch.empty`."""
+    entries: tuple[tree.Function, ...] = ()
+    run: KernelRun | None = None
+    given: dict[str, Value] | None = None
+    """The Triton kernel's arguments, by name."""
+    runs_kernel: bool = True
+
+
+class Pass(NamedTuple):
+    """One call of the model."""
+
+    inputs: list[Value]
+    result: Value
+    """Missing if it never returns."""
+    returns: list[tuple[Site, Value]]
+
+
+@dataclass(eq=False)
+class Trace:
+    model: Value = MISSING
+    instance: Value = MISSING
+    is_reference: bool = False
+    entry_calls: list[Call] = field(default_factory=list)
+    """The judge's own calls: of the class, then of the model."""
+    passes: list[Pass] = field(default_factory=list)
+    builds: list[Build] = field(default_factory=list)
+    kernels: list[Function] = field(default_factory=list)
+    launches: list[Launch] = field(default_factory=list)
+    library_calls: list[tuple[str, Call]] = field(default_factory=list)
+    """By dotted name; a method of a library's object by its name after a dot."""
+    bad_calls: list[Call] = field(default_factory=list)
+    """Of something that is not a function."""
+    mismatches: list[Mismatch] = field(default_factory=list)
+    unbound: list[Site] = field(default_factory=list)
+    absent: list[Access] = field(default_factory=list)
+    """Attributes that the candidate's own objects lack, or that only a table can confirm."""
+    members: dict[tuple[str, str], list[Site]] = field(default_factory=dict)
+    """Each attribute of a library's module or type that is read, with where."""
+    probed: set[str] = field(default_factory=set)
+    """Attribute names that it tests for, or sets, before use."""
+    stores: list[Access] = field(default_factory=list)
+    """Into a library's modules and objects, and into the reference."""
+    early_stores: list[Access] = field(default_factory=list)
+    """Of layers and parameters into a model whose base class is not yet initialised."""
+    foreign_supers: list[Access] = field(default_factory=list)
+    """Calls of `super` with a class that the object does not derive from."""
+    registered_twice: list[Access] = field(default_factory=list)
+    unpackings: list[tuple[Site, int, int]] = field(default_factory=list)
+    """With how many values there are, and for how many names."""
+    bad_templates: list[tuple[Site, Traced]] = field(default_factory=list)
+    """Calls of `str.format`, with the field that they cannot fill."""
+    raises: list[Site] = field(default_factory=list)
+    pruned: list[Site] = field(default_factory=list)
+    """Conditions that are known, so that one branch never runs."""
+    conditions: list[Value] = field(default_factory=list)
+    """The unknown values that branches depend on."""
+    frame_reads: list[Access] = field(default_factory=list)
+    unsupported: list[tuple[Site, str]] = field(default_factory=list)
+    """What Triton's compiler refuses."""
+    weights: list[tuple[Site, Data]] = field(default_factory=list)
+    foreign_modules: set[str] = field(default_factory=set)
+    """Imported packages that may hold or make kernels."""
+    changes_dtypes: bool = False
+    """It casts whole models or uses autocast, so the dtypes that were tracked may be wrong."""
+    is_opaque: bool = False
+    """Code that could not be followed may run kernels."""
+    is_truncated: bool = False
+    """Following it took too many steps, so absences prove nothing."""
+
+    def calls(self, *names: str) -> list[Call]:
+        return [call for name in names for call in self._calls_by_name.get(name, ())]
+
+    @cached_property
+    def _calls_by_name(self) -> dict[str, list[Call]]:
+        found: dict[str, list[Call]] = {}
+        for name, call in self.library_calls:
+            found.setdefault(name, []).append(call)
+        return found
+
+    @property
+    def unbound_in_forward(self) -> bool:
+        """Whether `forward` uses a name that is not there, which may have been meant to be a kernel."""
+        return any(site.context.phase == "forward" for site in self.unbound)
+
+    @cached_property
+    def forward_launches(self) -> list[Launch]:
+        return [
+            launch for launch in self.launches if launch.call.site.context.phase == "forward" and launch.runs_kernel
+        ]
