@@ -19,6 +19,7 @@ _SETTINGS = {
     "GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 30}:glibc.malloc.hugetlb=1",
     # Otherwise asking whether there is a GPU starts the driver, which no forked child could then use.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    "CUDA_VISIBLE_DEVICES": "",
 }
 
 

@@ -23,7 +23,7 @@ _LISTING_SECONDS = 2
 
 
 def find_companions(path: Path, text: str) -> list[Path]:
-    """Modules that it imports from its own folder; native sources there, and those under the working folder that it names."""
+    """Modules that it imports from its folder; native sources there, and those that it names in the working folder."""
     modules = _imported(path.parent, text)
     texts = [text, *map(_text_of, modules)]
     if not any(map(_READS_FILES.search, texts)):

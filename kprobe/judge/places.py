@@ -49,8 +49,10 @@ class Places:
 
     def _own_file(self, source: Source) -> str | None:
         """None for a string, or for a file that the candidate wrote as it ran."""
-        is_own = source.path and Path(source.path) in self._program.companions
-        return self._shown(source.path) if source.path and is_own else None
+        # The worker may have reached it through a link in its scratch folder, so only the path's end is the same.
+        ending = Path(source.path or "").parts[::-1]
+        shared = {file: len(os.path.commonprefix([ending, file.parts[::-1]])) for file in self._program.companions}
+        return self._shown(str(max(shared, key=shared.__getitem__))) if any(shared.values()) else None
 
     def _sources(self) -> list[Source]:
         return [source for builds in self.builds for request, _ in builds for source in request.sources]

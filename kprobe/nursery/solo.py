@@ -1,4 +1,4 @@
-"""Call one candidate once in a process of its own, for NVIDIA's profilers to wrap. They cannot follow a confined one."""
+"""Call one candidate in a process of its own, for NVIDIA's profilers to wrap. They cannot follow a confined one."""
 
 import sys
 from pathlib import Path

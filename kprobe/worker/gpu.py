@@ -34,6 +34,7 @@ class GpuDevice:
         self._runtime = ctypes.CDLL(runtime_library, ctypes.RTLD_GLOBAL)
         self._runtime.kprobe_launch_count.restype = ctypes.c_uint64
         self._runtime.kprobe_take_kernel_names.restype = ctypes.c_char_p
+        self._driver = ctypes.CDLL("libcuda.so.1")
         self._guards = Guards()
         self._flush: torch.Tensor | None = None
         self._skipping = self._lost = False
@@ -124,10 +125,12 @@ class GpuDevice:
         torch.cuda.set_stream(stream)
         self._synchronize()
         if cold_cache:
-            self._flush_cache()
+            self._driver.cuCtxResetPersistingL2Cache()  # lines that a candidate has pinned would survive the flush
         if head_start:
             torch.cuda._sleep(_HEAD_START_CYCLES)
-        else:
+        if cold_cache:
+            self._flush_cache()
+        if not head_start:
             self._synchronize()
         self._start.record(stream)
         began = perf_counter_ns()
@@ -144,6 +147,4 @@ class GpuDevice:
         with _disable_current_modes():
             if self._flush is None:
                 self._flush = torch.empty(_FLUSH_BYTES // 4, dtype=torch.int32, device="cuda")
-            # Lines that a candidate has pinned in L2 would survive the flush.
-            ctypes.CDLL("libcuda.so.1").cuCtxResetPersistingL2Cache()
             self._flush.zero_()
