@@ -2,20 +2,33 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kprobe.fuzz.cost import Estimator
 from kprobe.fuzz.sizes import Knob, Tier
 from kprobe.model.case import Sizes
 
-# Each pass lowers one tier as far as needed: no knob below the first number, nor their product below the second.
+
+class _Pass(NamedTuple):
+    """Lowers one tier's knobs: none below `floor`, nor their product below `least_product`."""
+
+    tier: Tier
+    floor: int
+    least_product: int = 1
+    keeps_equals: bool = True
+
+
 _PASSES = (
-    (Tier.BATCH, 2, 1),
-    (Tier.INPUT, 16, 512),
-    (Tier.CONSTRUCTOR, 64, 1),
-    (Tier.INPUT, 8, 64),
-    (Tier.CONSTRUCTOR, 16, 1),
-    (Tier.INPUT, 4, 16),
-    (Tier.CONSTRUCTOR, 4, 1),
+    _Pass(Tier.BATCH, 2),
+    _Pass(Tier.INPUT, 16, 512),
+    _Pass(Tier.CONSTRUCTOR, 64),
+    _Pass(Tier.INPUT, 8, 64),
+    _Pass(Tier.CONSTRUCTOR, 16),
+    _Pass(Tier.INPUT, 4, 16),
+    _Pass(Tier.CONSTRUCTOR, 4),
+    # For a knob whose equal is held up by something else, such as a number of groups.
+    _Pass(Tier.INPUT, 4, 16, keeps_equals=False),
+    _Pass(Tier.CONSTRUCTOR, 16, keeps_equals=False),
 )
 # A smaller shape proves less, so a step must save at least this share.
 _WORTHWHILE = 0.02
@@ -41,7 +54,7 @@ class Fitter:
         sizes = start
         while 1 < self.excess(sizes) < math.inf:
             # Every step starts from the first pass again: a saving that was too small may count by now.
-            lower = next(filter(None, (self._lower(sizes, *limits) for limits in _PASSES)), None)
+            lower = next(filter(None, (self._lower(sizes, limits) for limits in _PASSES)), None)
             if lower is None:
                 break
             sizes = lower
@@ -53,9 +66,11 @@ class Fitter:
         enough = min(_FEWEST_SAMPLES, self._estimator.fewest_samples({}))
         return cost.times_over(*self._budget) if cost and self._estimator.fewest_samples(sizes) >= enough else math.inf
 
-    def _lower(self, sizes: Sizes, tier: Tier, floor: int, least_product: int) -> Sizes | None:
+    def _lower(self, sizes: Sizes, limits: _Pass) -> Sizes | None:
+        tier, floor, least_product, keeps_equals = limits
+        groups = self._groups(sizes, tier)
         product = math.prod(_value(knob, sizes) for knob in self._knobs if knob.tier == tier)
-        for group in self._groups(sizes, tier):
+        for group in groups if keeps_equals else [[knob] for group in groups for knob in group]:
             now = _value(group[0], sizes)
             for value in self._steps_down(group[0], sizes, floor):
                 if product * (value / now) ** len(group) < least_product:
@@ -105,11 +120,11 @@ class Fitter:
         return sizes
 
     def _groups(self, sizes: Sizes, tier: Tier) -> list[list[Knob]]:
-        """Knobs that were declared equal move together. The largest come first."""
-        groups: dict[int, list[Knob]] = {}
+        """Knobs that were declared equal, and still are, move together. The largest come first."""
+        groups: dict[tuple[int, int], list[Knob]] = {}
         for knob in self._knobs:
             if knob.tier == tier:
-                groups.setdefault(knob.declared, []).append(knob)
+                groups.setdefault((knob.declared, _value(knob, sizes)), []).append(knob)
         return sorted(groups.values(), key=lambda group: -_value(group[0], sizes))
 
     def _set(self, sizes: Sizes, group: list[Knob], value: int) -> Sizes:

@@ -13,8 +13,12 @@ from kprobe.wire.weights import named_state
 Shapes = list[tuple[int, ...]]
 
 # These may shape a tensor, but another value would be another operator.
-_SETTING = re.compile(r"kernel|stride|padding|dilation|groups|window|patch_size|layers$|stages|seed|ratio|factor", re.I)
-_BATCH = re.compile(r"batch|^bs$|^bsz$", re.I)
+_SETTING = re.compile(
+    r"groups|layers$|stages|seed|(^|_)ratio|factor$|^(?!num_|n_).*(kernel|stride|padding|dilation|window|patch_size)",
+    re.I,
+)
+_BATCH = re.compile(r"batch|^(b|bs|bsz)$", re.I)
+_IMAGE_RANK = 4
 
 
 class Tier(IntEnum):
@@ -55,8 +59,9 @@ def _tier(reference: Reference, estimator: Estimator, inputs: Shapes, name: str,
         return Tier.CONSTRUCTOR if is_size else None
     if not grown:
         return None
-    leads_only = all(axis == 0 for _, axis in grown) and any(rank > 2 for rank, _ in grown)
-    return Tier.BATCH if _BATCH.search(name) or leads_only else Tier.INPUT
+    leads_images = all(axis == 0 and rank >= _IMAGE_RANK for rank, axis in grown)
+    is_batch = _BATCH.search(name) or (leads_images and not any(map(_BATCH.search, reference.integers)))
+    return Tier.BATCH if is_batch else Tier.INPUT
 
 
 def _input_shapes(estimator: Estimator, sizes: Sizes) -> Shapes:

@@ -6,15 +6,11 @@ from typing import Any
 
 import torch
 
+from kprobe.wire import values
+
 
 def tensors_in(value: Any) -> list[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        return [value]
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return [tensor for item in value for tensor in tensors_in(item)]
-    return []
+    return list(values.tensors_in(value))
 
 
 def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:

@@ -106,6 +106,22 @@ def test_equal_sizes_stay_equal_and_others_apart(problem_of):
     assert sizes["M"] == sizes["N"] != sizes["K"] and math.prod(sizes.values()) >= 2**22
 
 
+def test_equal_sizes_part_only_when_one_cannot_shrink(problem_of):
+    problem = problem_of(
+        "return [torch.rand(2, inner)]",
+        sizes="inner = 8192; outer = 8192; num_groups = 256",
+        init="self.net = nn.Sequential(nn.Linear(inner, outer), nn.GroupNorm(num_groups, outer))",
+        forward="return self.net(inputs[0])",
+    )
+    assert problem.fit(elements=5_000_000, flops=10**9) == {"inner": 2048, "outer": 2048}
+    assert problem.fit(elements=300_000, flops=10**9) == {"inner": 128, "outer": 2048}
+
+
+def test_a_leading_time_axis_is_no_batch(problem_of):
+    problem = problem_of("return [torch.rand(steps, batch_size, 8)]", sizes="steps = 512; batch_size = 64")
+    assert problem.fit(elements=20_000, flops=10**9) == {"batch_size": 2}
+
+
 def test_what_the_reference_needs_to_run_is_kept(problem_of):
     problem = problem_of(
         "return [torch.rand(batch_size, length, width)]",

@@ -69,8 +69,8 @@ def _spikes(values: torch.Tensor, dice: Dice) -> None:
 
 def _near_one(values: torch.Tensor, dice: Dice) -> None:
     """A long product of any other values is zero or infinite."""
-    negative = dice.coins(values.shape, 0.25, values.device)
-    values.mul_(0.02).exp_().mul_(torch.ones_like(values).masked_fill_(negative, -1))
+    signs = dice.coins(values.shape, 0.75, values.device).view(torch.int8).mul_(2).sub_(1)
+    values.mul_(0.02).exp_().mul_(signs)
 
 
 def _any(values: torch.Tensor, dice: Dice) -> None:
