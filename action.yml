@@ -44,7 +44,9 @@ runs:
     - name: Install kprobe
       if: inputs.install == 'true'
       shell: bash
-      run: bash "$GITHUB_ACTION_PATH/.github/action/install.sh"
+      run: |
+        python "$GITHUB_ACTION_PATH/scripts/install_torch.py"
+        python -m pip install --quiet "$GITHUB_ACTION_PATH"
 
     - name: Restore builds
       id: restore
@@ -65,7 +67,7 @@ runs:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_BASE: ${{ inputs.base }}
-      run: python "$GITHUB_ACTION_PATH/.github/action/judge.py"
+      run: python "$GITHUB_ACTION_PATH/.github/action.py"
 
     - name: Keep builds
       if: >-
