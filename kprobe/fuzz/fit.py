@@ -70,7 +70,7 @@ class Fitter:
         tier, floor, least_product, keeps_equals = limits
         groups = self._groups(sizes, tier)
         product = math.prod(_value(knob, sizes) for knob in self._knobs if knob.tier == tier)
-        for group in groups if keeps_equals else [[knob] for group in groups for knob in group]:
+        for group in groups if keeps_equals else [[knob] for equals in groups for knob in equals]:
             now = _value(group[0], sizes)
             for value in self._steps_down(group[0], sizes, floor):
                 if product * (value / now) ** len(group) < least_product:

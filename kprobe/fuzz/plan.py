@@ -14,7 +14,7 @@ T = TypeVar("T")
 Recipe = tuple[str, Choices]
 
 # As many as may run at the declared size of a large problem. They are all valid.
-OPENING = 12
+_OPENING = 12
 _OPENERS: tuple[Recipe, ...] = (
     ("values/signs", {}),
     ("mask/whole_rows", {"values": "signs"}),
@@ -48,7 +48,7 @@ class Planner:
         for position in range(total):
             # A third are stretch cases; those that the opening put off are made up for after it.
             owed += position % 3 == 2
-            case = next(stretch, None) if owed and position >= OPENING and position % 3 else None
+            case = next(stretch, None) if owed and position >= _OPENING and position % 3 else None
             owed -= case is not None
             cases.append(case or next(valid))
         return cases

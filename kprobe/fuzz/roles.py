@@ -1,5 +1,6 @@
 """What a tensor made by `get_inputs` stands for, which decides the values that it may validly take."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -75,5 +76,5 @@ class Survey:
     has_weights: bool = False
     weights_keep_signs: bool = False
 
-    def having(self, kinds: frozenset[Kind]) -> list[Role]:
+    def having(self, kinds: Container[Kind]) -> list[Role]:
         return [role for role in self.roles.values() if role.kind in kinds]

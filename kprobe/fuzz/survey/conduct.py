@@ -47,6 +47,6 @@ def conduct_survey(reference: Reference, estimator: Estimator, realiser: Realise
             survey.roles[node.site] = replace(role, is_capped=True)
         elif role and role.kind is Kind.MASK:
             survey.roles[node.site] = adjacency_role(node, role, [trace.inputs[i] for i in survey.row_pointers]) or role
-    if survey.having(frozenset({Kind.DEGREES})):
+    if survey.having({Kind.DEGREES}):
         trials.limit_hubs(estimator)
     return survey

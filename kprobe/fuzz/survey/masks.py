@@ -71,7 +71,7 @@ def mask_role(draw: Node, *, shapes_a_pointer: bool) -> Role | None:
         return Role(Kind.MASK, draw.value.dim(), on=high - 1, off=low) if against_constants else None
     width = high - low
     if kind == "uniform":
-        return Role(Kind.MASK, draw.value.dim(), on=high - width / 2**12, off=low + width / 2**12)
+        return Role(Kind.MASK, draw.value.dim(), on=high - width / 2**20, off=low + width / 2**20)
     is_two_sided = any(node.operator == "abs" for node in before)
     return Role(Kind.MASK, draw.value.dim(), on=low + 6 * width, off=low if is_two_sided else low - 6 * width)
 
