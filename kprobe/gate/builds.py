@@ -35,7 +35,7 @@ class Builds:
             return
         if (project := self._trees.base / self._project).is_dir():
             status("building the base")
-            self.base = build_package(self._base_command(project) or self._command, project, scratch / "base-build")
+            self.base = build_package(_own_command(project) or self._command, project, scratch / "base-build")
         status("building a copy of the working tree")
         self._repository.copy_working_tree(scratch / "head")
         self.head = build_package(self._command, scratch / "head" / self._project, scratch / "head-build")
@@ -75,17 +75,20 @@ class Builds:
             return f"`{self._command}` gave both revisions the same library: make it rebuild from the sources"
         return f"`{self._command}` left no library: make it build in place, or install into $KPROBE_BUILD_DIR"
 
-    def _base_command(self, project: Path) -> str | None:
-        try:
-            return load_config(project).build
-        except KprobeError:
-            return None
-
     def _changed_sources(self) -> list[Path]:
         base = self._trees.base
         old = (path.relative_to(base) for path in (base / self._project).rglob("*"))
         new = (name for name in self._repository.files() if name.is_relative_to(self._project))
         return changed_native_sources(base, self._trees.working, [*old, *new])
+
+
+def _own_command(project: Path) -> str | None:
+    try:
+        config = load_config(project)
+    except KprobeError:
+        return None
+    # The search goes on above an exported copy, into folders that belong to anyone.
+    return config.build if config.root == project else None
 
 
 def _loaded(results: Sequence[Result]) -> frozenset[str]:

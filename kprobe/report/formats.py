@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct, structs
 
+from kprobe.lint import all_rules
 from kprobe.model.finding import Finding
 from kprobe.model.result import Result, Run
 from kprobe.model.store import encode
@@ -44,7 +45,7 @@ def _annotated(run: Run) -> list[Finding]:
 
 
 def _static_rules() -> dict[str, RuleInfo]:
-    return {}
+    return {code: RuleInfo(rule.name, rule.summary) for code, rule in all_rules().items()}
 
 
 _RENDERERS: dict[str, Callable[[Run], str]] = {

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from msgspec import structs
 
 from kprobe.gate.stored import compare_runs
+from kprobe.lint import all_rules
 from kprobe.model.finding import Finding
 from kprobe.report.annotations import render_annotations
 from kprobe.report.formats import RUN_FORMATS, render_run
@@ -75,6 +76,12 @@ def test_sarif_describes_its_rules_and_places(monkeypatch):
         "region": {"startLine": 3, "startColumn": 4, "endColumn": 9},
     }
     assert second["artifactLocation"]["uri"] == "file:///x.py"
+
+
+def test_a_run_s_sarif_knows_the_static_rules():
+    code, rule = next(iter(all_rules().items()))
+    run = make_run(racing(findings=(Finding(code, "error", "a.py", 1, 1, "m"),)))
+    assert json.loads(render_run(run, "sarif"))["runs"][0]["tool"]["driver"]["rules"][0]["name"] == rule.name
 
 
 def test_annotations_are_escaped_and_start_at_the_repository(tmp_path, monkeypatch):

@@ -33,6 +33,8 @@ def test_a_kernel_is_never_slower_than_itself(noise):
 
 def test_a_planted_slowdown_is_caught():
     assert alarms(1.1) >= 95
+    assert alarms(1.1, noise=0.04) >= 60
+    assert alarms(1.1, noise=0.04, rounds=60) >= 95
 
 
 def test_a_slowdown_within_the_limit_is_let_through():
