@@ -14,8 +14,10 @@ from kprobe.model.config import load_config
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import DeviceName
 from kprobe.model.result import Result
+from kprobe.model.verdict import is_accepted
 
 _NAMES_SHOWN = 3
+_OWN_KERNEL = re.compile(r"cpp_extension|__global__|triton")
 _MISSING_PACKAGE = re.compile(r"ModuleNotFoundError|ImportError|OSError")
 
 
@@ -61,19 +63,24 @@ class Builds:
         if not unseen or self.base.failure or self.head.failure:
             return
         changed = ", ".join(map(str, unseen[:_NAMES_SHOWN])) + (" and more" if unseen[_NAMES_SHOWN:] else "")
-        before, after = self.base.libraries | _loaded(base), self.head.libraries | _loaded(head)
-        if before == after and (after or self._command):
-            raise KprobeError(f"{changed} changed, but {self._advice(bool(after))}.")
+        if fault := self._fault(base, head):
+            raise KprobeError(f"{changed} changed, but {fault}.")
         if not _loaded(head):
             hint = "" if self._command else " For an installed extension, set `build` in [tool.kprobe]."
             yield f"{changed} changed, and no candidate loaded a library that this revision built.{hint}"
 
-    def _advice(self, has_library: bool) -> str:
+    def _fault(self, base: Sequence[Result], head: Sequence[Result]) -> str | None:
+        after = self.head.libraries | _loaded(head)
+        is_same = bool(after) and after == self.base.libraries | _loaded(base)
         if not self._command:
-            return "both revisions load the same library: set `build` in [tool.kprobe], so that each builds its own"
-        if has_library:
+            advice = "set `build` in [tool.kprobe], so that each builds its own"
+            return f"both revisions load the same library: {advice}" if is_same else None
+        if is_same:
             return f"`{self._command}` gave both revisions the same library: make it rebuild from the sources"
-        return f"`{self._command}` left no library: make it build in place, or install into $KPROBE_BUILD_DIR"
+        if not _loaded(head) and (not after or any(map(_passes_on_imported_kernels, head))):
+            advice = "make it build in place, or install into $KPROBE_BUILD_DIR"
+            return f"`{self._command}` left no library that a candidate imports: {advice}"
+        return None
 
     def _changed_sources(self) -> list[Path]:
         base = self._trees.base
@@ -98,3 +105,7 @@ def _loaded(results: Sequence[Result]) -> frozenset[str]:
 def _compiles(result: Result, source: Path) -> bool:
     """Whether the candidate names the file, as it does to hand it to `load`."""
     return any(Path(path).name == source.name or source.name in text for path, text in result.sources.items())
+
+
+def _passes_on_imported_kernels(result: Result) -> bool:
+    return is_accepted(result.verdict) and not any(map(_OWN_KERNEL.search, result.sources.values()))

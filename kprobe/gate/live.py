@@ -58,7 +58,10 @@ class Gate:
             cause = "--no-timing was given" if session.environment.device == "cuda" else "that needs a GPU"
             notes.append(f"Speed was not gated: {cause}.")
         changes = [self._change(pair, max_slowdown, session.options.strict, timed) for pair in self.pairs]
-        return decide.conclude(self._label, [*changes, *map(decide.removed, self._removed)], max_slowdown, notes)
+        comparison = decide.conclude(self._label, [*changes, *map(decide.removed, self._removed)], max_slowdown, notes)
+        # The candidates may have passed on an installed copy.
+        breaks_the_build = self._builds.head.failure and not self._builds.base.failure
+        return replace(comparison, passed=False) if breaks_the_build else comparison
 
     def _judge_base(self, options: Options, status: Callable[[str], None]) -> None:
         tasks = [replace(pair.base, python_path=self._builds.base.python_path) for pair in self.pairs if pair.base]

@@ -29,7 +29,8 @@ def find_renames(removed: Mapping[str, Content], added: Mapping[str, Content]) -
     new = {name: content for name, content in added.items() if name not in renames}
     if len(gone) * len(new) <= _MOST_PAIRS:
         for _, new_name, old_name in sorted(_alike(gone, new), reverse=True):
-            if new_name not in renames and gone.pop(old_name, None):
+            if new_name not in renames and old_name in gone:
+                del gone[old_name]
                 renames[new_name] = old_name
     return renames
 

@@ -49,6 +49,7 @@ def _speed_obstacle(base: Run, head: Run) -> str | None:
 
 
 def _differences(base: Run, head: Run) -> Iterator[str]:
+    facts: list[tuple[str, object, object]]
     facts = [(name, base.environment, head.environment) for name in ("device", "torch", "nvcc", "driver", "kprobe")]
     facts += [(name, base.options, head.options) for name in (*_OPTIONS_THAT_MOVE_VERDICTS, "precision", "mode")]
     differing = [

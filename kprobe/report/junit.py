@@ -42,7 +42,7 @@ def _suite(name: str, cases: Sequence[_Case]) -> str:
     suite.extend(_element(name, case) for case in cases)
     indent(root)
     # As ASCII with character references, it is valid whatever encoding the shell redirects it in.
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="us-ascii").decode() + "\n"
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="us-ascii").decode()}\n'
 
 
 def _case(result: Result, strict: bool) -> _Case:

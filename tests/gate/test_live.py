@@ -165,9 +165,10 @@ def test_each_revision_loads_its_own_build(checkout, gate, build):
     [
         (package("echo cached > ops.so"), "the same library: make it rebuild"),
         (package("true"), "left no library"),
+        (package("mkdir build; cp kernel.cu build/ops.so", **{"candidates/a.py": candidate()}), "left no library"),
         (package("", **{"pyproject.toml": "", "candidates/ops.so": "binary"}), "set `build`"),
     ],
-    ids=["stale", "installed elsewhere", "committed"],
+    ids=["stale", "none", "installed elsewhere", "committed"],
 )
 def test_changed_sources_with_an_unchanged_binary_are_refused(checkout, gate, files, advice):
     checkout.commit(files)
@@ -175,6 +176,12 @@ def test_changed_sources_with_an_unchanged_binary_are_refused(checkout, gate, fi
     gate(status=0)
     checkout.write({"kernel.cu": "int bug;"})
     assert re.search(f"kernel.cu changed, but .*{advice}", gate(status=2))
+
+
+def test_breaking_the_build_fails_even_if_the_candidates_do_not_notice(checkout, gate):
+    checkout.commit(package("grep good kernel.cu", **{"candidates/a.py": candidate()}))
+    checkout.write({"kernel.cu": "typo"})
+    assert "The build of the working tree failed" in gate(status=1)[1]
 
 
 def test_failed_builds(checkout, gate):

@@ -56,9 +56,9 @@ class Entry(NamedTuple):
     started: str
     verdict: Verdict
     time: float | None
-    width: float
-    """Zero where the time cannot be set beside the current one."""
     remark: str
+    is_comparable: bool
+    width: float = 0.0
 
 
 class History:
@@ -81,23 +81,18 @@ class History:
             return []
         timing = phrases.gpu_timing(result)
         now = timing.sides["candidate"].device.median if timing else None
-        rows = [(self._run.started, result.verdict, now, "", "this run")]
-        for header, old in self._earlier[result.candidate]:
-            side = old.timing.sides.get("candidate") if old.timing and header.environment.device != "cpu" else None
-            source = "same source" if old.candidate_hash == result.candidate_hash else "other source"
-            rows.append(
-                (header.started, old.verdict, side and side.device.median, self._obstacle(header, old, result), source)
-            )
-        scale = LinearScale(max((time or 0 for _, _, time, obstacle, _ in rows if not obstacle), default=0))
-        return [
-            Entry(started, verdict, time, 0 if obstacle else scale(time or 0), obstacle or remark)
-            for started, verdict, time, obstacle, remark in rows
-        ]
+        entries = [Entry(self._run.started, result.verdict, now, "this run", is_comparable=True)]
+        entries += [self._entry(header, old, result) for header, old in self._earlier[result.candidate]]
+        scale = LinearScale(max(entry.time or 0 for entry in entries if entry.is_comparable))
+        return [entry._replace(width=scale(entry.time or 0)) if entry.is_comparable else entry for entry in entries]
 
-    def _obstacle(self, header: Run, old: _Result, result: Result) -> str:
-        if old.reference_hash != result.reference_hash:
-            return "another reference"
-        return phrases.other_conditions(header, self._run) or ""
+    def _entry(self, header: Run, old: _Result, result: Result) -> Entry:
+        side = old.timing.sides.get("candidate") if old.timing and header.environment.device != "cpu" else None
+        other_problem = old.reference_hash != result.reference_hash
+        obstacle = "another reference" if other_problem else phrases.other_conditions(header, self._run)
+        # Only a file that changed is remarked on: an unchanged one may load others that did.
+        remark = obstacle or ("other source" if old.candidate_hash != result.candidate_hash else "")
+        return Entry(header.started, old.verdict, side.device.median if side else None, remark, not obstacle)
 
 
 def run_view(run: Run, counts: Mapping[Verdict, int]) -> RunView:

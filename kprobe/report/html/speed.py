@@ -16,7 +16,7 @@ class SideView(NamedTuple):
     label: str
     side: Side
     width: float
-    dots: list[tuple[float, float]]
+    dots: list[tuple[float, int]]
     """Rounds, across by their distance from the median, and down in the order that they ran."""
     interval: tuple[float, float]
     """The left edge and the width of the median's interval among the dots."""
