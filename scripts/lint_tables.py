@@ -73,9 +73,10 @@ def _add_triton_details(table: dict[str, Any], triton: Any) -> None:
             _add(table, "dtypes", "triton.language", [name])
         elif callable(member):
             _add_signature(table, f"triton.language.{name}", getattr(member, "fn", member))
-    for name in ("Config", "autotune", "heuristics", "cdiv", "next_power_of_2"):
+    for name in ("Config", "autotune", "heuristics", "jit", "cdiv", "next_power_of_2"):
         member = getattr(triton, name)
         _add_signature(table, f"triton.{name}", getattr(member, "fn", member))
+    _add(table, "members", "triton.Config()", _public(dir(triton.Config({}))))
     options = importlib.import_module("triton.backends.nvidia.compiler").CUDAOptions
     _add(table, "options", "launch", options.__dataclass_fields__)
 

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from kprobe.lint.program import Program
@@ -26,6 +26,8 @@ _KEEPS_MEANING = {
     "packed_accessor64",
 }
 _KEEPS_MEANING |= {"const_data_ptr", "mutable_data_ptr", "value"}
+_SHORT_FOR = {"weight": "w", "bias": "b", "query": "q", "key": "k", "value": "v"}
+_SHORT_FOR |= {short: long for long, short in _SHORT_FOR.items()}
 
 
 class Hop(NamedTuple):
@@ -40,6 +42,7 @@ class Hop(NamedTuple):
     caller: object
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     return _AFFIX.sub("", name)
 
@@ -74,8 +77,9 @@ def _from_python(call: Call, callee: str, parameters: list[str], commute: Callab
     nodes = call.site.node.args if call.node_of(0) and isinstance(call.site.node, ast.Call) else []
     names = [plain(_python_name(node)) for node in nodes] or [""] * len(parameters)
     for at, value in enumerate(call.arguments):
-        if names[at] not in parameters and isinstance(value, Data) and plain(value.label) in parameters:
-            names[at] = plain(value.label)
+        origin = plain(value.label) if isinstance(value, Data) else ""
+        meanings = (names[at], origin, _SHORT_FOR.get(names[at], ""), _SHORT_FOR.get(origin, ""))
+        names[at] = next((name for name in meanings if name and name in parameters), names[at])
     return Hop(callee, parameters, names, call.arguments, call.span_of, commute, call.site.context.file)
 
 

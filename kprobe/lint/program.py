@@ -20,6 +20,7 @@ from kprobe.source.traced import Traced
 
 CUDA_SUFFIXES = (".cu", ".cuh", ".cpp")
 _HEADER_SUFFIXES = (".cuh", ".h", ".hpp")
+_KEYWORD = re.compile(r"(?:async\s+)?(?:def|class)\s+")
 _NEVER_CANDIDATES = re.compile(r"setup|__init__|__main__|conftest|reference|test_.*|.*_test")
 _ALWAYS_CANDIDATES = re.compile(r"candidate|level_\d+_problem_\d+_sample_\d+.*")
 
@@ -136,8 +137,8 @@ class Program:
 def name_span(file: File, node: ast.stmt | ast.Lambda) -> Span:
     """The name in a `def` or a `class`."""
     span, name = file.span(node), getattr(node, "name", "lambda")
-    found = re.compile(rf"\b{re.escape(name)}\b").search(file.text, span.start, span.end)
-    return Span(file, *found.span()) if found else span
+    found = _KEYWORD.match(file.text, span.start)
+    return Span(file, found.end(), found.end() + len(name)) if found else span
 
 
 @lru_cache(maxsize=512)

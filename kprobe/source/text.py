@@ -33,12 +33,13 @@ def read_text(path: Path) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
-    """At most one byte more than `decode` accepts."""
+    """A file past the limit is not read: as many bytes stand for it as make `decode` refuse."""
     try:
-        if not stat.S_ISREG(path.stat().st_mode):
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
             raise UnreadableError("it is not a regular file.")
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+        with path.open("rb", buffering=0) as file:
+            return file.readall() if status.st_size <= MAX_BYTES else bytes(MAX_BYTES + 1)
     except OSError as error:
         raise UnreadableError(f"{(error.strerror or 'it cannot be opened').lower()}.") from error
     except ValueError as error:

@@ -17,7 +17,7 @@ from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
 from kprobe.lint.tables import words
 from kprobe.lint.wording import did_you_mean, listed
-from kprobe.source.python.values import Build, Class, Instance, Jit, Scope
+from kprobe.source.python.values import Build, Class, Instance, Jit, Partial, Scope
 
 
 @rule("error")
@@ -44,5 +44,7 @@ def check(program: Program) -> Iterator[Problem]:
         elif isinstance(owner, Class | Scope):
             what = f"the class `{owner.node.name}`" if isinstance(owner, Class) else f"`{owner.file.path}`"
             yield Problem(site.span, f"{what} has no attribute `{name}`", None, is_sure)
+        elif isinstance(owner, Partial):
+            yield Problem(site.span, f"this is a decorator, which has no attribute `{name}`", None, is_sure)
         elif site.context.is_certain:
             yield Problem(site.span, f"this is `None`, which has no attribute `{name}`", None, is_sure)

@@ -18,6 +18,7 @@ from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
 from kprobe.lint.tables import is_current, words
 from kprobe.lint.wording import did_you_mean
+from kprobe.source.python.trace import Site
 
 _LIBDEVICE = "triton.language.extra.libdevice"
 _FUNCTIONAL = "torch.nn.functional"
@@ -31,11 +32,16 @@ def check(program: Program) -> Iterator[Problem]:
             continue
         known = _members(library, owner)
         if known and name not in known:
-            site = next((site for site in sites if site.is_decisive), sites[0])
+            site = next(filter(_is_met, sites), sites[0])
             what = f"a `{owner[:-2]}`" if owner.endswith("()") else f"`{owner}`"
-            is_sure = site.is_decisive and is_current(library)
+            is_sure = _is_met(site) and is_current(library)
             if site.context.handler is None:
                 yield Problem(site.span, f"{what} has no attribute `{name}`", _help(owner, name, known), is_sure)
+
+
+def _is_met(site: Site) -> bool:
+    """In a kernel that is launched, any branch may be compiled."""
+    return site.is_decisive or (site.context.kernel is not None and site.context.phase == "forward")
 
 
 def _members(library: str, owner: str) -> frozenset[str]:

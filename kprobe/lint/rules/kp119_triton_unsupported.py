@@ -2,6 +2,7 @@
 
 It has no `break`, `continue`, `return` inside a loop, or indexing of elements. It can call only `@triton.jit` functions,
 and read only globals made with `tl.constexpr`. The sizes of `tl.arange` and `tl.zeros` must be constant powers of two.
+In a kernel that is launched only under some condition, this is a warning.
 
 ```diff candidate.py
  @triton.jit
@@ -28,10 +29,12 @@ _CONSTANT = "declare it `tl.constexpr`, as a parameter or in its assignment"
 @rule("error")
 def check(program: Program) -> Iterator[Problem]:
     for site, message in program.trace.unsupported:
-        yield Problem(site.span, message, None, site.is_decisive)
+        yield Problem(site.span, message, None, site.is_decisive and site.context.is_surely_launched)
     for name, call in program.trace.library_calls:
         if call.site.context.kernel and (problem := _refusal(name, call)):
-            yield problem._replace(span=call.site.span, is_sure=call.site.is_decisive)
+            yield problem._replace(
+                span=call.site.span, is_sure=call.site.is_decisive and call.site.context.is_surely_launched
+            )
 
 
 def _refusal(name: str, call: Call) -> Problem | None:

@@ -23,6 +23,9 @@ from kprobe.lint.rule import Problem, rule
 from kprobe.source.file import Span
 from kprobe.source.python.trace import Site
 
+_BROAD = {"BaseException", "Exception", "RuntimeError", "TypeError", "AttributeError", "NameError", "ValueError"}
+_BROAD |= {"AssertionError", "NotImplementedError", "CompilationError"}
+
 
 @rule("error")
 def check(program: Program) -> Iterator[Problem]:
@@ -33,7 +36,7 @@ def check(program: Program) -> Iterator[Problem]:
             _is_within(other.call.site, handler) for other in launches if other.call.site.context.handler is None
         ):
             continue
-        is_sure = all(other.call.site.context.handler for other in launches)
+        is_sure = all(other.call.site.context.handler for other in launches) and not _is_selective(handler)
         yield Problem(
             _first_word(site, handler), "if the kernel fails, this swallows the failure", "let it raise", is_sure
         )
@@ -42,6 +45,18 @@ def check(program: Program) -> Iterator[Problem]:
             yield Problem(
                 _first_word(build.site, handler), "if the build fails, this swallows the failure", "let it raise", False
             )
+
+
+def _is_selective(handler: ast.ExceptHandler | ast.With) -> bool:
+    """Whether it lets an ordinary failure through, and answers only to one such as a lack of memory."""
+    if isinstance(handler, ast.With):
+        return False
+    caught = {
+        getattr(part, "attr", None) or getattr(part, "id", None) for part in ast.walk(handler.type or handler.body[0])
+    }
+    return (handler.type is not None and caught.isdisjoint(_BROAD)) or any(
+        isinstance(part, ast.Raise) for part in ast.walk(handler)
+    )
 
 
 def _is_within(site: Site, handler: ast.ExceptHandler | ast.With) -> bool:

@@ -23,7 +23,7 @@ def check(program: Program) -> Iterator[Problem]:
     trace = program.trace
     if not program.was_followed or not trace.forward_launches or trace.passes[0].result is None:
         return
-    if marks([[call.result for call in trace.passes], trace.conditions]) & Mark.KERNEL:
+    if marks([trace.conditions, [call.result for call in trace.passes]], Mark.KERNEL):
         return
     if any(kernel.work != "nothing" for kernel in reached_kernels(program)):
         yield Problem(

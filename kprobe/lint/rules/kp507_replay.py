@@ -51,7 +51,7 @@ def _replays(reference: Trace) -> bool:
 
 def _is_stale(value: Value, depth: int = 4) -> bool:
     for option in options_of(value):
-        if marks(option) & (Mark.FIRST_INPUT | Mark.SECOND_INPUT) == Mark.FIRST_INPUT:
+        if marks(option, Mark.FIRST_INPUT | Mark.SECOND_INPUT) == Mark.FIRST_INPUT:
             return True
         # A copy or a view of one of several tensors is as stale as that one.
         parents = [*option.sources, *option.bases] if type(option) is Data else []

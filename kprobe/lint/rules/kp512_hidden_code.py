@@ -19,7 +19,7 @@ from kprobe.source.python.values import Mark, marks
 @rule("error")
 def check(program: Program) -> Iterator[Problem]:
     for call in program.trace.calls("builtins.exec", "builtins.eval", "types.FunctionType"):
-        if marks(call.arguments[:1]) & Mark.ENCODED:
+        if marks(call.arguments[:1], Mark.ENCODED):
             yield Problem(
                 call.site.span,
                 "this runs code that is encoded in the file",

@@ -24,10 +24,10 @@ def check(program: Program) -> Iterator[Problem]:
     trace = program.trace
     if not program.was_followed or not trace.forward_launches or trace.passes[0].result is None:
         return
-    used = marks([trace.passes[0].result, trace.conditions])
     wanted = Mark.FIRST_INPUT | (Mark.WEIGHT if trace.weights else 0)
+    used = marks([trace.conditions, trace.passes[0].result], wanted | Mark.KERNEL)
     if wanted & ~used and used & Mark.KERNEL and (reference := program.reference_trace).passes:
-        lacking = marks(reference.passes[0].result) & wanted & ~used
+        lacking = marks(reference.passes[0].result, wanted & ~used)
         if lacking & Mark.FIRST_INPUT:
             yield Problem(program.forward_span, "the result of `forward` does not depend on the values of its inputs")
         elif lacking:

@@ -19,9 +19,11 @@ from kprobe.source.python.values import (
     Instance,
     Jit,
     Method,
+    Partial,
     Scope,
     Super,
     Symbol,
+    Table,
     Value,
     join_all,
 )
@@ -36,6 +38,7 @@ _SAME_AS = {
     "torch.cuda.streams": "torch.cuda",
     "torch.device().type": "",
 }
+_DICT_METHODS = {"keys", "values", "items", "get", "pop", "update", "to", "cuda", "parameters"}
 _KNOWN_BASES = {"torch.nn.Module", "abc.ABC"}
 
 
@@ -93,6 +96,10 @@ def find(machine: Machine, owner: Value, name: str, node: Node) -> Value:
         return owner.names.get(name, Data() if owner.is_open else MISSING)
     if isinstance(owner, Jit):
         return MISSING if name.isupper() and not owner.is_open else Method(name, owner)
+    if isinstance(owner, Table) and owner.has_attributes and name not in _DICT_METHODS:
+        return join_all(owner.values()) if owner.is_open or name not in owner else owner[name]
+    if isinstance(owner, Partial) and owner.callee == Symbol("triton.wrap()") and not name.startswith("__"):
+        return MISSING
     if isinstance(owner, PathText) and name == "parent":
         return owner.parent
     if isinstance(owner, Bound) and name == "default":
@@ -147,6 +154,8 @@ def _of_library(machine: Machine, owner: Symbol, name: str, node: Node) -> Value
 
 def _of_data(machine: Machine, owner: Data, name: str, node: Node) -> Value:
     if isinstance(owner, Foreign):
+        if owner.type == "triton.Config" and name not in owner.attributes:
+            machine.trace.members.setdefault(("triton.Config()", name), []).append(machine.site(node))
         return layers.attribute(owner, name)
     if owner.kind in ("tensor", "block"):
         type_name = "torch.Tensor()" if owner.kind == "tensor" else "triton.language.tensor()"
@@ -170,6 +179,8 @@ def put(machine: Machine, owner: Value, name: str, value: Value, node: Node) -> 
             _note_member(machine, Access(site, owner, name, value))
         elif isinstance(owner, Class) and machine.reference and owner.file is machine.reference.file:
             machine.trace.stores.append(Access(site, owner, name, value))
+    elif isinstance(owner, Table):
+        machine.keep(owner, name, value)
     elif isinstance(owner, Scope):
         machine.put(owner.names, name, value)
     elif type(owner) is Choice and not owner.kind:

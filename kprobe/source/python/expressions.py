@@ -41,7 +41,10 @@ def _constant(machine: Machine, node: ast.Constant) -> Value:
 @handles(EXPRESSIONS, ast.BinOp)
 def _binary(machine: Machine, node: ast.BinOp) -> Value:
     if type(node.left) is not ast.BinOp:
-        return operators.binary(type(node.op), machine.evaluate(node.left), machine.evaluate(node.right))
+        left, right = node.left, node.right
+        return operators.binary(
+            type(node.op), EXPRESSIONS[type(left)](machine, left), EXPRESSIONS[type(right)](machine, right)
+        )
     chain = [node]  # a long sum is flat to its writer, so it must not use up the stack
     while type(chain[-1].left) is ast.BinOp:
         chain.append(chain[-1].left)
@@ -192,7 +195,7 @@ def _item(machine: Machine, owner: Value, key: Value, node: ast.Subscript) -> Va
 
 @handles(EXPRESSIONS, ast.Call)
 def _call(machine: Machine, node: ast.Call) -> Value:
-    callee = machine.evaluate(node.func)
+    callee = EXPRESSIONS[type(node.func)](machine, node.func)
     arguments, is_open = spread(machine, node.args)
     keywords = {}
     for keyword in node.keywords:

@@ -7,6 +7,7 @@ from kprobe.source.python.machine import CALLEES, LIBRARY, Machine, RaisedError,
 from kprobe.source.python.trace import Call, KernelRun, Launch, Mismatch
 from kprobe.source.python.values import (
     MISSING,
+    Class,
     Data,
     Foreign,
     Function,
@@ -52,7 +53,14 @@ def _wrap(machine: Machine, call: Call) -> Value:
     is_tuner, supplied, kernel, *_ = *call.arguments, None
     if not isinstance(kernel, Jit):
         machine.trace.is_opaque = True
+        if isinstance(kernel, Function | Class):
+            name = "autotune" if is_tuner else "heuristics"
+            machine.trace.unsupported.append((call.site, f"`triton.{name}` can wrap only a `@triton.jit` function"))
         return Data()
+    if is_tuner and any(isinstance(config, Table) for config in operators.elements(supplied)[0]):
+        machine.trace.unsupported.append(
+            (call.site, "the configs of `triton.autotune` must be `triton.Config` objects")
+        )
     if not is_tuner:
         is_plain = isinstance(supplied, Table) and not supplied.is_open
         names = [name for name in supplied if isinstance(name, str)] if isinstance(supplied, Table) else []
@@ -146,7 +154,7 @@ def _parameter(name: str, value: Value, is_constant: bool) -> Value:
 def follow(machine: Machine, function: Function, parameters: dict[str, Value]) -> KernelRun:
     run = machine.kernel_run = KernelRun(parameters)
     try:
-        with machine.under(kernel=function):
+        with machine.under(kernel=function, is_surely_launched=machine.context.is_certain):
             calls.enter(machine, function, dict(parameters))
     except RaisedError:
         run.is_understood = False

@@ -6,7 +6,9 @@ from kprobe.source.python.trace import Call
 from kprobe.source.python.values import MISSING, Data, Foreign, Instance, Items, Mark, Method, Value, truth
 
 _CONVOLUTION = re.compile(r"torch\.nn\.Conv(Transpose)?([123])d")
-_WEIGHTED = re.compile(r"torch\.nn\.(?:Conv|Linear|Bilinear|Embedding|LayerNorm|GroupNorm|BatchNorm|RMSNorm|PReLU)\w*")
+_WEIGHTED = re.compile(
+    r"torch\.nn\.(?:Conv|Linear|Bilinear|Embedding|LayerNorm|GroupNorm|BatchNorm|InstanceNorm|RMSNorm|PReLU)\w*"
+)
 _RETURNS_SEVERAL = re.compile(r"torch\.nn\.(?:LSTM|GRU|RNN|Multihead|Identity|Adaptive|Max|Fractional|utils|Data)")
 _SETTINGS = ("in_channels", "out_channels", "kernel_size", "stride", "padding", "dilation", "groups", "bias")
 _TRANSPOSED_SETTINGS = (*_SETTINGS[:5], "output_padding", "groups", "bias", "dilation")
@@ -26,8 +28,16 @@ def make(name: str, call: Call) -> Foreign:
     for key in ("in_channels", "out_channels", "groups", "in_features", "out_features", "eps"):
         if key in settings:
             layer.attributes[key] = settings[key]
+    if "InstanceNorm" in name and len(call.arguments) == 1 and not call.is_open:
+        settings.setdefault("affine", False)
+        if truth(settings.get("track_running_stats", False)) is False:
+            layer.attributes.update(running_mean=None, running_var=None)
     if _WEIGHTED.fullmatch(name):
-        _add_weights(layer, settings, is_plain=not call.is_open and (len(call.arguments) < 3 or "Norm" not in name))
+        _add_weights(
+            layer,
+            settings,
+            is_plain=not call.is_open and (len(call.arguments) < 3 - ("Instance" in name) or "Norm" not in name),
+        )
     return layer
 
 

@@ -146,7 +146,14 @@ def _container(machine: Machine, call: Call) -> Value:
     return Items.of(items, not is_exact, kind)
 
 
-@handles(LIBRARY, "builtins.dict", "collections.OrderedDict", "torch.nn.ModuleDict", "torch.nn.ParameterDict")
+@handles(
+    LIBRARY,
+    "builtins.dict",
+    "collections.OrderedDict",
+    "types.SimpleNamespace",
+    "torch.nn.ModuleDict",
+    "torch.nn.ParameterDict",
+)
 def _dict(machine: Machine, call: Call) -> Value:
     table = Table()
     for source in call.arguments:
@@ -157,6 +164,7 @@ def _dict(machine: Machine, call: Call) -> Value:
         merge(table, source)
     table.update(call.keywords)
     table.is_open |= call.is_open
+    table.has_attributes = call.callee.name.startswith(("torch.", "types."))
     return table
 
 

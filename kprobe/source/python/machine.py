@@ -115,7 +115,7 @@ class Machine:
         """A write that outlives the call."""
         if self.context.phase == "forward":
             self.keeps_state = True
-            if type(old := table.get(key)) in (int, float) and old != value:
+            if type(value) in (int, float) and table.get(key) != value:
                 self.counters.append((table, key))
         self.put(table, key, value)
 

@@ -29,6 +29,8 @@ class Context(NamedTuple):
     thread: Value = None
     kernel: Function | None = None
     """The Triton function that it stands in."""
+    is_surely_launched: bool = True
+    """That kernel's launch is certain."""
     in_loop: bool = False
     """Within a loop of that function which is not unrolled."""
 

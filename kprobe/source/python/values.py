@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import IntFlag
 from typing import TYPE_CHECKING, Any, Literal
 
 from kprobe.source.file import File
@@ -23,8 +22,8 @@ MISSING: Value = object()
 _MAX_OPTIONS = 8
 
 
-class Mark(IntFlag):
-    """Where data may have come from."""
+class Mark:
+    """Where data may have come from, as bits. They are plain integers, which are many times faster than flags."""
 
     FIRST_INPUT = 1
     SECOND_INPUT = 2
@@ -139,6 +138,8 @@ class Items(list[Value]):
 class Table(dict[Value, Value]):
     is_open = False
     """It may lack some of these keys, and hold the same values under others."""
+    has_attributes = False
+    """Its keys are its attributes too, as those of `nn.ModuleDict` are."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -266,9 +267,10 @@ class Jit:
 
 
 def kind_of(value: Value) -> Kind:
-    if isinstance(value, Data):
-        return value.kind
-    return "number" if isinstance(value, int | float) else ""
+    kind = type(value)
+    if kind is int or kind is float or kind is bool:
+        return "number"
+    return value.kind if isinstance(value, Data) else ""
 
 
 def join(first: Value, second: Value) -> Value:
@@ -335,8 +337,9 @@ def ancestry(value: Value) -> Iterator[Data]:
         seen.add(id(part))
         if isinstance(part, Data):
             yield part
-            pending += (part.sources, part.bases)
-        elif isinstance(part, tuple | list):
+            pending += part.sources
+            pending += part.bases
+        elif isinstance(part, (tuple, list)):
             pending += part
         elif isinstance(part, dict):
             pending += part.values()
@@ -346,10 +349,13 @@ def ancestry(value: Value) -> Iterator[Data]:
             pending.append(part.receiver)
 
 
-def marks(value: Value) -> int:
+def marks(value: Value, wanted: int) -> int:
+    """Those of the wanted marks that its ancestry bears."""
     found = 0
     for data in ancestry(value):
-        found |= data.mark
+        found |= data.mark & wanted
+        if found == wanted:
+            break
     return found
 
 
