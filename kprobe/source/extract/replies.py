@@ -60,8 +60,8 @@ def read_conversation(name: str, messages: Sequence[Message], start: Excerpt) ->
     found = list(_all_code(messages))
     chosen = _final(found)
     if chosen is None:
-        obstacle = Obstacle("no_candidate", *start.position(), "the model sent no code: no tool call, no code block")
-        return Extracted(name, start.slice(0, 0), obstacle=obstacle)
+        nothing = Obstacle("no_candidate", *start.position(), "the model sent no code: no tool call, no code block")
+        return Extracted(name, start.slice(0, 0), obstacle=nothing)
     code, notes, obstacle = _mended(found[chosen], "candidate")
     if passed_over := [later for later in found[chosen + 1 :] if later.is_candidate and later.by_model is not False]:
         notes.append(f"The later `ModelNew` at line {passed_over[-1].text.position()[0]} was never sent to a tool.")

@@ -35,7 +35,8 @@ class Window:
         dtype = stored_dtype(element)
         self.base = region.start - region.start % _ALIGNMENT
         length = (region.end - self.base) // dtype.itemsize
-        self.data = np.frombuffer((ctypes.c_char * (length * dtype.itemsize)).from_address(self.base), dtype)
+        raw = (ctypes.c_char * (length * dtype.itemsize)).from_address(self.base)
+        self.data = np.frombuffer(memoryview(raw), dtype)
         self.writers: Array | None = None
         """For each element, one more than the last program that stored to it."""
 
@@ -143,7 +144,7 @@ def _differ(clash: _Clash) -> Array:
     """From what memory holds now, by more than another order of summation explains."""
     now = clash.window.read(clash.where)
     if now.dtype.kind != "f":
-        return np.not_equal(now, clash.values)  # type: ignore[no-any-return]
+        return np.not_equal(now, clash.values)
     tolerance = 2e-2 if clash.window.data.itemsize == 2 else 1e-5
     with np.errstate(all="ignore"):
         scale = float(np.abs(now[np.isfinite(now)]).max(initial=0))
