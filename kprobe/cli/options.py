@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 import click
 
+from kprobe.model.config import load_config
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Mode, Options, Policy, Precision
 
@@ -72,6 +73,7 @@ def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
         begin_judging()
         settings = {name: arguments.pop(name) for name in Options.__struct_fields__}
         settings["fuzz"] = max(1, settings["fuzz"])  # the problem's own input always runs
+        arguments["references"] = arguments["references"] or load_config(Path.cwd()).references
         return command(options=Options(**settings), **arguments)
 
     for option in reversed(_OPTIONS):

@@ -2,6 +2,8 @@
 
 import os
 from contextlib import suppress
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from kprobe.judge.remote import Builds
@@ -51,7 +53,7 @@ class Places:
         """None for a string, or for a file that the candidate wrote as it ran."""
         # The worker may have reached it through a link in its scratch folder, so only the path's end is the same.
         ending = Path(source.path or "").parts[::-1]
-        shared = {file: len(os.path.commonprefix([ending, file.parts[::-1]])) for file in self._program.companions}
+        shared = {file: sum(takewhile(bool, map(eq, ending, file.parts[::-1]))) for file in self._program.companions}
         return self._shown(str(max(shared, key=shared.__getitem__))) if any(shared.values()) else None
 
     def _sources(self) -> list[Source]:

@@ -29,6 +29,8 @@ from kprobe.wire.values import put_together
 Builds = list[tuple[BuildRequest, BuildOutcome]]
 
 _HOUSEKEEPING_SECONDS = 120.0
+# Slow on the host and all but idle on the GPU. If timing waited for these, every other job would wait for timing.
+_WITHOUT_A_TURN = (m.Setup, m.Import, m.StartProfiler)
 _MOST_BUILDS = 64
 _COUNTER_BYTES = 8
 _LEAST_MEMORY = 8 << 30
@@ -79,7 +81,7 @@ class Remote:
     ) -> Any:
         if any(storage.is_cuda for storage in storages):
             self._offer_mailbox()
-        with self._exchange(seconds):
+        with self._exchange(seconds, takes_turn=not isinstance(request, _WITHOUT_A_TURN)):
             self._channel.send(request)
             self._freight.send(storages)
             return self._await(reply)
@@ -158,8 +160,8 @@ class Remote:
         return outcome
 
     @contextmanager
-    def _exchange(self, seconds: float) -> Iterator[None]:
-        with self._court.using_gpu() if self._device == "cuda" else self._court.leaving_gpu():
+    def _exchange(self, seconds: float, *, takes_turn: bool = True) -> Iterator[None]:
+        with self._court.using_gpu() if takes_turn and self._device == "cuda" else self._court.leaving_gpu():
             self._output.renew_allowance()
             self._channel.deadline = time.monotonic() + seconds
             try:

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from kprobe.fuzz.problem import BrokenReferenceError
+from kprobe.judge.baselines import Baselines
 from kprobe.judge.companions import find_companions
 from kprobe.judge.court import Court
 from kprobe.judge.evidence import Evidence
@@ -34,14 +35,16 @@ def serve(descriptors: list[int]) -> None:
     channel = Channel(socket.socket(fileno=connection))
     with suppress(ChannelClosedError):
         appointment: Appointment = channel.receive(Appointment)
+        os.environ.clear()  # the nursery's points every cache at a scratch folder
         os.environ.update(appointment.environment, CUDA_VISIBLE_DEVICES=appointment.gpu.uuid if appointment.gpu else "")
         warnings.simplefilter("ignore")
         court = Court(appointment, socket.socket(fileno=nursery))
+        baselines = Baselines(court)
         while True:
-            channel.send(_judge(court, channel.receive(Job)))
+            channel.send(_judge(court, baselines, channel.receive(Job)))
 
 
-def _judge(court: Court, job: Job) -> Judged:
+def _judge(court: Court, baselines: Baselines, job: Job) -> Judged:
     began, task = time.monotonic(), job.task
     os.chdir(job.directory)
     allow_tf32(False)
@@ -50,7 +53,7 @@ def _judge(court: Court, job: Job) -> Judged:
     record = Record(places, strict=court.options.strict)
     result, trial, worn_out = Result(candidate=task.candidate, verdict="pass"), None, False
     try:
-        trial = Trial(court, court.casebook(Path(task.reference).absolute()), job, program, places, record)
+        trial = Trial(court, court.casebook(Path(task.reference).absolute()), job, program, places, record, baselines)
         trial.run(_program(task.rival, task.rival_python_path) if task.rival else None)
     except BrokenReferenceError as error:
         record.hold(Evidence(rules.REFERENCE_FAILED, f"the reference {task.reference} fails: {error}"))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from kprobe.judge.baselines import Baselines
 from kprobe.judge.court import Court
 from kprobe.judge.evidence import DecisiveError, Evidence
 from kprobe.judge.examiner import Examiner
@@ -46,7 +47,8 @@ def check_streams(subject: Subject, record: Record) -> CallTrace | None:
 
 
 class Speed:
-    def __init__(self, court: Court, examiner: Examiner, record: Record) -> None:
+    def __init__(self, court: Court, baselines: Baselines, examiner: Examiner, record: Record) -> None:
+        self._baselines = baselines
         self._court, self._examiner, self._record = court, examiner, record
         self._book, self._options = examiner.book, examiner.options
         self._cost = self._book.problem.cost({})
@@ -55,37 +57,35 @@ class Speed:
         self.chrome_trace = ""
 
     def measure(self, rival: Program | None) -> None:
-        reference = self._book.path, self._book.problem.source
-        programs: dict[SideName, Program] = {"eager": Program("eager", *reference, tf32=self._examiner.uses_tf32)}
-        if self._options.compile_baseline:
-            programs["compiled"] = Program("compiled", *reference, tf32=self._examiner.uses_tf32)
-        if rival:
-            programs["rival"] = rival
+        assert self._court.lock
         rotation = Rotation(self._book, {}, slots=1 if self._cost.elements > _LARGE_ELEMENTS else 4)
         with ExitStack() as stack:
             runners: dict[SideName, Runner] = {"candidate": Runner(self._examiner.subject)}
-            for name, program in programs.items():
-                runners[name] = Runner(stack.enter_context(Subject(self._court, self._book, program, "cuda")))
+            for side in ("eager", "compiled") if self._options.compile_baseline else ("eager",):
+                runners[side] = Runner(self._baselines.subject(self._book, side, tf32=self._examiner.uses_tf32))
+                stack.callback(runners[side].subject.unload)
+            if rival:
+                runners["rival"] = Runner(stack.enter_context(Subject(self._court, self._book, rival, "cuda")))
             while "eager" in runners:
                 try:
-                    self._time(runners, rotation)
-                    self._explain(runners, rotation)
+                    for name, runner in runners.items():
+                        self._prepare(name, runner, rotation)
+                    with self._court.lock.exclusive():
+                        self._time(runners, rotation)
+                        self._explain(runners, rotation)
                     return
                 except SideFailedError as error:
                     self._record.not_checked.append(f"speed against the side `{error.name}`, which failed: {error}")
                     runners = {name: Runner(each.subject) for name, each in runners.items() if name != error.name}
 
     def _time(self, runners: dict[SideName, Runner], rotation: Rotation) -> None:
-        gpu, lock = self._court.appointment.gpu, self._court.lock
-        assert gpu and lock
-        for name, runner in runners.items():
-            self._prepare(name, runner, rotation)
+        gpu = self._court.appointment.gpu
+        assert gpu
         checks = 2 if self._cost.elements > _LARGE_ELEMENTS else _CHECKED_ROUNDS
         stopwatch = Stopwatch(self._examiner, rotation, runners, checks)
-        with lock.exclusive():
-            stopwatch.warm_up()
-            stopwatch.run_rounds()
-            conditions = read_conditions(gpu, cold_cache=self._options.cold_cache, tf32=self._examiner.uses_tf32)
+        stopwatch.warm_up()
+        stopwatch.run_rounds()
+        conditions = read_conditions(gpu, cold_cache=self._options.cold_cache, tf32=self._examiner.uses_tf32)
         self._record.repeated_calls += stopwatch.candidate_calls
         own = runners["candidate"].device
         speedups: dict[SideName, Estimate] = {
@@ -111,11 +111,10 @@ class Speed:
         runner.head_start = trace is not None and not trace.starts_early
 
     def _explain(self, runners: dict[SideName, Runner], rotation: Rotation) -> None:
-        assert self.timing and self._court.lock
+        assert self.timing
         call = Call(cold_cache=self._options.cold_cache)
-        with self._court.lock.exclusive():
-            peaks = self._peaks()
-            traces = {name: profile_call(runner.subject, name, call) for name, runner in runners.items()}
+        peaks = self._peaks()
+        traces = {name: profile_call(runner.subject, name, call) for name, runner in runners.items()}
         self.chrome_trace = traces["candidate"][1]
         ranges = [
             each

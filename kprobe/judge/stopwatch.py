@@ -17,11 +17,12 @@ from kprobe.timing.statistics import estimate, is_stable
 from kprobe.wire.messages import Call, Called
 
 ROUNDS = 20
+_ROUNDS_WITH_A_RIVAL = 60  # a gate must tell 10% from 5%
 _FEWEST_ROUNDS = 6
 _CALLS_IN_A_ROUND = 4
 _MOST_WARM_UPS = 25
 _WARM_UP_SECONDS = 0.5
-_SECONDS_FOR_ROUNDS = 4.0
+_SECONDS_FOR_ROUNDS = 5.0
 _SLOW_CALL_MICROSECONDS = 5000.0
 _OVERHANG_MICROSECONDS = 100.0
 _UNEXPLAINED_MICROSECONDS = 3000.0
@@ -76,8 +77,9 @@ class Stopwatch:
     def run_rounds(self) -> None:
         until = time.monotonic() + _SECONDS_FOR_ROUNDS
         checked = set(self._random.sample(range(ROUNDS), self._checks - 1))
-        for number in range(ROUNDS):
-            is_last = number == ROUNDS - 1 or (number >= _FEWEST_ROUNDS - 1 and time.monotonic() > until)
+        rounds = _ROUNDS_WITH_A_RIVAL if "rival" in self._runners else ROUNDS
+        for number in range(rounds):
+            is_last = number == rounds - 1 or (number >= _FEWEST_ROUNDS - 1 and time.monotonic() > until)
             calls = [self._rotation.next_call() for _ in range(_CALLS_IN_A_ROUND + 1)]
             for name in self._random.sample(list(self._runners), len(self._runners)):
                 self._round(name, calls, checked=name == "candidate" and (is_last or number in checked))

@@ -49,7 +49,7 @@ class Subject:
         self._remote: Remote | None = None
         self._sizes: Sizes | None = None
         self._unsent: set[str] = set()
-        self._is_warm = False
+        self._is_imported = self._is_warm = self._has_profiler = False
 
     def __enter__(self) -> "Subject":
         return self
@@ -67,11 +67,22 @@ class Subject:
         return printed + (failure.log[:_LOG_CHARACTERS] if failure else "")
 
     def start(self) -> Remote:
-        if self._remote and self._remote.is_open:
-            return self._remote
+        if self._remote is None or not self._remote.is_open:
+            self._remote = Remote(self._court, self.device, self.builds)
+            self._is_imported = self._has_profiler = False
+            files = [self.program.path, *self.program.companions]
+            self.missing_guards = self._remote.set_up(files, self.program.python_path)
+        if not self._is_imported:
+            self._import(self._remote)
+        return self._remote
+
+    def become(self, book: Casebook, program: Program) -> None:
+        """Keep the worker for other code. Only for code that is trusted."""
+        if (book, program) != (self._book, self.program):
+            self._book, self.program, self._is_imported = book, program, False
+
+    def _import(self, remote: Remote) -> None:
         self._sizes = None
-        self._remote = remote = Remote(self._court, self.device, self.builds)
-        self.missing_guards = remote.set_up([self.program.path, *self.program.companions], self.program.python_path)
         implementation, path, text, python_path, tf32, _ = self.program
         reference = str(self._book.path), self._book.problem.source
         request = m.Import(implementation, str(path), text, *reference, python_path, tf32)
@@ -81,8 +92,7 @@ class Subject:
             raise DecisiveError(self.explain(reply, rules.LOAD_FAILED, "importing it"))
         if reply.tampered:
             raise DecisiveError(tampering(reply.tampered))
-        self.libraries = reply.libraries
-        return remote
+        self.libraries, self._is_imported = reply.libraries, True
 
     def construct(self, sizes: Sizes) -> None:
         """A model serves one size only: it may rightly keep state that fits the first inputs it saw."""
@@ -120,6 +130,9 @@ class Subject:
             self._remote.ask(m.Unload(), m.Done)
 
     def call(self, request: m.Call) -> m.Called:
+        if request.profile and not self._has_profiler:
+            self.start().ask(m.StartProfiler(), m.Done)
+            self._has_profiler = True
         compiles = self.program.implementation == "compiled" and not self._is_warm
         self._is_warm = True
         return self._called(request, [], _COMPILE_SECONDS if compiles else self._seconds)

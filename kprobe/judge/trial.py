@@ -4,6 +4,7 @@ import time
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 
+from kprobe.judge.baselines import Baselines
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
 from kprobe.judge.evidence import DecisiveError, Evidence, from_fault
@@ -30,7 +31,14 @@ _LARGE_SHARE_OF_REACH = 1 / 32
 
 class Trial:
     def __init__(
-        self, court: Court, book: Casebook, job: Job, program: Program, places: Places, record: Record
+        self,
+        court: Court,
+        book: Casebook,
+        job: Job,
+        program: Program,
+        places: Places,
+        record: Record,
+        baselines: Baselines,
     ) -> None:
         self._court, self._book, self._job, self._record, self._places = court, book, job, record, places
         self._options, self._problem = court.options, book.problem
@@ -41,7 +49,7 @@ class Trial:
         self._examiner = Examiner(self.subject, book, self._options)
         self._fuzzing = Fuzzing(self._examiner, record, self._ladder, job.integers)
         self._until = time.monotonic() + _FUZZING_SHARE * self._options.deadline
-        self.speed = Speed(court, self._examiner, record)
+        self.speed = Speed(court, baselines, self._examiner, record)
         self.provenance: Provenance | None = None
 
     def run(self, rival: Program | None) -> None:

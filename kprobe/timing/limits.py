@@ -36,5 +36,5 @@ def explain_limit(side: Side, activities: Sequence[Activity], roofline: Roofline
         return f"{gap}, spread over {len(activities)} launches, of which `{name}` is the longest."
     where = f"{gap}, and `{name}` takes {longest.duration / busy:.0%} of its device time"
     if longest.occupancy is not None and longest.occupancy < _LOW_OCCUPANCY:
-        return f"{where}: its launch can fill only {longest.occupancy:.0%} of the GPU's warp slots."
+        return f"{where}: its launch can fill only {max(0.01, longest.occupancy):.0%} of the GPU's warp slots."
     return f"{where}."

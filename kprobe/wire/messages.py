@@ -104,6 +104,10 @@ class Backward(Message):
     poison: int | None = None
 
 
+class StartProfiler(Message):
+    """Pay for the profiler's first start, which takes seconds and needs no turn on the GPU."""
+
+
 class Fetch(Message):
     pass
 
@@ -112,7 +116,20 @@ class Settle(Message):
     """Wait a moment for threads that the last call left running."""
 
 
-Request = Setup | Import | Construct | SetWeights | Load | Unload | OpenMailbox | Call | Backward | Fetch | Settle
+Request = (
+    Setup
+    | Import
+    | Construct
+    | SetWeights
+    | Load
+    | Unload
+    | OpenMailbox
+    | Call
+    | Backward
+    | Fetch
+    | Settle
+    | StartProfiler
+)
 
 
 class Done(Message):

@@ -15,7 +15,8 @@ from kprobe.worker.device import Elapsed
 from kprobe.worker.guards import GuardedAllocations, Guards
 
 _FLUSH_BYTES = 256 << 20
-_HEAD_START_CYCLES = 200_000
+_CYCLES_PER_MICROSECOND = 2000
+_HEAD_START_MICROSECONDS = 400, 4000
 _HOLD_CYCLES = 20_000_000
 _STICKY_ERRORS: dict[str, FaultKind] = {
     "illegal memory access": "out_of_bounds",
@@ -39,6 +40,8 @@ class GpuDevice:
         self._flush: torch.Tensor | None = None
         self._skipping = self._lost = False
         self._unseen_launches = 0
+        self._queueing = 0.0
+        """How long the host last took to queue a call, in microseconds."""
         self._count_graph_replays()
 
     def _count_graph_replays(self) -> None:
@@ -127,7 +130,8 @@ class GpuDevice:
         if cold_cache:
             self._driver.cuCtxResetPersistingL2Cache()  # lines that a candidate has pinned would survive the flush
         if head_start:
-            torch.cuda._sleep(_HEAD_START_CYCLES)
+            least, most = _HEAD_START_MICROSECONDS
+            torch.cuda._sleep(int(_CYCLES_PER_MICROSECOND * min(most, least + 2 * self._queueing)))
         if cold_cache:
             self._flush_cache()
         if not head_start:
@@ -136,6 +140,8 @@ class GpuDevice:
         began = perf_counter_ns()
         result = call()
         self._end.record(stream)
+        if not head_start:  # with one, a call that waits for the device would stretch it further and further
+            self._queueing = (perf_counter_ns() - began) / 1e3
         self._synchronize()
         ended = perf_counter_ns()
         self._idle.record(stream)

@@ -23,7 +23,7 @@ from kprobe.worker.device import Device, Elapsed, Launches
 from kprobe.worker.gpu import GpuDevice
 from kprobe.worker.integrity import Integrity, lazy_part
 from kprobe.worker.loading import Program
-from kprobe.worker.profiling import Profiler, nvtx_range
+from kprobe.worker.profiling import Profiler, nvtx_range, start_profiler
 from kprobe.worker.raised import describe_error
 from kprobe.worker.tracing import Tracer
 from kprobe.worker.triton_launches import TritonLaunches
@@ -71,6 +71,9 @@ class Host:
                 self._channel.send(self._call(request))
             case m.Backward():
                 self._channel.send(self._backward(self._receive(request.upstream), request.poison))
+            case m.StartProfiler():
+                start_profiler()
+                self._channel.send(m.Done())
             case m.Fetch():
                 self._send_result()
             case m.Settle():

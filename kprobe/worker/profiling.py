@@ -1,6 +1,7 @@
 """NVTX ranges, and a record of what the GPU did under them."""
 
 import functools
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
@@ -25,6 +26,20 @@ def _range(name: str) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _profile(keep: Callable[[torch.profiler.profile], None] | None) -> Iterator[None]:
+    warnings.filterwarnings("ignore", module="torch.profiler")
+    activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
+    with torch.profiler.profile(activities=activities, on_trace_ready=keep):
+        yield
+
+
+@functools.cache
+def start_profiler() -> None:
+    with _profile(None):
+        pass
+
+
 class Profiler(ExitStack):
     """While entered, records the device's work, with a range around each module call."""
 
@@ -35,8 +50,7 @@ class Profiler(ExitStack):
         self.trace: str | None = None
 
     def __enter__(self) -> "Profiler":
-        activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
-        self.enter_context(torch.profiler.profile(activities=activities, on_trace_ready=self._keep))
+        self.enter_context(_profile(self._keep))
         # Hooks would make torch.compile recompile, and it runs no submodule as such.
         for name, module in self._model.named_modules() if self._label != "compiled" else ():
             if name and not isinstance(module, torch.jit.ScriptModule):

@@ -1,0 +1,20 @@
+"""Workers that run the reference as a timed side. It is trusted, so one worker serves candidate after candidate."""
+
+from typing import Literal
+
+from kprobe.judge.casebook import Casebook
+from kprobe.judge.court import Court
+from kprobe.judge.subject import Program, Subject
+
+
+class Baselines:
+    def __init__(self, court: Court) -> None:
+        self._court = court
+        self._subjects: dict[str, Subject] = {}
+
+    def subject(self, book: Casebook, side: Literal["eager", "compiled"], *, tf32: bool) -> Subject:
+        program = Program(side, book.path, book.problem.source, tf32=tf32)
+        if side not in self._subjects:
+            self._subjects[side] = Subject(self._court, book, program, "cuda")
+        self._subjects[side].become(book, program)
+        return self._subjects[side]
