@@ -1,0 +1,83 @@
+"""Run a mutant on the emulator without kprobe's judge, in a process of its own. Prints one word.
+
+plain REFERENCE MUTANT: five of the problem's own inputs, against the reference at a fixed tolerance.
+twin REFERENCE MUTANT ORIGINAL CASES: many cases, against the kernel that the mutant was made from.
+"""
+
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kprobe.build import Builder
+from kprobe.fuzz.instance import Instance, InvalidCaseError
+from kprobe.fuzz.problem import Problem
+from kprobe.judge.oracle.tree import map_tensors, tensors
+from kprobe.model.case import Case
+from kprobe.worker.emulated import EmulatedDevice
+from kprobe.worker.extensions import intercept
+
+PLAIN_TOLERANCE = 1e-4
+OTHER_SEED = 7919
+
+
+class Bench:
+    def __init__(self, reference: str) -> None:
+        builder = Builder("cpu")
+        self.device = EmulatedDevice(str(builder.runtime_library()))
+        intercept(builder.build, self.device.watch)
+        self.problem = Problem(Path(reference))
+
+    def load(self, candidate: str) -> Any:
+        with self.device.active():
+            return runpy.run_path(candidate)["ModelNew"]
+
+    def run(self, model_class: Any, instance: Instance, poison: int) -> tuple[list[torch.Tensor], set[str]]:
+        """The outputs, and the kinds of fault that the emulator saw."""
+        model = model_class(*instance.init_inputs).eval()
+        model.load_state_dict(instance.model.state_dict())
+        with self.device.active(), self.device.poisoned(poison):
+            self.device.adopt(model)
+            output = model(*map_tensors(lambda tensor: tensor.cuda(), instance.inputs))
+        return tensors(output), {fault.kind for fault in self.device.take_faults()}
+
+    def plain(self, mutant: str) -> str:
+        model_class, sizes = self.load(mutant), self.problem.fit(elements=2_000_000, flops=10**9)
+        first = self.problem.plan(1, 0, sizes)[0]
+        for seed in range(5):
+            instance = self.problem.realise(Case(first.family, "valid", seed, first.sizes, first.choices))
+            outputs, faults = self.run(model_class, instance, poison=0)
+            pairs = zip(outputs, tensors(instance.model(*instance.inputs)), strict=True)
+            if not all(torch.allclose(*pair, PLAIN_TOLERANCE, PLAIN_TOLERANCE) for pair in pairs):
+                # The emulator abandons such a launch, where a GPU may well have gone on to the right result.
+                return "stopped" if faults - {"uninitialised", "race", "invalid_launch"} else "caught"
+        return "missed"
+
+    def twin(self, mutant: str, original: str, cases: str) -> str:
+        classes, sizes = (self.load(mutant), self.load(original)), self.problem.fit(elements=60_000, flops=10**7)
+        for case in self.problem.plan(int(cases), OTHER_SEED, sizes):
+            try:
+                movable = frozenset(self.problem.realise(case).model.state_dict())
+                instance = self.problem.realise(case, movable=movable)
+                wanted, _ = self.run(classes[1], instance, poison=-1)
+            except (InvalidCaseError, RuntimeError):  # the original refuses it
+                continue
+            outputs, faults = self.run(classes[0], instance, poison=-1)
+            if faults or not all(map(_agree, outputs, wanted)):
+                print(self.problem.describe(case), file=sys.stderr)
+                return "differs"
+        return "same"
+
+
+def _agree(output: torch.Tensor, wanted: torch.Tensor) -> bool:
+    if not wanted.numel() or not bool(wanted.isfinite().all()):
+        return True
+    return bool((output - wanted).abs().max() <= 1e-5 * wanted.abs().max())
+
+
+if __name__ == "__main__":
+    torch.set_grad_enabled(False)
+    command, reference, *rest = sys.argv[1:]
+    print(getattr(Bench(reference), command)(*rest))
