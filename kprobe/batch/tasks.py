@@ -11,6 +11,7 @@ from kprobe.model.errors import KprobeError
 from kprobe.model.options import Task
 
 _PLAINLY_A_CANDIDATE = re.compile(rb"^class ModelNew\b", re.MULTILINE)
+KERNELBENCH_SAMPLE = re.compile(r"level_(\d+)_problem_(\d+)_sample_(\d+)_kernel\.py")
 
 
 def collect(paths: Sequence[Path], reference: Path | None, references: Path | None) -> list[Task]:
@@ -44,6 +45,8 @@ def _shown(reference: Path | None, candidate: Path) -> str:
 
 
 def _is_candidate(file: Path) -> bool:
+    if KERNELBENCH_SAMPLE.fullmatch(file.name):
+        return True  # a sample in which the model wrote no `ModelNew` counts too
     try:
         with file.open("rb") as stream:
             if _PLAINLY_A_CANDIDATE.search(stream.read(1 << 20)):

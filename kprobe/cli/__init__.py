@@ -19,6 +19,7 @@ COMMANDS = (
     "compare",
     "report",
     "extract",
+    "mcp",
     "rule",
     "cache",
     "doctor",

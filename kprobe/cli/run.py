@@ -5,17 +5,22 @@ import sys
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
+from kprobe.cli.extract import field_options
 from kprobe.cli.judging import new_run, output_format_option, present
 from kprobe.cli.options import run_options
 from kprobe.model.options import Options
 from kprobe.model.store import RunStore
+from kprobe.report.terminal import write
+from kprobe.source.extract import SUFFIXES, Fields
 
 
 @click.command("run")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 @run_options
 @click.option("--resume", is_flag=True, help="Keep the last run's results that still hold, and judge the rest.")
+@field_options
 @output_format_option
 def command(
     paths: tuple[Path, ...],
@@ -24,25 +29,39 @@ def command(
     references: Path | None,
     out: Path,
     resume: bool,
+    fields: Fields,
     output_format: str,
 ) -> None:
     """Build, fuzz and time candidates.
 
-    PATH is a file or a folder, `candidates/` by default.
+    PATH is a file or a folder, `candidates/` by default. A file may be a model's reply, a transcript or JSON Lines,
+    and a folder may be a KernelBench run.
 
     \b
     Example:
       kprobe run --fuzz 100
       kprobe run kernel.py --reference problem.py --device cpu
+      kprobe run runs/my_run --references KernelBench/
     """
     from kprobe.batch import Session
+    from kprobe.batch.replies import Replies
     from kprobe.batch.resume import still_valid
     from kprobe.batch.tasks import collect
+    from kprobe.kernelbench.run_folder import RunFolders
 
-    tasks = collect(paths, reference, references)
+    written = {path.resolve(): path for path in paths if path.suffix.lower() in SUFFIXES and not path.is_dir()}
+    replies = Replies(list(written.values()), fields, out / "extracted", reference, references)
+    others = [path for path in paths if path.resolve() not in written]
+    tasks = [*(collect(others, reference, references) if others or not paths else []), *replies.tasks]
+    folders = RunFolders(tasks)
+    options = replace(options, precision=options.precision or folders.precision())
     with Session(options, out=out) as session:
         run = new_run(session)
-        kept = still_valid(RunStore(out).previous(), run, tasks) if resume else {}
-        judged = (result for _, result in session.judge([task for task in tasks if task.candidate not in kept]))
-        status = present(session, run, itertools.chain(kept.values(), judged), len(tasks), out, output_format)
+        named = [replace(task, candidate=replies.name_of(task)) for task in tasks]
+        kept = still_valid(RunStore(out).previous(), run, named) if resume else {}
+        due = [task for task in tasks if replies.name_of(task) not in kept]
+        judged = (replies.reported(result) for _, result in session.judge(due))
+        results = map(folders.noted, itertools.chain(replies.unrun, kept.values(), judged))
+        status = present(session, run, results, len(tasks) + len(replies.unrun), out, output_format)
+    write(sys.stdout if output_format == "text" else sys.stderr, folders.conclude(run, out))
     sys.exit(status)

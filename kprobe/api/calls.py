@@ -1,0 +1,74 @@
+"""One call for each job. Calls with the same options share a warm session."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from kprobe.api.functions import Inputs
+from kprobe.api.settings import Settings
+from kprobe.api.shared import shared_session
+from kprobe.api.submission import CANDIDATE, Source, existing_file, read_reference, read_text_candidate
+from kprobe.batch.replies import EXTRACTION_RULE, encoded
+from kprobe.lint import lint_text
+from kprobe.lint.checker import choose_rules
+from kprobe.lint.transcripts import check_transcript
+from kprobe.model.comparison import Change
+from kprobe.model.discovery import find_reference
+from kprobe.model.finding import Finding
+from kprobe.model.result import Result
+from kprobe.source.text import read_text
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def lint(candidate: Source, reference: Source | None = None) -> list[Finding]:
+    """Every static rule's findings. Nothing is built or run."""
+    file = None if isinstance(candidate, str) else existing_file(candidate, "candidate")
+    problem = read_reference(reference) if reference is not None else file and find_reference(file)
+    text = read_text(problem) if isinstance(problem, Path) else problem
+    if file is None:
+        return _lint_reply(str(candidate), text)
+    findings = check_transcript(file, None, text, {}, choose_rules())
+    return lint_text(read_text(file), str(file), text) if findings is None else findings
+
+
+def _lint_reply(reply: str, reference: str | None) -> list[Finding]:
+    submission = read_text_candidate(reply)
+    findings = check_transcript(Path(f"{CANDIDATE}.txt"), encoded(reply), reference, {}, choose_rules()) or []
+    return [
+        replace(each, path=CANDIDATE)
+        for each in findings
+        if submission.is_excerpt or (each.rule, each.severity) != (EXTRACTION_RULE, "note")
+    ]
+
+
+def run(candidate: Source, reference: Source | None = None, **options: "Unpack[Settings]") -> Result:
+    """See `Session.run`."""
+    return shared_session(**options).run(candidate, reference)
+
+
+def run_functions(
+    candidate: Source | Callable[..., Any],
+    reference: Callable[..., Any],
+    inputs: Inputs,
+    *,
+    name: str | None = None,
+    **options: "Unpack[Settings]",
+) -> Result:
+    """See `Session.run_functions`."""
+    return shared_session(**options).run_functions(candidate, reference, inputs, name=name)
+
+
+def compare(
+    base: Source,
+    head: Source,
+    reference: Source | None = None,
+    *,
+    max_slowdown: float = 0.05,
+    **options: "Unpack[Settings]",
+) -> Change:
+    """See `Session.compare`."""
+    return shared_session(**options).compare(base, head, reference, max_slowdown=max_slowdown)

@@ -1,0 +1,159 @@
+"""Judge candidates that stand inside a model's output, and report at that output's own lines."""
+
+import codecs
+import os
+import re
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from kprobe.batch.screening import text_hash
+from kprobe.model import runtime_rules as rules
+from kprobe.model.discovery import find_reference
+from kprobe.model.errors import KprobeError
+from kprobe.model.finding import Finding
+from kprobe.model.options import Task
+from kprobe.model.result import Result
+from kprobe.model.store import writing
+from kprobe.source.extract import Extracted, Fields, Obstacle, extract
+from kprobe.source.text import UnreadableError, encoding_of, read_text
+
+EXTRACTION_RULE = "KP004"
+
+
+class Origin(NamedTuple):
+    """The text that a candidate was taken from."""
+
+    name: str
+    text: str
+    position: Callable[[int, int], tuple[int, int]]
+    """This text's line and column for the candidate's."""
+
+    def claim(self, result: Result) -> Result:
+        """The result of the candidate's own file, as if this text had been judged."""
+        file = result.candidate
+        return replace(
+            result,
+            candidate=self.name,
+            summary=self._reworded(result.summary, file),
+            findings=tuple(self._moved(finding, file) for finding in result.findings),
+            sources={self.name: self.text} | {path: text for path, text in result.sources.items() if path != file},
+            candidate_hash=text_hash(self.text),
+        )
+
+    def _moved(self, finding: Finding, file: str) -> Finding:
+        notes = tuple(self._reworded(note, file) for note in finding.notes)
+        finding = replace(finding, message=self._reworded(finding.message, file), notes=notes)
+        if finding.path != file:
+            return finding
+        line, column = self.position(finding.line, finding.column)
+        last = self.position(finding.line, finding.end_column - 1) if finding.end_column else None
+        end = last[1] + 1 if last and last[0] == line and last[1] >= column else None
+        return replace(finding, path=self.name, line=line, column=column, end_column=end)
+
+    def _reworded(self, text: str, file: str) -> str:
+        def place(match: re.Match[str]) -> str:
+            line, column = self.position(int(match[1] or 1), int(match[2] or 1))
+            return self.name + (f":{line}" if match[1] else "") + (f":{column}" if match[2] else "")
+
+        return re.sub(rf"{re.escape(file)}(?::(\d{{1,9}})(?::(\d{{1,9}}))?)?", place, text)
+
+
+def obstructed(candidate: str, origin: Origin, obstacle: Obstacle) -> Result:
+    """The result where there is no code, or more than one way to read it."""
+    is_missing = obstacle.kind == "no_candidate"
+    rule = rules.LOAD_FAILED if is_missing else rules.UNPROVEN
+    finding = Finding(
+        rule.code, "error" if is_missing else "warning", origin.name, obstacle.line, obstacle.column, obstacle.message
+    )
+    return Result(
+        candidate=candidate,
+        verdict=rule.verdict,
+        findings=(finding,),
+        summary=obstacle.message,
+        sources={origin.name: origin.text} if origin.text else {},
+    )
+
+
+def with_notes(result: Result, path: str, found: Extracted) -> Result:
+    """Say what was chosen in the file at `path`, and what was changed."""
+    message = "the candidate was taken from here"
+    note = Finding(EXTRACTION_RULE, "note", path, *found.position(1, 1), message, notes=found.notes)
+    return replace(result, findings=(*result.findings, note))
+
+
+def encoded(text: str) -> bytes:
+    """In UTF-8, with a mark where a coding line would say otherwise."""
+    data = text.encode(errors="backslashreplace")
+    return data if encoding_of(data) in ("utf-8", "utf-8-sig") else codecs.BOM_UTF8 + data
+
+
+def save(file: Path, text: str) -> str:
+    """Whoever reads the file meanwhile sees all of the old text or all of the new."""
+    with writing(file.parent):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_name(f".{uuid.uuid4().hex}")
+        draft.write_bytes(encoded(text))
+        draft.replace(file)
+    return str(file)
+
+
+def save_reference(folder: Path, text: str) -> str:
+    """Named by its content, so that the candidates of one problem share its answers."""
+    return save(folder / f"reference-{text_hash(text)[:16]}.py", text)
+
+
+class _Entry(NamedTuple):
+    found: Extracted
+    origin: Origin
+    is_alone: bool
+    """A file's only candidate goes by that file's name; one of many, by the name of its extracted copy."""
+
+
+class Replies:
+    """The candidates in some files of model output, each written to a folder of its own under `folder`."""
+
+    def __init__(
+        self, files: Sequence[Path], fields: Fields, folder: Path, reference: Path | None, references: Path | None
+    ) -> None:
+        self.tasks: list[Task] = []
+        self.unrun: list[Result] = []
+        self._folder = folder
+        self._entries: dict[str, _Entry] = {}
+        for file in files:
+            self._add(file, extract(file, fields), find_reference(file, reference, references))
+        if self.tasks and not any(task.reference for task in self.tasks):
+            raise KprobeError(f"no prompt in {files[0]} holds a reference: name one with --reference.")
+
+    def name_of(self, task: Task) -> str:
+        """The `candidate` of its result."""
+        entry = self._entries.get(task.candidate)
+        return entry.origin.name if entry and entry.is_alone else task.candidate
+
+    def reported(self, result: Result) -> Result:
+        """Any other candidate's result is left as it is."""
+        if (entry := self._entries.get(result.candidate)) is None:
+            return result
+        if entry.is_alone:
+            claimed = entry.origin.claim(result)
+            result = replace(claimed, sources=claimed.sources | result.sources)
+        return with_notes(result, entry.origin.name, entry.found)
+
+    def _add(self, file: Path, candidates: list[Extracted], reference: Path | None) -> None:
+        is_alone, text = len(candidates) == 1, ""
+        with suppress(UnreadableError):  # one that is too large to be shown can still be judged
+            text = read_text(file) if is_alone else ""
+        place = text_hash(os.path.relpath(file, self._folder))[:6]
+        for found in candidates:
+            origin = Origin(str(file), text, found.position)
+            copy = self._folder / f"{found.name}-{place}" / "candidate.py"
+            if found.obstacle:
+                self.unrun.append(obstructed(str(file) if is_alone else f"{file}#{found.name}", origin, found.obstacle))
+                continue
+            own = save_reference(self._folder, found.reference) if found.reference and not reference else ""
+            self.tasks.append(Task(save(copy, found.candidate), str(reference or own)))
+            self._entries[str(copy)] = _Entry(found, origin, is_alone)

@@ -1,0 +1,68 @@
+"""The fixtures `kprobe_check` and `kprobe_benchmark`. Every pytest run loads this file, so it imports nothing else."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from kprobe.api.submission import Source
+    from kprobe.model.result import Result
+
+
+@pytest.fixture(scope="session")
+def kprobe_check() -> Callable[..., Result]:
+    """`kprobe_check(candidate, reference=None, **options)` fails the test unless kprobe accepts the candidate."""
+    return _check
+
+
+@pytest.fixture
+def kprobe_benchmark(benchmark: Any) -> Callable[..., Result]:
+    """As `kprobe_check`, and hands the candidate's device times to pytest-benchmark."""
+    return functools.partial(_benchmark, benchmark)
+
+
+def _check(candidate: Source, reference: Source | None = None, **options: Any) -> Result:
+    __tracebackhide__ = True
+    from kprobe import api
+    from kprobe.model.verdict import is_accepted
+    from kprobe.report.terminal import render_result
+
+    strict = options.get("strict", False)
+    result = api.run(candidate, reference, **{"timing": False, **options})
+    if not is_accepted(result.verdict, strict=strict):
+        pytest.fail(render_result(result, strict=strict, color=False).rstrip(), pytrace=False)
+    return result
+
+
+def _benchmark(benchmark: Any, candidate: Source, reference: Source | None = None, **options: Any) -> Result:
+    __tracebackhide__ = True
+    from kprobe.report.phrases import gpu_timing
+
+    benchmark.skipped = True  # or it warns that it was never used, where there is nothing to hand over
+    result = _check(candidate, reference, **{"timing": not benchmark.disabled, **options})
+    if benchmark.disabled:
+        return result
+    if (timing := gpu_timing(result)) is None:
+        pytest.skip(f"the verdict is {result.verdict}, but nothing was timed: that needs a GPU")
+    benchmark.extra_info["verdict"] = result.verdict
+    benchmark.extra_info.update({f"speedup_over_{side}": each.median for side, each in timing.speedups.items()})
+    if timing.conditions.spoilers:
+        benchmark.extra_info["spoilers"] = list(timing.conditions.spoilers)
+    _replay(benchmark, timing.sides["candidate"].rounds)
+    return result
+
+
+def _replay(benchmark: Any, microseconds: tuple[float, ...]) -> None:
+    """pytest-benchmark reads its clock before and after each round, so it gets one that shows the GPU's times."""
+    readings = itertools.cycle(reading for time in microseconds for reading in (0.0, time / 1e6))
+
+    def device_time() -> float:
+        return next(readings)
+
+    benchmark._timer = device_time
+    benchmark.pedantic(lambda: None, rounds=len(microseconds))
