@@ -18,8 +18,10 @@ _MENTIONS_LIBRARY = re.compile(
     r"incomplete type|forward declaration|redefinition|ambiguous|deleted function|'(?:std|torch|at|c10|py|pybind11)\b"
     r"|was not declared|has not been declared|does not name a type|expected constructor|kprobe"
 )
+_UNKNOWN_NAME = re.compile(r"not (?:been )?declared|not a member|does not name|No such file")
+_TORCH_NAME = re.compile(r"\b(?:torch|at|c10|py|pybind11)\b|incomplete type|expected constructor")
 _LOOKS_LIKE_CUDA = re.compile(
-    r"""(?:^|[\s'"<(:/])(?:(?i:cu)[a-zA-Z]|__\w|nv[a-z_]|(?:thrust|wmma|cg|cooperative_groups|kpemu|THC\w*)\b|C10_CUDA
+    r"""(?:^|[\s'"<(:/])(?:(?i:cu)[a-zA-Z]|__(?!cxx11|gnu_cxx)\w|nv[a-z_]|(?:thrust|wmma|cg|cooperative_groups|kpemu|THC\w*)\b|C10_CUDA
         |AT_CUDA|atomic[A-Z]|gpuAtomic|tex\dD|surf\dD|make_\w+\d\b|h2?(?:exp|log|sqrt|rsqrt|rcp|sin|cos|tanh)
         |half2?\b|mma\.h|(?:ATen|c10)/|device_\w+\.h|sm_\d\d_)""",
     re.VERBOSE,
@@ -53,3 +55,12 @@ def looks_like_cuda(log: Log) -> bool:
     """Whether the first error names something that a real CUDA installation might provide."""
     message = log.errors[0].message.partition("; did you mean")[0]
     return _LOOKS_LIKE_CUDA.search(message) is not None or ": Permission denied" in message
+
+
+def lacks_cuda_name(log: Log) -> bool:
+    return _UNKNOWN_NAME.search(log.errors[0].message) is not None and looks_like_cuda(log)
+
+
+def names_torch(log: Log) -> bool:
+    """Whether the first error is about a part of PyTorch that more of its headers would bring."""
+    return _TORCH_NAME.search(log.errors[0].message) is not None and not lacks_cuda_name(log)

@@ -26,7 +26,7 @@ _DIFFERS_ON_HOST = re.compile(
 )
 _UNDECLARED = re.compile(
     r"""identifier "(\w+)" is undefined|'(?!__)(\w+)' was not declared in this scope"""
-    r"|'(\w+)' is not a member of '(?:at|c10|torch)::cuda'"
+    r"|'(\w+)' (?:is not a member of|in namespace) '(?:at|c10)::cuda'"
 )
 _MISSING_FILE = re.compile(r"^kp_\w+:\d+:\d+: fatal error: \S+: No such file", re.MULTILINE)
 _LINE_MARKER = re.compile(r'^# \d+ "(.*)".*\n', re.MULTILINE)

@@ -6,7 +6,13 @@ import re
 
 from kprobe import emulator
 from kprobe.build import certainty, flags
-from kprobe.build.blame import holds_on_any_gpu_machine, looks_like_cuda, may_need_more_headers
+from kprobe.build.blame import (
+    holds_on_any_gpu_machine,
+    lacks_cuda_name,
+    looks_like_cuda,
+    may_need_more_headers,
+    names_torch,
+)
 from kprobe.build.diagnostics import Log
 from kprobe.build.fast import FastCompilation, Faulty
 from kprobe.build.halves import SplitProject
@@ -105,11 +111,11 @@ class EmulatedBuild:
             raise Rejected("candidate", log)
         is_cuda = unit.language == "cuda"
         is_final |= certainty.is_certain(log, from_nvcc=False)
-        is_final |= is_cuda and (self._lacks_what_it_names(log) or not may_need_more_headers(log))
-        if is_final or not _names_torch(log):
+        is_final |= is_cuda and ((bool(self._constructs) and lacks_cuda_name(log)) or not may_need_more_headers(log))
+        if is_final or not names_torch(log):
             self._check(unit, thoroughly=is_final and is_cuda)
-        # What compiles for a GPU against the lean headers gains nothing from more.
-        if is_final or (self._is_valid.get(unit) and looks_like_cuda(log)):
+        # More of PyTorch's headers would not teach the emulator a name of CUDA's.
+        if is_final or (self._is_valid.get(unit) and lacks_cuda_name(log)):
             is_ours = self._is_valid.get(unit) or looks_like_cuda(log) or (is_cuda and self._constructs)
             raise self._unsupported(log) if is_ours else Rejected("candidate", log)
 
@@ -148,9 +154,6 @@ class EmulatedBuild:
                     found.append(Diagnostic(f"the emulator lacks {construct}", Place(name, line, 0)))
         return found
 
-    def _lacks_what_it_names(self, log: Log) -> bool:
-        return bool(self._constructs) and looks_like_cuda(log)
-
     def _unsupported(self, log: Log) -> Rejected:
         errors = [Diagnostic(f"the emulator cannot build this: {error.message}", error.place) for error in log.errors]
         return Rejected("unsupported", Log(log.text, [*self._constructs, *errors]))
@@ -160,10 +163,3 @@ def _usual(options: list[str]) -> list[str]:
     if (kept := flags.for_host(options)) is None:
         raise Unusual("a flag is unusual")
     return kept
-
-
-def _names_torch(log: Log) -> bool:
-    return (
-        re.search(r"\b(?:torch|at|c10|py|pybind11)\b|incomplete type|expected constructor", log.errors[0].message)
-        is not None
-    )

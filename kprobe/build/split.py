@@ -164,8 +164,8 @@ class _Splitter:
         return done != opening
 
     def _replace_body(self, opening: int, end: int, statements: str) -> None:
-        self.host.insert(opening + 1, f" {statements} ")
-        self._remove(self.host, opening + 1, end - 1)
+        self.host.insert(opening + 1, f" {statements} }}")
+        self._remove(self.host, opening + 1, end)
 
     def _remove(self, half: Text, start: int, end: int) -> None:
         """All but the directives, whose reach goes beyond a declaration."""

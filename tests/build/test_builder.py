@@ -10,6 +10,7 @@ import torch
 from msgspec.structs import replace
 from torch.utils import cpp_extension
 
+from kprobe import sandbox
 from kprobe.build import Builder, workshop
 from kprobe.build.toolchain import Toolchain
 from kprobe.model.errors import KprobeError
@@ -155,8 +156,6 @@ def test_without_nvcc_a_name_that_looks_like_cudas_gets_the_benefit_of_the_doubt
 
 
 def test_a_build_cannot_read_other_files(builder, tmp_path):
-    from kprobe import sandbox
-
     if sandbox.missing():
         pytest.skip("this machine cannot confine a process")
     (tmp_path / "answer.h").write_text("#error forty-two")

@@ -69,7 +69,7 @@ def test_an_edit_inside_a_kernel_rebuilds_only_the_device_half(compile_halves, m
         ),
         ("#define G __device__ int g() { return 1; }\nG void f() {}\n__global__ void k(int* x) { *x = g(); }", Unusual),
         ("float f(float x) { return rsqrtf(x); }", Unusual),
-        ("template <class T> __global__ void k(T* x) { *x = nullptr; }\nvoid f(int* x) { k<<<1, 1>>>(x); }", Faulty),
+        ("template <class T> __global__ void k(T* x) { *x = x; }\nvoid f(int* x) { k<<<1, 1>>>(x); }", Faulty),
         ("__global__ void k(int* x) { __shared__ int s[1 << 20]; s[*x] = 1; __syncthreads(); *x = s[0]; }", Faulty),
     ],
 )

@@ -61,6 +61,9 @@ namespace at {
 using KPROBE_ACCESSOR_NAMESPACE::RestrictPtrTraits;
 }
 
+// Empty, so that `using` lines survive, and so that an error names what is missing from them.
+namespace at::cuda {}
+namespace c10::cuda {}
 namespace nvcuda::wmma {}
 namespace cooperative_groups {}
 
