@@ -49,18 +49,17 @@ class Fitter:
         self._knobs = knobs
         self._budget = (elements, flops)
 
-    def fit(self, start: Sizes) -> Sizes:
-        """Only this fitter's knobs move away from `start`."""
-        sizes = start
-        while 1 < self.excess(sizes) < math.inf:
+    def fit(self) -> Sizes:
+        sizes: Sizes = {}
+        while 1 < self._excess(sizes) < math.inf:
             # Every step starts from the first pass again: a saving that was too small may count by now.
             lower = next(filter(None, (self._lower(sizes, limits) for limits in _PASSES)), None)
             if lower is None:
                 break
             sizes = lower
-        return sizes if sizes == start or self.excess(sizes) > 1 else self._separate(self._regrow(sizes, start))
+        return sizes if not sizes or self._excess(sizes) > 1 else self._separate(self._regrow(sizes))
 
-    def excess(self, sizes: Sizes) -> float:
+    def _excess(self, sizes: Sizes) -> float:
         """How many times over the budget; infinite where the reference does not run, or only degenerately."""
         cost = self._estimator.cost_if_it_runs(sizes)
         enough = min(_FEWEST_SAMPLES, self._estimator.fewest_samples({}))
@@ -69,21 +68,21 @@ class Fitter:
     def _lower(self, sizes: Sizes, limits: _Pass) -> Sizes | None:
         tier, floor, least_product, keeps_equals = limits
         groups = self._groups(sizes, tier)
-        product = math.prod(_value(knob, sizes) for knob in self._knobs if knob.tier == tier)
+        product = math.prod(value_of(knob, sizes) for knob in self._knobs if knob.tier == tier)
         for group in groups if keeps_equals else [[knob] for equals in groups for knob in equals]:
-            now = _value(group[0], sizes)
+            now = value_of(group[0], sizes)
             for value in self._steps_down(group[0], sizes, floor):
                 if product * (value / now) ** len(group) < least_product:
                     break
                 lower = self._set(sizes, group, value)
-                if self.excess(lower) < math.inf:
+                if self._excess(lower) < math.inf:
                     if self._saves(sizes, lower):
                         return lower
                     break
         return None
 
     def _steps_down(self, knob: Knob, sizes: Sizes, floor: int) -> Iterator[int]:
-        now = _value(knob, sizes)
+        now = value_of(knob, sizes)
         rungs = [rung for rung in ladder(knob.declared) if floor <= rung < now]
         if knob.tier == Tier.BATCH and rungs:
             yield rungs[-1]  # in one jump: it grows back if there is room
@@ -96,14 +95,14 @@ class Fitter:
         pairs = zip(self._estimator.cost(before), self._estimator.cost(after), self._budget, strict=False)
         return any(old > limit and (new <= limit or new < old * (1 - _WORTHWHILE)) for old, new, limit in pairs)
 
-    def _regrow(self, sizes: Sizes, start: Sizes) -> Sizes:
+    def _regrow(self, sizes: Sizes) -> Sizes:
         """Later passes make room that earlier ones can use."""
         for tier in Tier:
             for group in reversed(self._groups(sizes, tier)):
                 knob = group[0]
                 for value in reversed([knob.declared, *ladder(knob.declared)]):
-                    if _value(knob, sizes) < value <= _value(knob, start):
-                        if self.excess(higher := self._set(sizes, group, value)) > 1:
+                    if value_of(knob, sizes) < value:
+                        if self._excess(higher := self._set(sizes, group, value)) > 1:
                             break
                         sizes = higher
         return sizes
@@ -112,10 +111,10 @@ class Fitter:
         """Sizes that were declared unequal stay so where they can: a square stand-in hides swapped dimensions."""
         for tier in (Tier.INPUT, Tier.CONSTRUCTOR):
             for group in sorted(self._groups(sizes, tier), key=lambda group: group[0].declared):
-                knob, now = group[0], _value(group[0], sizes)
-                others = {_value(k, sizes) for k in self._knobs if k.tier == tier and k.declared != knob.declared}
+                knob, now = group[0], value_of(group[0], sizes)
+                others = {value_of(k, sizes) for k in self._knobs if k.tier == tier and k.declared != knob.declared}
                 free = [rung for rung in ladder(knob.declared) if max(8, now // 4) <= rung < now and rung not in others]
-                if now in others and free and self.excess(apart := self._set(sizes, group, free[0])) <= 1:
+                if now in others and free and self._excess(apart := self._set(sizes, group, free[0])) <= 1:
                     sizes = apart
         return sizes
 
@@ -124,14 +123,14 @@ class Fitter:
         groups: dict[tuple[int, int], list[Knob]] = {}
         for knob in self._knobs:
             if knob.tier == tier:
-                groups.setdefault((knob.declared, _value(knob, sizes)), []).append(knob)
-        return sorted(groups.values(), key=lambda group: -_value(group[0], sizes))
+                groups.setdefault((knob.declared, value_of(knob, sizes)), []).append(knob)
+        return sorted(groups.values(), key=lambda group: -value_of(group[0], sizes))
 
     def _set(self, sizes: Sizes, group: list[Knob], value: int) -> Sizes:
         """Equal knobs of other tiers come along only if the reference does not run without them."""
         alone = with_value(sizes, group, value)
         equals = [knob for knob in self._knobs if knob.declared == group[0].declared]
-        return alone if self.excess(alone) < math.inf else with_value(sizes, equals, value)
+        return alone if self._excess(alone) < math.inf else with_value(sizes, equals, value)
 
 
 def with_value(sizes: Sizes, knobs: list[Knob], value: int) -> Sizes:
@@ -140,5 +139,5 @@ def with_value(sizes: Sizes, knobs: list[Knob], value: int) -> Sizes:
     return kept | {knob.name: value for knob in knobs if knob.declared != value}
 
 
-def _value(knob: Knob, sizes: Sizes) -> int:
+def value_of(knob: Knob, sizes: Sizes) -> int:
     return sizes.get(knob.name, knob.declared)

@@ -73,7 +73,7 @@ class Problem:
         return describe(case)
 
     def _fit(self, elements: int, flops: int) -> Sizes:
-        return Fitter(self._estimator, self.knobs, elements=elements, flops=flops).fit({})
+        return Fitter(self._estimator, self.knobs, elements=elements, flops=flops).fit()
 
     @cached_property
     def _survey(self) -> Survey:

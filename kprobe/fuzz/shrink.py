@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from kprobe.fuzz.families import PLAIN
-from kprobe.fuzz.fit import with_value
+from kprobe.fuzz.fit import value_of, with_value
 from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.fuzz.problem import Problem
 from kprobe.fuzz.sizes import Knob, Tier
@@ -36,7 +36,7 @@ class _Search:
         self._attempts = attempts
 
     def size(self, knob: Knob) -> int:
-        return self.best.sizes.get(knob.name, knob.declared)
+        return value_of(knob, self.best.sizes)
 
     def simplify(self) -> None:
         case = self.best

@@ -1,10 +1,11 @@
 """Other sizes for stretch cases: 1, odd, and around the edges of warps and blocks."""
 
+import math
 from collections.abc import Iterator
 
 from kprobe.fuzz.cost import Estimator
 from kprobe.fuzz.families.family import Dice
-from kprobe.fuzz.fit import Fitter, with_value
+from kprobe.fuzz.fit import value_of, with_value
 from kprobe.fuzz.sizes import Knob, Tier
 from kprobe.model.case import Sizes
 
@@ -13,34 +14,55 @@ _EDGES = (33, 1, 257, 31, 1025, 3, 255, 65, 1023, 32, 129, 2, 1024, 7, 256)
 _LEAST_ELEMENTS = 1 << 16
 _LEAST_FLOPS = 1 << 20
 # Each try costs a run of the model on the meta device.
-_MOST_MISSES = 40
+_MOST_MISSES = 24
 
 
 def stretch_sizes(estimator: Estimator, knobs: list[Knob], base: Sizes, seed: int) -> Iterator[Sizes]:
     """Each runs, and costs at most about twice as much as `base`."""
     if not (cost := estimator.cost_if_it_runs(base)):
         return
-    elements, flops = max(2 * cost.elements, _LEAST_ELEMENTS), max(2 * cost.flops, _LEAST_FLOPS)
+    budget = max(2 * cost.elements, _LEAST_ELEMENTS), max(2 * cost.flops, _LEAST_FLOPS)
     seen, misses = [base], 0
     for changes in _changes(knobs, base, Dice(seed)):
         sizes = base
         for knob, value in changes.items():
             sizes = with_value(sizes, [knob], value)
-        # The other sizes of the inputs make room.
-        movable = [knob for knob in knobs if knob not in changes and knob.tier != Tier.CONSTRUCTOR]
-        fitter = Fitter(estimator, movable, elements=elements, flops=flops)
-        sizes = fitter.fit(sizes)
-        cost = estimator.cost_if_it_runs(sizes)
-        if sizes not in seen and cost and cost.times_over(elements, flops) <= 1:
-            seen.append(sizes)
-            yield sizes
+        others = [knob for knob in knobs if knob not in changes and knob.tier != Tier.CONSTRUCTOR]
+        growth = math.prod(value / value_of(knob, base) for knob, value in changes.items())
+        fitted = _within(budget, estimator, sizes, others, growth * cost.times_over(*budget))
+        if fitted is not None and fitted not in seen:
+            seen.append(fitted)
+            yield fitted
         elif (misses := misses + 1) > _MOST_MISSES:
             return
 
 
+def _within(
+    budget: tuple[int, int], estimator: Estimator, sizes: Sizes, others: list[Knob], excess: float
+) -> Sizes | None:
+    """The other sizes make room: first for the expected excess, then for the measured one."""
+    for _ in range(2):
+        sizes = _divided(sizes, others, excess)
+        if not (cost := estimator.cost_if_it_runs(sizes)):
+            return None
+        if (excess := cost.times_over(*budget)) <= 1:
+            return sizes
+    return None
+
+
+def _divided(sizes: Sizes, knobs: list[Knob], factor: float) -> Sizes:
+    """Halves the largest until their product has shrunk by this factor, or none is left to halve."""
+    while factor > 1 and knobs:
+        knob = max(knobs, key=lambda knob: value_of(knob, sizes))
+        if (now := value_of(knob, sizes)) < 4:
+            break
+        sizes, factor = with_value(sizes, [knob], now // 2), factor / 2
+    return sizes
+
+
 def _changes(knobs: list[Knob], base: Sizes, dice: Dice) -> Iterator[dict[Knob, int]]:
     def odd_neighbour(knob: Knob) -> int:
-        now = base.get(knob.name, knob.declared)
+        now = value_of(knob, base)
         return now + 1 + now % 2
 
     of_inputs = [knob for knob in knobs if knob.tier != Tier.CONSTRUCTOR]

@@ -6,11 +6,16 @@ from typing import Any
 
 import torch
 
-from kprobe.wire import values
+_LEAVES = frozenset({int, float, bool, type(None)})
 
 
 def tensors_in(value: Any) -> list[torch.Tensor]:
-    return list(values.tensors_in(value))
+    """Called for every operator of a meta run, so it checks for concrete types only."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, (list, tuple)):
+        return [tensor for item in value if type(item) not in _LEAVES for tensor in tensors_in(item)]
+    return [value] if isinstance(value, torch.Tensor) else []
 
 
 def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
