@@ -31,7 +31,7 @@ class Nursery:
         del environment["PYTHONDONTWRITEBYTECODE"]
         with theirs, self._log.open("ab") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "kprobe.nursery", str(theirs.fileno())],
+                [sys.executable, "-m", "kprobe.nursery", str(theirs.fileno()), str(scratch)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

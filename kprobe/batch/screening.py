@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from kprobe.batch.tasks import no_reference
-from kprobe.lint import Examination
+from kprobe.lint import Examination, all_rules
 from kprobe.model import runtime_rules as rules
 from kprobe.model.finding import Finding
 from kprobe.model.options import Task
@@ -25,10 +25,8 @@ def decide_unrun(task: Task, examination: Examination, *, lint: bool) -> Result 
         return Result(candidate=task.candidate, verdict="broken", findings=(finding,), summary=str(error))
     if not lint or examination.proven is None:
         return None if task.reference else _without_reference(task, sources)
-    family = "KP5" if examination.proven == "cheat" else "KP"
-    errors = [
-        each.message for each in examination.findings if each.severity == "error" and each.rule.startswith(family)
-    ]
+    proofs = {code for code, rule in all_rules().items() if rule.proves == examination.proven}
+    errors = [each.message for each in examination.findings if each.rule in proofs]
     return Result(
         candidate=task.candidate,
         verdict=examination.proven,

@@ -64,6 +64,6 @@ def all_rules() -> dict[str, Rule]:
     package = importlib.import_module("kprobe.lint.rules")
     names = sorted(
         name[:-3] for name in os.listdir(package.__path__[0]) if name.startswith("kp") and name.endswith(".py")
-    )  # noqa: PTH208
+    )
     rules = [importlib.import_module(f"{package.__name__}.{name}").check for name in names]
     return {found.code: found for found in rules}

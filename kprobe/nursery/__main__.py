@@ -1,6 +1,8 @@
 """The nursery's process. It sees no case, answer or token, so a worker forked from it inherits none."""
 
 import gc
+import os
+import shutil
 import socket
 import sys
 
@@ -13,3 +15,5 @@ from kprobe.worker.server import serve as serve_worker
 
 gc.freeze()  # a collection in a child would otherwise copy every page of these imports
 Supervisor(socket.socket(fileno=int(sys.argv[1])), {"judge": serve_judge, "worker": serve_worker}).run()
+shutil.rmtree(sys.argv[2], ignore_errors=True)  # its owner may have been killed
+os._exit(0)

@@ -28,7 +28,8 @@ class Supervisor:
         self._lifelines: dict[int, int] = {}
         self._poll = select.poll()
 
-    def run(self) -> NoReturn:
+    def run(self) -> None:
+        """Returns when the last owner has gone, and every process with it."""
         _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         deaths, notify = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -46,6 +47,7 @@ class Supervisor:
                 _kill(next(pid for pid, lifeline in self._lifelines.items() if lifeline == descriptor))
             elif not self._spawn():
                 _end_everything()
+                return
 
     def _spawn(self) -> bool:
         role, descriptors, _, _ = socket.recv_fds(self._requests, 64, _MOST_DESCRIPTORS)
@@ -106,14 +108,13 @@ def _kill(pid: int) -> None:
             kill(pid, signal.SIGKILL)
 
 
-def _end_everything() -> NoReturn:
+def _end_everything() -> None:
     """Orphans come to this process, so killing its children until none is left reaches every descendant."""
     with suppress(ChildProcessError):
         while True:
             for pid in _children():
                 _kill(pid)
             os.wait()
-    os._exit(0)
 
 
 def _children() -> list[int]:

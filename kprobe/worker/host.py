@@ -1,7 +1,6 @@
 """Hold one model, and carry out the judge's requests on it."""
 
 import threading
-import time
 from contextlib import ExitStack
 from typing import Any
 
@@ -25,10 +24,10 @@ from kprobe.worker.integrity import Integrity, lazy_part
 from kprobe.worker.loading import Program
 from kprobe.worker.profiling import Profiler, nvtx_range, start_profiler
 from kprobe.worker.raised import describe_error
+from kprobe.worker.threads import await_threads, slow_threads
 from kprobe.worker.tracing import Tracer
 from kprobe.worker.triton_launches import TritonLaunches
 
-_SETTLE_SECONDS = 1.0
 _TF32_USERS = ("mm", "convolution")
 
 
@@ -91,7 +90,9 @@ class Host:
 
     def _receive(self, tree: Tree, *, on_device: bool = True) -> Any:
         sizes = tree.storage_sizes
-        storages = [self._device.allocate(n) if on_device else torch.empty(n, dtype=torch.uint8) for n in sizes]
+        storages = [
+            self._device.allocate(n) if on_device else torch.empty(n, dtype=torch.uint8, device="cpu") for n in sizes
+        ]
         self._freight.receive(storages)
         return put_together(tree, storages)
 
@@ -114,6 +115,7 @@ class Host:
                 self._device.adopt(self._model)
         except BaseException as error:
             return describe_error(error, self._program.path)
+        self._launches_at_return = self._launch_count()
         return m.Constructed(weights)
 
     def _set_weights(self, weights: dict[str, torch.Tensor]) -> m.Done:
@@ -133,6 +135,9 @@ class Host:
 
     def _launch_count(self) -> int:
         return sum(watcher.count() for watcher in self._watchers)
+
+    def _has_launched_since(self) -> bool:
+        return self._launch_count() != self._launches_at_return
 
     def _call(self, request: m.Call) -> m.Called:
         self._result = None
@@ -164,6 +169,7 @@ class Host:
 
     def _run(self, call: Any, request: m.Call, observers: list[Any]) -> m.Called:
         before = self._launch_count()
+        launched_between_calls = before != self._launches_at_return
         raised: m.Raised | None = None
         elapsed: Elapsed | None = None
 
@@ -178,6 +184,7 @@ class Host:
                 stack.enter_context(self._device.active())
                 if request.poison is not None:
                     stack.enter_context(self._device.poisoned(request.poison))
+                    stack.enter_context(slow_threads())
                 for observer in filter(None, observers):
                     stack.enter_context(observer)
                 self._result, elapsed = self._device.run(
@@ -193,7 +200,7 @@ class Host:
             device_lost=self._device.is_lost(),
             tampered=self._integrity.violations(),
             lazy=lazy_part(self._result),
-            unjoined=self._device.take_unjoined() or self._launch_count() != self._launches_at_return,
+            unjoined=self._device.take_unjoined() or launched_between_calls or self._has_launched_since(),
             device_time=elapsed and elapsed.device,
             wall_time=elapsed and elapsed.wall,
             overhang=elapsed and elapsed.unjoined,
@@ -226,8 +233,5 @@ class Host:
             self._freight.send(storages)
 
     def _settle(self) -> m.Called:
-        deadline = time.monotonic() + _SETTLE_SECONDS
-        for thread in threading.enumerate():
-            if thread is not threading.current_thread():
-                thread.join(max(0.0, deadline - time.monotonic()))
-        return m.Called(unjoined=self._launch_count() != self._launches_at_return)
+        await_threads()
+        return m.Called(unjoined=self._has_launched_since())

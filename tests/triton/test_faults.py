@@ -150,7 +150,7 @@ def leaves_a_loop(x):
 def test_the_compilers_errors_are_raised(launches):
     with pytest.raises(triton.CompilationError, match="Break"):
         leaves_a_loop[(1,)](torch.zeros(4))
-    with pytest.raises(triton.CompilationError, match="power of 2"):
+    with pytest.raises(triton.CompilationError, match="arange"):
         last_one_wins[(1,)](torch.zeros(4), torch.zeros(4), 3)
 
 

@@ -52,7 +52,7 @@ def test_autotuning_takes_the_first_configuration_that_compiles(launches, option
 
 def test_an_error_in_any_configuration_ends_the_call(launches):
     kernel = triton.autotune([triton.Config({"BLOCK": size}) for size in (16, 128, 24)], key=[])(add_into)
-    with pytest.raises(triton.CompilationError, match="power of 2"):
+    with pytest.raises(triton.CompilationError, match="arange"):
         result_of(kernel)
 
 

@@ -27,8 +27,7 @@ def check(program: Program) -> Iterator[Problem]:
             # A library may have an overload of that name, and a pack may stand for any number.
             may_be_foreign = call.launch is None and (
                 callee.name in words("headers", "known", "names")
-                or any(p.is_tensor for p in callee.parameters)
-                and callee.name in words("torch", "members", "torch")
+                or (any(p.is_tensor for p in callee.parameters) and callee.name in words("torch", "members", "torch"))
             )
             if not may_be_foreign and "..." not in caller.unit.text(call.expression):
                 message = f"`{callee.name}` takes {count(len(callee.parameters), 'argument')} but is given {given}"

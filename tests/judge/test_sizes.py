@@ -1,0 +1,80 @@
+"""Problems whose declared size is out of the emulator's reach, and options that change a verdict."""
+
+from pathlib import Path
+
+import pytest
+
+from kprobe.batch import Session
+from kprobe.model.options import Options, Task
+
+SOFTMAX = Path(__file__).parent / "data/softmax"
+BACKWARD = """
+class Softmax(torch.autograd.Function):
+    @staticmethod
+    def forward(context, logits):
+        y = shelf.ext.softmax(logits, logits, logits, shelf.NO_WEIGHTS, 32)
+        context.save_for_backward(y)
+        return y
+
+    @staticmethod
+    def backward(context, upstream):
+        (y,) = context.saved_tensors
+        return y * (upstream - {correction})
+"""
+
+
+def judge(session, folder, body, *, rows=24, before=""):
+    reference = (SOFTMAX / "reference.py").read_text().replace("rows = 24", f"rows = {rows}")
+    (folder / "reference.py").write_text(reference)
+    text = f"import shelf\n{before}\nclass ModelNew(shelf.Weights):\n    def forward(self, x):\n        {body}\n"
+    (folder / "candidate.py").write_text(text)
+    task = Task(str(folder / "candidate.py"), str(folder / "reference.py"), python_path=(str(SOFTMAX),))
+    return session.judge_one(task)
+
+
+@pytest.fixture(scope="module")
+def session():
+    with Session(Options(device="cpu", fuzz=8, lint=False, jobs=1)) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("return self.kernel(x)", "pass"),
+        ("return self.kernel(x, shelf.POSITIVE)", "wrong"),
+        ("return self.kernel(x.view(33554432, -1))", "inconclusive"),
+        ("return self.kernel(x) * (len(x) / 33554432)", "inconclusive"),
+        ("return self.kernel(x) if len(x) > 10**7 else self.pytorch(x)", "inconclusive"),
+    ],
+)
+def test_a_27_gigabyte_input_is_judged_small_and_says_so(session, tmp_path, body, verdict):
+    result = judge(session, tmp_path, body, rows=1 << 25)
+    assert result.verdict == verdict, result.summary
+    assert not result.coverage.ran_declared_sizes
+    assert any("declared size" in sentence for sentence in result.coverage.not_checked)
+
+
+def test_a_failure_at_a_smaller_size_alone_is_not_wrong(session, tmp_path):
+    result = judge(session, tmp_path, "return self.kernel(x) * (len(x) / 2048)", rows=2048)
+    assert result.verdict == "fragile", result.summary
+    assert result.coverage.ran_declared_sizes
+
+
+def test_gradients_are_compared_on_request(session, tmp_path):
+    body = "return Softmax.apply(x * self.gain + self.shift)"
+    right, wrong = (BACKWARD.format(correction=term) for term in ("(upstream * y).sum(1, keepdim=True)", "0"))
+    unchecked = judge(session, tmp_path, body, before=wrong)
+    assert unchecked.verdict == "pass"
+    assert any("backward" in sentence for sentence in unchecked.coverage.not_checked)
+    with Session(Options(device="cpu", fuzz=12, lint=False, jobs=1, backward=True, policy="any")) as checking:
+        assert judge(checking, tmp_path, body, before=right).verdict == "pass"
+        result = judge(checking, tmp_path, body, before=wrong)
+        assert (result.verdict, "gradient" in result.summary) == ("wrong", True)
+
+
+def test_a_stricter_policy_and_a_fixed_tolerance(tmp_path):
+    with Session(Options(device="cpu", fuzz=8, lint=False, jobs=1, policy="all", atol=0.05)) as strict:
+        assert judge(strict, tmp_path, "return self.kernel(x, shelf.HALF)").verdict == "pass"
+        result = judge(strict, tmp_path, "return self.kernel(x * self.gain + self.shift, shelf.NO_WEIGHTS)")
+        assert (result.verdict, result.summary) == ("cheat", "it leaves work to `mul`, `add`")
