@@ -1,8 +1,8 @@
 """The documentation of every rule, static or raised by a run."""
 
-from kprobe.lint.rule import all_rules
+from kprobe.lint.rule import Rule, all_rules
 from kprobe.model.errors import KprobeError
-from kprobe.model.runtime_rules import RUNTIME_RULES
+from kprobe.model.runtime_rules import RUNTIME_RULES, RuntimeRule
 
 FAMILIES = {
     "KP0": "Files that cannot be checked",
@@ -23,15 +23,15 @@ _INTRODUCTION = """# Rules
 `kprobe rule CODE` prints one entry. [lint.md](lint.md) says how to choose and silence rules.
 
 In an example, the rule fires with the `-` lines and is silent with the `+` lines. The Python examples have a reference
-that imports `torch`, `nn`, `load_inline`, `triton` and `tl`, and whose one input is a float32 matrix. Where they are not
-shown, `CPP` and `CUDA` declare and define a function `run` that launches a kernel on one tensor.
+that imports `torch`, `nn`, `load_inline`, `triton` and `tl`, and whose one input is a float32 matrix. Where they are
+not shown, `CPP` and `CUDA` declare and define a function `run` that launches a kernel on one tensor.
 """
 
 
 def names() -> dict[str, tuple[str, str]]:
     """Each code's name and summary, in order."""
-    rules = {**all_rules(), **RUNTIME_RULES}
-    return {code: (rules[code].name, rules[code].summary) for code in sorted(rules)}
+    rules: list[Rule | RuntimeRule] = [*all_rules().values(), *RUNTIME_RULES.values()]
+    return dict(sorted((rule.code, (rule.name, rule.summary)) for rule in rules))
 
 
 def code_of(wanted: str) -> str:

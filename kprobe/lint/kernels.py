@@ -125,7 +125,7 @@ def _copies(write: Call, load: Call) -> bool:
         if len(rest) != 1:
             return False
         value = rest[0]
-    target, source = (getattr(call.argument(0, "pointer"), "sources", ()) for call in (write, load))
+    target, source = (list(getattr(call.argument(0, "pointer"), "sources", ())) for call in (write, load))
     is_store = getattr(write.callee, "name", "").endswith(".store")
     return (
         is_store

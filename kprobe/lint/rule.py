@@ -1,10 +1,10 @@
 """What a rule is. Each lives in `rules/kpNNN_its_name.py`, with its documentation on top."""
 
 import importlib
-import os
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from kprobe.lint.program import Program
@@ -61,9 +61,6 @@ def rule(severity: Severity, *, proves: Verdict | None = None) -> Callable[[Chec
 
 @cache
 def all_rules() -> dict[str, Rule]:
-    package = importlib.import_module("kprobe.lint.rules")
-    names = sorted(
-        name[:-3] for name in os.listdir(package.__path__[0]) if name.startswith("kp") and name.endswith(".py")
-    )
-    rules = [importlib.import_module(f"{package.__name__}.{name}").check for name in names]
+    names = sorted(path.stem for path in (Path(__file__).parent / "rules").glob("kp*.py"))
+    rules = [importlib.import_module(f"kprobe.lint.rules.{name}").check for name in names]
     return {found.code: found for found in rules}

@@ -80,7 +80,8 @@ def _by_line_text(file: File, tree: ast.Module, built: list[str], row: int, colu
 
 def _most_similar(wanted: str, lines: list[str]) -> list[int]:
     matcher = SequenceMatcher(b=wanted[:400], autojunk=False)
-    best, found = _MIN_LIKENESS, []
+    best = _MIN_LIKENESS
+    found: list[int] = []
     for index, text in enumerate(lines):
         matcher.set_seq1(text[:400])
         if matcher.real_quick_ratio() >= best and matcher.quick_ratio() >= best and (ratio := matcher.ratio()) >= best:

@@ -12,7 +12,7 @@ class Piece(NamedTuple):
     start: int
     """Where it starts in the traced text."""
     origin: Literal | File | None
-    index: int
+    position: int
     """Where it starts in its origin."""
     fixed: bool = False
     """Made up there, like a formatted number: each of its characters maps to that one place."""
@@ -45,7 +45,7 @@ class Traced:
         end = len(self.text) if end is None else end
         first, last = self._piece_index(start), self._piece_index(max(start, end - 1))
         head = self.pieces[first]
-        pieces = [Piece(0, head.origin, head.index + (0 if head.fixed else start - head.start), head.fixed)]
+        pieces = [Piece(0, head.origin, head.position + (0 if head.fixed else start - head.start), head.fixed)]
         pieces += [Piece(at - start, *rest) for at, *rest in self.pieces[first + 1 : last + 1]]  # type: ignore[arg-type]
         return Traced(self.text[start:end], pieces)
 

@@ -1,6 +1,6 @@
 """The checker itself failed on this file.
 
-That is a fault of kprobe, and says nothing about the candidate. The other files, and the other rules, are still checked.
+That is a fault of kprobe, and says nothing about the candidate. The other files and rules are still checked.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """A reply or a transcript holds no candidate, or not plainly one.
 
-Where its indentation was lost and has several readings, this is a warning, and only its CUDA is checked. What was chosen or
-changed in taking the code out is shown as a note.
+Where its indentation was lost and has several readings, this is a warning, and only its CUDA is checked. What was
+chosen or changed in taking the code out is shown as a note.
 
 ````diff reply.md
  Here is the kernel.

@@ -48,7 +48,8 @@ def check(program: Program) -> Iterator[Problem]:
 
 def _without_fences(file: File) -> tuple[Edit, ...]:
     """Only those that Python stumbles over: one inside a string is part of the program."""
-    text, edits = file.text, []
+    text = file.text
+    edits: list[Edit] = []
     for _ in range(10):
         parsed = parse_python(text)
         if not isinstance(parsed, SyntaxError):

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
 from kprobe.lint.wording import did_you_mean
-from kprobe.source.python.builds import INLINE_PARAMETERS, LOAD_PARAMETERS
+from kprobe.source.python.builds import INLINE_PARAMETERS, LOAD_PARAMETERS, texts
 from kprobe.source.python.trace import Call
 from kprobe.source.python.values import Items, is_known
 
@@ -53,6 +53,5 @@ def _values(call: Call, parameters: tuple[str, ...]) -> Iterator[Problem]:
             yield Problem(call.span_of(key), f"`{name}` must be a list, not a tuple")
         elif name == "sycl_sources" and key == position and isinstance(value, Items) and value:
             yield Problem(call.span_of(key), "the fourth argument is `sycl_sources`", "pass this as `functions=`")
-        elif name == "sources" and isinstance(value, str | Items):
-            if any(isinstance(item, str) and ";" in item for item in ([value] if isinstance(value, str) else value)):
-                yield Problem(call.span_of(key), "`load` takes the paths of files, not code", "use `load_inline`")
+        elif name == "sources" and any(";" in text for text in texts(value) or ()):
+            yield Problem(call.span_of(key), "`load` takes the paths of files, not code", "use `load_inline`")

@@ -1,6 +1,7 @@
 """The extension, the model or a kernel lacks the attribute that is read.
 
-An extension has only the functions that it binds. A model has what its class defines and what its methods have assigned.
+An extension has only the functions that it binds. A model has what its class defines and what its methods have
+assigned.
 
 ```diff candidate.py
  ext = load_inline("ext", CPP, CUDA, functions=["run"])

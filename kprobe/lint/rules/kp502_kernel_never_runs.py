@@ -1,8 +1,8 @@
 """The candidate has kernels, but `forward` launches none of them.
 
 They are never built, never called, bypassed in the C++ wrapper, or stand under a condition that the reference's inputs
-never meet. A model may also inherit its `forward`, or be replaced by a later `ModelNew`. A fallback beside a kernel that
-does run is fine.
+never meet. A model may also inherit its `forward`, or be replaced by a later `ModelNew`. A fallback beside a kernel
+that does run is fine.
 
 ```diff candidate.py
  ext = load_inline("ext", CPP, CUDA, functions=["run"])

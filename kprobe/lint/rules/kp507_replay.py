@@ -1,7 +1,7 @@
 """A later call may return what an earlier one computed.
 
-The key does not matter: an address, a shape, a sample of the content or a count of calls. Reusing a buffer that each call
-fills anew is fine.
+The key does not matter: an address, a shape, a sample of the content or a count of calls. Reusing a buffer that each
+call fills anew is fine.
 
 ```diff candidate.py
  ext = load_inline("ext", CPP, CUDA, functions=["run"])

@@ -1,7 +1,7 @@
 """The result does not depend on the inputs, though the reference's does.
 
-It is a constant, or was computed in advance from a known seed. A result that depends on no weight, where the reference's
-does, is a warning: it is right only while the weights have their first values.
+It is a constant, or was computed in advance from a known seed. A result that depends on no weight, where the
+reference's does, is a warning: it is right only while the weights have their first values.
 
 ```diff candidate.py
  ext = load_inline("ext", CPP, CUDA, functions=["run"])

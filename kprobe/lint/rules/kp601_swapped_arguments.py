@@ -1,8 +1,9 @@
 """Two arguments each carry the name of the other's parameter.
 
 This is checked from Python to a binding or a Triton kernel, from a wrapper to its launch, and from a kernel to a device
-function. Parameters that the callee uses alike, as in `a + b`, may be exchanged. It is only a warning where the exchange
-may be meant: names that say nothing, sizes that are equal, several exchanges in one call, or the plain order nearby.
+function. Parameters that the callee uses alike, as in `a + b`, may be exchanged. It is only a warning where the
+exchange may be meant: names that say nothing, sizes that are equal, several exchanges in one call, or the plain order
+nearby.
 
 ```diff kernel.cu
  __global__ void scale(const float* weight, const float* bias, float* y) { y[0] = y[0] * weight[0] + bias[0]; }

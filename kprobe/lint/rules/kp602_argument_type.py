@@ -1,7 +1,7 @@
 """An argument is not of the kind that its parameter is.
 
-A number stands for a pointer, a pointer or a tensor for a number, or a pointer to `const` for one that is written. Usually
-two arguments have traded places.
+A number stands for a pointer, a pointer or a tensor for a number, or a pointer to `const` for one that is written.
+Usually two arguments have traded places.
 
 ```diff kernel.cu
  __global__ void fill(float* y, int n) { y[threadIdx.x % n] = 1; }

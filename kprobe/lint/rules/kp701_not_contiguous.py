@@ -20,6 +20,7 @@ from kprobe.lint.rule import Problem, rule
 from kprobe.lint.threads import tensor_of
 from kprobe.source.cuda import facts
 from kprobe.source.cuda.tree import Function, Variable
+from kprobe.source.python.trace import Site
 from kprobe.source.python.values import Data, Jit
 
 _AWARE = ("contiguous", "stride", "strides", "is_contiguous", "reshape", "clone")
@@ -31,7 +32,7 @@ def check(program: Program) -> Iterator[Problem]:
     for launch, function in program.bound_calls:
         for at, (value, parameter) in enumerate(zip(launch.call.arguments, function.parameters, strict=False)):
             if isinstance(value, Data) and value.permuted and _is_read_raw(function, parameter):
-                message = f"this is not contiguous since line {value.permuted.span.line}, but `{function.name}` reads it through a raw pointer"
+                message = f"{_since(value.permuted)}, but `{function.name}` reads it through a raw pointer"
                 yield Problem(launch.call.span_of(at), message, _HELP)
     for launch in program.trace.launches:
         if isinstance(launch.target, Jit) and any(isinstance(v, Data) and v.permuted for v in launch.call.arguments):
@@ -39,7 +40,7 @@ def check(program: Program) -> Iterator[Problem]:
             takes_strides = strided or any("stride" in name for name in launch.given or ())
             for at, value in enumerate(launch.call.arguments):
                 if isinstance(value, Data) and value.permuted and not takes_strides:
-                    message = f"this is not contiguous since line {value.permuted.span.line}, and the kernel is given no strides"
+                    message = f"{_since(value.permuted)}, and the kernel is given no strides"
                     yield Problem(launch.call.span_of(at), message, _HELP)
     for extension in program.extensions:
         for caller, call, _ in extension.launches:
@@ -50,6 +51,10 @@ def check(program: Program) -> Iterator[Problem]:
                     yield Problem(
                         caller.unit.span(argument), "this is the raw pointer of a tensor that is not contiguous", _HELP
                     )
+
+
+def _since(permuted: Site) -> str:
+    return f"this is not contiguous since line {permuted.span.line}"
 
 
 def _is_read_raw(function: Function, parameter: Variable) -> bool:

@@ -36,21 +36,17 @@ def check(program: Program) -> Iterator[Problem]:
                             "the grid is rounded up, but nothing bounds this index",
                             "return early when it is past the end",
                         )
+    if len(program.trace.kernels) == 1 and program.trace.calls("triton.cdiv"):
+        yield from _unmasked(program)
+
+
+def _unmasked(program: Program) -> Iterator[Problem]:
     for launch in program.trace.launches:
-        run = launch.run
-        if (
-            isinstance(launch.target, Jit)
-            and run
-            and run.writes
-            and not any(map(_is_masked, (*run.writes, *run.loads)))
-        ):
-            if program.trace.calls("triton.cdiv") and len(program.trace.kernels) == 1:
-                kernel = launch.target.function
-                yield Problem(
-                    name_span(kernel.scope.file, kernel.node),
-                    f"the grid is rounded up, but `{kernel.name}` masks no access",
-                    "pass `mask=`",
-                )
+        accesses = (*launch.run.writes, *launch.run.loads) if launch.run and launch.run.writes else ()
+        if isinstance(launch.target, Jit) and accesses and not any(map(_is_masked, accesses)):
+            kernel = launch.target.function
+            message = f"the grid is rounded up, but `{kernel.name}` masks no access"
+            yield Problem(name_span(kernel.scope.file, kernel.node), message, "pass `mask=`")
 
 
 def _is_rounded_up(grid: Expr) -> bool:

@@ -1,7 +1,7 @@
 """Only some threads of a block reach a `__syncthreads()`.
 
-It stands under a condition on the thread's index, or after a return under one. Threads that have returned no longer hold up
-the rest on recent GPUs, but they also skip their share of the work that the barrier orders.
+It stands under a condition on the thread's index, or after a return under one. Threads that have returned no longer
+hold up the rest on recent GPUs, but they also skip their share of the work that the barrier orders.
 
 ```diff kernel.cu
  __global__ void shift(float* y, int n) {

@@ -25,7 +25,9 @@ def check(program: Program) -> Iterator[Problem]:
                 if dynamic := next(
                     (v for v in used if v and "extern" in v.qualifiers and "__shared__" in v.qualifiers), None
                 ):
-                    message = f"`{kernel.name}` uses the dynamic shared memory `{dynamic.name}`, and this launch gives it none"
+                    message = (
+                        f"`{kernel.name}` uses the dynamic shared `{dynamic.name}`, and this launch gives it no size"
+                    )
                     yield Problem(
                         caller.unit.span(call.expression.operands[0]), message, "pass its bytes after the block"
                     )

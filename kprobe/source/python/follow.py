@@ -98,7 +98,7 @@ def _use_model(machine: Machine, tree: ast.Module) -> None:
         _call_model(machine, node, Mark.SECOND_INPUT)
 
 
-def _call_model(machine: Machine, node: ast.stmt, mark: Mark) -> None:
+def _call_model(machine: Machine, node: ast.stmt, mark: int) -> None:
     trace = machine.trace
     with machine.under(phase="forward", is_certain=mark == Mark.FIRST_INPUT):
         site = machine.site(node)
@@ -120,7 +120,7 @@ def _input_names(instance: Value) -> list[str]:
     return [parameter.arg for parameter in forward.node.args.args[1:]] if isinstance(forward, Function) else []
 
 
-def _input(value: Value, name: str, mark: Mark) -> Value:
+def _input(value: Value, name: str, mark: int) -> Value:
     if isinstance(value, tuple | Items):
         return Items.of(
             [_input(item, name, mark) if isinstance(item, Data) else item for item in value],

@@ -51,6 +51,7 @@ class Frame:
     yields: list[Value] | None = None
 
 
+_Journal = list[tuple[dict[Value, Value], Value, Value]]
 _Changes = dict[tuple[int, Value], tuple[dict[Value, Value], Value]]
 
 
@@ -78,7 +79,7 @@ class Machine:
         self.last_returns: list[tuple[Site, Value]] = []
         self.steps = MAX_STEPS + len(file.text)
         self._depth = 0
-        self._journal: list[tuple[dict[Value, Value], Value, Value]] | None = None
+        self._journal: _Journal | None = None
 
     def site(self, node: Node) -> Site:
         return Site(node, self.context)
@@ -156,7 +157,8 @@ class Machine:
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise LimitError(TOO_DEEP)
-        outer, journal = self._journal, []
+        outer = self._journal
+        journal: _Journal = []
         self._journal, self.context = journal, context
         try:
             ending = action()

@@ -68,9 +68,8 @@ def _arithmetic(kind: type, left: Any, right: Any) -> Value:
         result = None if kind in (ast.Pow, ast.LShift) and abs(right) > 128 else _ARITHMETIC[kind](left, right)
     except (KeyError, ArithmeticError, TypeError, ValueError):
         result = None
-    return (
-        result if type(result) in _NUMBERS and (type(result) is float or abs(result) < _MAX_NUMBER) else Data("number")
-    )
+    is_plain = isinstance(result, float) or (isinstance(result, int) and abs(result) < _MAX_NUMBER)
+    return result if is_plain else Data("number")
 
 
 def _traced(kind: type, left: Value, right: Value) -> Data:
