@@ -13,11 +13,13 @@ from kprobe.judge.repeats import Rotation, check_call, stopped_launching
 from kprobe.judge.subject import Subject
 from kprobe.model import runtime_rules as rules
 from kprobe.model.timing import Side, SideName
-from kprobe.timing.statistics import estimate, is_stable
+from kprobe.timing.statistics import estimate, is_stable, ratio
 from kprobe.wire.messages import Call, Called
 
 ROUNDS = 20
-_ROUNDS_WITH_A_RIVAL = 60  # a gate must tell 10% from 5%
+# A gate must tell 10% from 5%, so against a rival the rounds go on until the ratio is known this well.
+_RIVAL_INTERVAL = 1.03
+_MOST_ROUNDS = 80
 _FEWEST_ROUNDS = 6
 _CALLS_IN_A_ROUND = 4
 _MOST_WARM_UPS = 25
@@ -77,15 +79,21 @@ class Stopwatch:
     def run_rounds(self) -> None:
         until = time.monotonic() + _SECONDS_FOR_ROUNDS
         checked = set(self._random.sample(range(ROUNDS), self._checks - 1))
-        rounds = _ROUNDS_WITH_A_RIVAL if "rival" in self._runners else ROUNDS
-        for number in range(rounds):
-            is_last = number == rounds - 1 or (number >= _FEWEST_ROUNDS - 1 and time.monotonic() > until)
+        for number in range(_MOST_ROUNDS):
+            is_late = number >= _FEWEST_ROUNDS - 1 and time.monotonic() > until
+            is_last = is_late or (number >= ROUNDS - 1 and self._is_precise())
             calls = [self._rotation.next_call() for _ in range(_CALLS_IN_A_ROUND + 1)]
             for name in self._random.sample(list(self._runners), len(self._runners)):
                 self._round(name, calls, checked=name == "candidate" and (is_last or number in checked))
             if is_last:
                 break
         self._check_the_clock()
+
+    def _is_precise(self) -> bool:
+        if "rival" not in self._runners:
+            return True
+        factor = ratio(self._runners["candidate"].device, self._runners["rival"].device)
+        return factor.high <= _RIVAL_INTERVAL * factor.low
 
     def _round(self, name: SideName, calls: list[Call], *, checked: bool) -> None:
         """Its last call starts from an idle device, for the wall time; the others give the device time."""
