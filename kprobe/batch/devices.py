@@ -1,10 +1,13 @@
 """Take a device, and say why."""
 
+import platform
 from typing import Literal, NamedTuple
 
+from kprobe import __version__
 from kprobe.build.toolchain import Toolchain
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import DeviceName
+from kprobe.model.result import Environment
 from kprobe.timing.nvml import visible_gpus
 from kprobe.wire.jobs import Gpu
 
@@ -30,3 +33,20 @@ def choose_device(requested: Literal["auto", "cpu", "cuda"], toolchain: Toolchai
     if requested == "cuda":
         raise KprobeError(f"--device cuda cannot work here, since {obstacle}: --device cpu judges on the emulator.")
     return Choice("cpu", obstacle)
+
+
+def survey_machine(requested: Literal["auto", "cpu", "cuda"]) -> tuple[Environment, tuple[Gpu, ...]]:
+    toolchain = Toolchain.find()
+    device, reason, gpus = choose_device(requested, toolchain)
+    environment = Environment(
+        device=device,
+        device_reason=reason,
+        kprobe=__version__,
+        python=platform.python_version(),
+        torch=toolchain.torch_version,
+        compiler=toolchain.compiler_version,
+        nvcc=toolchain.nvcc_version,
+        gpu=gpus[0].name if gpus else None,
+        driver=gpus[0].driver if gpus else None,
+    )
+    return environment, gpus

@@ -53,7 +53,9 @@ class Seat:
 
     def _give_up(self, job: Job, reason: str) -> Result:
         self.close()
-        finding = Finding(rules.MACHINE_FAULT.code, "warning", job.task.candidate, 1, 1, reason)
-        return Result(
-            candidate=job.task.candidate, verdict="inconclusive", findings=(finding,), summary=reason, retryable=True
-        )
+        return machine_fault(job.task.candidate, reason)
+
+
+def machine_fault(candidate: str, reason: str) -> Result:
+    finding = Finding(rules.MACHINE_FAULT.code, "warning", candidate, 1, 1, reason)
+    return Result(candidate=candidate, verdict="inconclusive", findings=(finding,), summary=reason, retryable=True)

@@ -1,7 +1,6 @@
 """Judges and caches that stay warm from one candidate to the next."""
 
 import os
-import platform
 import queue
 import shutil
 import tempfile
@@ -12,21 +11,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from kprobe import __version__, sandbox
+from kprobe import sandbox
 from kprobe.batch import resources
-from kprobe.batch.devices import choose_device
+from kprobe.batch.devices import survey_machine
 from kprobe.batch.docket import Docket
 from kprobe.batch.nursery import Nursery
 from kprobe.batch.screening import decide_unrun, file_hash, with_static_findings
 from kprobe.batch.seat import Seat
 from kprobe.build import Builder
-from kprobe.build.toolchain import Toolchain
 from kprobe.lint import examine
 from kprobe.model.case import Case
 from kprobe.model.case_store import CaseStore
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options, Task
-from kprobe.model.result import Environment, Result
+from kprobe.model.result import Result
 from kprobe.wire.jobs import Appointment, Job
 
 
@@ -35,19 +33,8 @@ class Session:
 
     def __init__(self, options: Options, *, out: Path | None = None) -> None:
         self.options = options
-        toolchain = Toolchain.find()
-        device, reason, gpus = choose_device(options.device, toolchain)
-        self.environment = Environment(
-            device=device,
-            device_reason=reason,
-            kprobe=__version__,
-            python=platform.python_version(),
-            torch=toolchain.torch_version,
-            compiler=toolchain.compiler_version,
-            nvcc=toolchain.nvcc_version,
-            gpu=gpus[0].name if gpus else None,
-            driver=gpus[0].driver if gpus else None,
-        )
+        self.environment, gpus = survey_machine(options.device)
+        device = self.environment.device
         self.on_status: Callable[[str], None] = lambda _: None
         """Told of one-time work that takes long."""
         if options.require_sandbox and (missing := sandbox.missing()):
@@ -121,8 +108,10 @@ class Session:
         finally:
             docket.clear()
 
-    def judge_one(self, task: Task, *, only: Case | None = None, trace: Path | None = None) -> Result:
-        """With `only`, just that case runs. `trace` is where the profile goes, as a Chrome trace."""
+    def judge_one(
+        self, task: Task, *, only: Case | None = None, first: tuple[Case, ...] = (), trace: Path | None = None
+    ) -> Result:
+        """With `only`, just that case runs; `first` stands for the stored ones. `trace` gets a Chrome trace."""
         if self._is_closed:
             raise KprobeError("this session is closed.")
         with self._linting:
@@ -131,16 +120,15 @@ class Session:
         if result is None:
             self._prepare()
             findings = examination.findings if self.options.lint else ()
-            stored = (only,) if only else self._cases.cases_of(task) if self._cases else ()
+            stored = (only,) if only else self._cases.cases_of(task) if self._cases else first
             trace_path = str(trace.absolute()) if trace else None
             job = Job(task, str(Path.cwd()), findings, examination.integers, stored, only is not None, trace_path)
             with self._seat_for(task) as seat:
                 for request in examination.builds:
                     _in_background(self._builders[0].build, request)
                 result = with_static_findings(seat.judge(job), findings)
-        if self._cases and result.failure and not only:
-            replay = self._cases.keep(task, result.failure.case, self.options)
-            result = replace(result, failure=replace(result.failure, replay=replay))
+        if self._cases and not only:
+            result = with_case_kept(result, task, self._cases, self.options)
         return replace(
             result,
             reference=task.reference,
@@ -164,6 +152,12 @@ class Session:
             with self._vacancy:
                 self._free.append(seat)
                 self._vacancy.notify()
+
+
+def with_case_kept(result: Result, task: Task, cases: CaseStore, options: Options) -> Result:
+    if result.failure is None:
+        return result
+    return replace(result, failure=replace(result.failure, replay=cases.keep(task, result.failure.case, options)))
 
 
 def _in_background(work: Callable[..., object], *arguments: object) -> None:

@@ -10,7 +10,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
@@ -88,6 +88,18 @@ class Cache:
                 if not path.is_dir():
                     raise
         return path
+
+    def pack(self, kind: Kind, key: str) -> dict[str, bytes] | None:
+        """An entry's files by name, for another machine's cache."""
+        entry = self.find(kind, key)
+        return {file.name: file.read_bytes() for file in entry.iterdir()} if entry else None
+
+    def unpack(self, kind: Kind, key: str, files: Mapping[str, bytes]) -> Path:
+        def fill(folder: Path) -> None:
+            for name, content in files.items():
+                (folder / name).write_bytes(content)
+
+        return self.obtain(kind, key, fill)
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
