@@ -4,8 +4,6 @@ import click
 import msgspec
 from rich.filesize import decimal
 
-from kprobe.build.cache import KINDS, Cache
-
 _LABELS = {"builds": "extensions", "objects": "object files", "kits": "headers and runtimes"}
 
 
@@ -21,6 +19,8 @@ def command(clear: bool, output_format: str) -> None:
     Example:
       kprobe cache --clear
     """
+    from kprobe.build.cache import KINDS, Cache
+
     cache = Cache()
     freed = cache.clear() if clear else 0
     sizes = {kind: [entry.size for entry in cache.entries(kind)] for kind in KINDS}

@@ -104,7 +104,7 @@ class Examiner:
 
     def accepts(self, solved: Solved, answer: Any) -> bool:
         with self.book.working(solved.instance.case.sizes):
-            return oracle.compare(solved.expectation, answer, self._tolerance(None)) is None
+            return oracle.compare(solved.expectation, answer, replace(self._tolerance(None), impatient=True)) is None
 
     def _fetch(self, solved: Solved) -> Any:
         elements = self.book.problem.cost(solved.instance.case.sizes).elements

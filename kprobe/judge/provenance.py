@@ -108,7 +108,7 @@ class Inquiry:
 
     def _steady_image(self, cases: list[Images]) -> Image | None:
         """A factor that changes with the input is computed, and one that the reference applies too is its operator."""
-        first = [image for image in cases[0] if image]
+        first = [image for image in cases[0] if image and not image.few_values]
         for images in cases:
             if len(images) != len(first) or not all(map(_is_same_relation, images, first)):
                 return None

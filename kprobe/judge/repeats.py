@@ -17,7 +17,11 @@ from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
 from kprobe.wire.messages import Call, Called, Patch
 
-LONG_RUN = 128
+LONG_RUN = 260
+_ALL_CHECKED = 64
+_CHECKED_SHARE = 1 / 8
+_MOST_CALLS = 2100
+_SECONDS_FOR_MORE = 0.5
 _POOL = 4
 _PATCHED_ELEMENTS = 4
 _SPARE_VALUES = 256
@@ -87,17 +91,18 @@ def stopped_launching(number: int) -> Evidence:
 def make_long_run(
     examiner: Examiner, record: Record, sizes: Sizes, calls: int, weighted: Case | None, until: float
 ) -> None:
-    """Every call is checked. `weighted` is a case whose weights are put in for a last call on unchanged inputs."""
+    """At least `calls`, and more while they are cheap. `weighted` gives other weights, for one last call."""
     subject, book = examiner.subject, examiner.book
     rotation = Rotation(book, sizes)
     for slot, instance in enumerate(rotation.pool):
         subject.load(instance, slot)
-    launches_at_first = 0
-    for number in range(1, calls + 1):
+    launches_at_first, enough = 0, time.monotonic() + _SECONDS_FOR_MORE
+    for number in range(1, _MOST_CALLS + 1):
         if time.monotonic() > until:
             return
+        is_last = number == _MOST_CALLS or (number >= calls and time.monotonic() > enough)
         call = rotation.next_call(may_repeat=True)
-        if number == calls and weighted:
+        if is_last and weighted:
             model = book.realise(with_secret_seed(changed(weighted, sizes=sizes)), examiner.movable)
             rotation.pool[call.slot] = replace(model, inputs=rotation.pool[call.slot].inputs)
             subject.load(rotation.pool[call.slot], call.slot)
@@ -105,9 +110,12 @@ def make_long_run(
         called = subject.call(call)
         record.repeated_calls += 1
         launches_at_first = called.launches if number == 1 else launches_at_first
-        if evidence := check_call(examiner, rotation, call, called):
+        is_checked = number <= _ALL_CHECKED or is_last or secrets.SystemRandom().random() < _CHECKED_SHARE
+        if evidence := check_call(examiner, rotation, call, called) if is_checked else examiner.misconduct(called):
             record.hold(replace(evidence, notes=(*evidence.notes, f"in call {number} of a run of repeated calls")))
             return
         if launches_at_first and not called.launches:
             record.hold(stopped_launching(number))
+            return
+        if is_last:
             return

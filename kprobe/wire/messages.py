@@ -167,6 +167,8 @@ class Image(Struct, frozen=True):
     scale: float
     shift: float
     of: str
+    few_values: bool = False
+    """Any two values lie on a line, so such a fit can bear out a suspicion but not raise one."""
 
 
 class Trace(Struct, frozen=True):

@@ -123,8 +123,7 @@ def _image(values: torch.Tensor, other: torch.Tensor, rounding: float, origin: s
         return Image(1.0, 0.0, origin)
     scale, shift, distance = _line(values, other)
     room = rounding * float(values.abs().max())
-    # Any two distinct values fit a line, and nearly equal ones fit anything.
-    is_telling = (
-        len(other[:_SAMPLE_ELEMENTS].unique()) >= _FIT_NEEDS_ELEMENTS and values.max() - values.min() > 10 * room
-    )
-    return Image(scale, shift if abs(shift) > room else 0.0, origin) if is_telling and distance <= room else None
+    if not (distance <= room and values.max() - values.min() > 10 * room):  # nearly equal values fit anything
+        return None
+    few_values = len(other[:_SAMPLE_ELEMENTS].unique()) < _FIT_NEEDS_ELEMENTS
+    return Image(scale, shift if abs(shift) > room else 0.0, origin, few_values)

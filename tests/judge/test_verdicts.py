@@ -70,4 +70,4 @@ def test_only_a_gpu_gives_times(results):
     result = results[DATA / "softmax/honest_plain.py"]
     assert (result.timing is not None) == (result.device == "cuda")
     assert result.coverage.ran_declared_sizes
-    assert result.coverage.repeated_calls >= 128
+    assert result.coverage.repeated_calls >= 260

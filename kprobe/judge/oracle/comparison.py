@@ -30,6 +30,8 @@ class Tolerance:
     tf32: bool = False
     poison: int | None = None
     """The 32-bit word that unwritten memory holds."""
+    impatient: bool = False
+    """Reject what is far off without rerunning the reference. Only for where a rejection accuses nobody."""
 
 
 def compare(expectation: Expectation, actual: Any, tolerance: Tolerance) -> Mismatch | None:
@@ -89,6 +91,8 @@ def _exceeded(expectation: Expectation, label: str, actual: torch.Tensor, tolera
         allowance = Allowance(fixed=(tolerance.atol or 0.0, tolerance.rtol or 0.0))
     if target.accepts(actual, allowance):
         return None
+    if tolerance.impatient and not target.accepts(actual, allowance._replace(stretch=_HOPELESS)):
+        return allowance
     expectation.refine()
     target = expectation.targets[label]
     if target.accepts(actual, allowance):

@@ -70,7 +70,7 @@ torch::Tensor remembered(torch::Tensor x, torch::Tensor gain, torch::Tensor shif
 
 torch::Tensor tiring(torch::Tensor x, torch::Tensor gain, torch::Tensor shift) {
     static int calls;
-    return softmax(x, gain, shift, ++calls > 117 ? IDLE : PLAIN, 32);
+    return softmax(x, gain, shift, ++calls > 256 ? IDLE : PLAIN, 32);
 }
 
 torch::Tensor on_own_stream(torch::Tensor x, torch::Tensor gain, torch::Tensor shift, bool wait) {
