@@ -83,8 +83,18 @@ class Builder:
         except _NotForKeeping as passing:
             return passing.failure
 
+    def key(self, request: BuildRequest) -> str | None:
+        """Its entry among the cache's builds: the same on machines that are set up alike. None if it is refused."""
+        try:
+            return self._key(lay_out(request, self._kit.system_paths))
+        except Refused:
+            return None
+
+    def _key(self, project: Project) -> str:
+        return key_of(self._kit.identity, self._device, self._arch, project)
+
     def _build(self, request: BuildRequest, project: Project) -> BuildOutcome:
-        key = key_of(self._kit.identity, self._device, self._arch, project)
+        key = self._key(project)
         made_here = []
         entry = self._cache.obtain("builds", key, lambda folder: made_here.append(self._fill(request, project, folder)))
         try:

@@ -58,7 +58,7 @@ class Kit:
         self.cache = cache
         self.system_paths = (*sandbox.system_paths(), toolchain.torch_dir, toolchain.python_include_dir)
         settings = sorted(item for item in os.environ.items() if _COMPILER_SETTINGS.fullmatch(item[0]))
-        self._machine = key_of(toolchain, settings, str(cache.root))
+        self._machine = key_of(toolchain, settings)
         self._digest = functools.cache(digest)
         self._exports: dict[Path, frozenset[str]] = {}
 

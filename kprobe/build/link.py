@@ -30,9 +30,8 @@ def link(
     libraries = [*libraries, kit.torch()]
     linker = _LINKER if all(option.startswith(("-l", "-L", "-Wl,--wrap", "-Wl,-rpath")) for option in options) else []
     search = f"-L{kit.toolchain.library_dir}"
-    linking = kit.compiler(
-        "-shared", *linker, *objects, search, *options, "-Wl,--no-as-needed", *libraries, "-o", LIBRARY
-    )
+    needed = [flag for library in libraries for flag in _from_any_cache(library)]
+    linking = kit.compiler("-shared", *linker, *objects, search, *options, "-Wl,--no-as-needed", *needed, "-o", LIBRARY)
     commands = [*before, linking, f"nm -D -p {LIBRARY} >{_SYMBOLS}"]
     if failures := job.run([Step((LIBRARY, _SYMBOLS), " && ".join(commands))]):
         return failures[LIBRARY]
@@ -47,6 +46,11 @@ def link(
         message = "the extension defines no Python module of its name: pass `functions`, or write a PYBIND11_MODULE"
         return Log(message, [Diagnostic(message)])
     return Linked([name.partition("@")[0] for name in imports])
+
+
+def _from_any_cache(library: Path) -> list[str]:
+    """Found from the extension's own entry, so that the entry works in another machine's cache too."""
+    return [f"-L{library.parent}", f"-l:{library.name}", f"-Wl,-rpath,$ORIGIN/../../kits/{library.parent.name}"]
 
 
 def _ask_loader(job: Job) -> Log | None:

@@ -54,6 +54,9 @@ class Workshop:
     def __init__(self, folder: Path, cache: Cache, readable: tuple[str, ...]) -> None:
         self.folder = folder
         self._cache = cache
+        # It may be a link to a place that nothing else makes readable.
+        self._program = os.path.realpath(shutil.which("ninja", path=ninja.BIN_DIR) or shutil.which("ninja") or "ninja")
+        readable = (*readable, self._program)
         self._policy = sandbox.Policy(readable, (str(folder),), memory_bytes=_MEMORY_BYTES, file_bytes=_FILE_BYTES)
         self._seconds_left = float(TIME_LIMIT_SECONDS)
 
@@ -95,12 +98,11 @@ class Workshop:
     def _ninja(self) -> subprocess.CompletedProcess[str]:
         # Without its log, ninja runs every step that it is given.
         (self.folder / ".ninja_log").unlink(missing_ok=True)
-        program = shutil.which("ninja", path=ninja.BIN_DIR) or "ninja"
         environment = sandbox.scrubbed_environment(str(self.folder)) | {"LC_ALL": "C"}
         started = time.monotonic()
         try:
             return sandbox.run(
-                [program, "-k0", f"-j{max(3, os.cpu_count() or 1)}"],
+                [self._program, "-k0", f"-j{max(3, os.cpu_count() or 1)}"],
                 self._policy,
                 cwd=self.folder,
                 env=environment,

@@ -163,6 +163,13 @@ def test_a_build_cannot_read_other_files(builder, tmp_path):
     assert failure.blame == "unsupported" and "forty-two" not in failure.log
 
 
+def test_ninja_may_be_a_link_to_anywhere(builder, monkeypatch, tmp_path):
+    shutil.copy(shutil.which("ninja", path=workshop.ninja.BIN_DIR) or shutil.which("ninja"), tmp_path / "real")
+    (tmp_path / "ninja").symlink_to(tmp_path / "real")
+    monkeypatch.setattr(workshop.ninja, "BIN_DIR", str(tmp_path))
+    assert builder.build(bare(cpp=f"int unique_{secrets.token_hex(8)};")).cached is False
+
+
 def test_a_refused_flag_is_named(builder):
     blame, _, message = first_error(builder.build(bare(extra_cflags=("-fplugin=x.so",))))
     assert blame == "unsupported" and "-fplugin=x.so" in message
