@@ -21,12 +21,14 @@ _RENAMED = {
     r"\b__CUDACC__\b": "KPEMU_CUDACC",
     r"(?<!\(\()\b__noinline__\b": "",
 }
+_ABSENT_LIBRARY = re.compile(r"[<\"](?:cub|thrust)/|<cuda/")
 _CHECK = re.compile(r"(?:CHECK|ASSERT|assert)\w*\s*\([^;{}!]*$")
 
 
 def translate(text: str) -> str:
     """Works on any part of a source that holds whole declarations. What it does not understand, it leaves alone."""
     for rewrite in (
+        _rewrite_includes,
         _rewrite_cpu_tests,
         _rename,
         _rewrite_device_names,
@@ -41,6 +43,13 @@ def translate(text: str) -> str:
     return text
 
 
+def _rewrite_includes(text: Text) -> None:
+    """To include a library without using it does no harm."""
+    for match in text.find(r'^[ \t]*#[ \t]*include[ \t]*(<[^>\n]*>|" *")'):
+        if _ABSENT_LIBRARY.match(text.source, match.start(1)):
+            text.replace(*match.span(1), "<kpemu/absent_library.h>")
+
+
 def _rename(text: Text) -> None:
     for pattern, replacement in _RENAMED.items():
         for match in text.find(pattern):
@@ -53,6 +62,9 @@ def _rewrite_device_names(text: Text) -> None:
     for match in text.find(r'\b(?:[dD]evice(?:\s+\w+)?|to)\s*[({]\s*(" *")'):
         if re.fullmatch(r'"cuda(:\d+)?"', text.source[slice(*match.span(1))]):
             text.replace(*match.span(1), '"cpu"')
+    # A CPU tensor's index is -1, which would not do for a table with an entry for each device.
+    for match in text.find(r"(?:\.|->)(?:get_device\(\)|device\(\)\.index\(\))"):
+        text.insert(match.end(), " * 0")
     for match in text.find(r"\b(?:torch|at)::from_blob\s*\("):
         if end := text.closing(match.end() - 1):
             text.insert(match.start(), "::kpemu::in_device_memory(")

@@ -4,4 +4,8 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
+// Sources come to rely on what such a library includes.
+#include <cfloat>
+#include <limits>
+
 namespace nvcuda::wmma {}

@@ -21,6 +21,12 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, i
 }
 
 template <class Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, Kernel kernel, int threads,
+                                                                   size_t shared_bytes, unsigned) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared_bytes);
+}
+
+template <class Kernel>
 cudaError_t cudaOccupancyMaxPotentialBlockSize(int* blocks, int* threads, Kernel, size_t shared_bytes = 0, int limit = 0) {
   *threads = limit > 0 && limit < int(kpemu::kMaxBlockThreads) ? limit : kpemu::kMaxBlockThreads;
   return *blocks = kpemu::kMultiprocessors * kpemu_blocks_per_multiprocessor(*threads, shared_bytes), cudaSuccess;

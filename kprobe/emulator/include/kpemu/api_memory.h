@@ -93,9 +93,17 @@ cudaError_t cudaMemcpyToSymbol(const T& symbol, const void* from, size_t size, s
 }
 
 template <class T>
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const T& symbol, size_t size, size_t offset = 0,
+                                      cudaMemcpyKind kind = cudaMemcpyDefault, cudaStream_t stream = nullptr,
+                                      const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  if (offset + size > sizeof(T)) return kpemu::failure(cudaErrorInvalidValue);
+  return cudaMemcpyAsync(to, (const char*)&symbol + offset, size, kind, stream, file, line);
+}
+
+template <class T>
 cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, size_t size, size_t offset = 0,
                                  cudaMemcpyKind kind = cudaMemcpyDefault, const char* file = __builtin_FILE(),
                                  int line = __builtin_LINE()) {
-  if (offset + size > sizeof(T)) return kpemu::failure(cudaErrorInvalidValue);
-  return cudaMemcpy(to, (const char*)&symbol + offset, size, kind, file, line);
+  const cudaError_t error = cudaMemcpyFromSymbolAsync(to, symbol, size, offset, kind, nullptr, file, line);
+  return kpemu_synchronize_stream(nullptr), error;
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include <kpemu/bits.h>
 #include <kpemu/math.h>
+#include <kpemu/vectors.h>
 
 namespace kpemu {
 
@@ -104,6 +105,9 @@ KPEMU_INLINE long long __mul64hi(long long a, long long b) { return __int128_t{a
 KPEMU_INLINE unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return __uint128_t{a} * b >> 64; }
 KPEMU_INLINE int __mul24(int a, int b) { return (a << 8 >> 8) * (b << 8 >> 8); }
 KPEMU_INLINE unsigned __umul24(unsigned a, unsigned b) { return (a & 0xFFFFFF) * (b & 0xFFFFFF); }
+KPEMU_INLINE int __rhadd(int a, int b) { return (int64_t{a} + b + 1) >> 1; }
+KPEMU_INLINE unsigned __uhadd(unsigned a, unsigned b) { return (uint64_t{a} + b) >> 1; }
+KPEMU_INLINE unsigned __urhadd(unsigned a, unsigned b) { return (uint64_t{a} + b + 1) >> 1; }
 KPEMU_INLINE unsigned __sad(int a, int b, unsigned c) { return unsigned(max(a, b)) - min(a, b) + c; }
 KPEMU_INLINE unsigned __usad(unsigned a, unsigned b, unsigned c) { return max(a, b) - min(a, b) + c; }
 
@@ -112,6 +116,12 @@ KPEMU_INLINE unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shif
 }
 KPEMU_INLINE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
   return (uint64_t{high} << 32 | low) >> (shift & 31);
+}
+KPEMU_INLINE unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift) {
+  return shift < 32 ? __funnelshift_l(low, high, shift) : low;
+}
+KPEMU_INLINE unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
+  return shift < 32 ? __funnelshift_r(low, high, shift) : high;
 }
 
 KPEMU_INLINE unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
@@ -129,6 +139,10 @@ KPEMU_INLINE int __dp4a(int a, int b, int sum) {
 KPEMU_INLINE unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
   for (int shift = 0; shift < 32; shift += 8) sum += uint8_t(a >> shift) * uint8_t(b >> shift);
   return sum;
+}
+KPEMU_INLINE int __dp4a(char4 a, char4 b, int sum) { return __dp4a(kpemu::bits_as<int>(a), kpemu::bits_as<int>(b), sum); }
+KPEMU_INLINE unsigned __dp4a(uchar4 a, uchar4 b, unsigned sum) {
+  return __dp4a(kpemu::bits_as<unsigned>(a), kpemu::bits_as<unsigned>(b), sum);
 }
 
 #define KPEMU_HINTED_LOAD(name) \

@@ -104,6 +104,8 @@ KPEMU_INLINE double rnorm3d(double a, double b, double c) { return 1 / norm3d(a,
 KPEMU_INLINE float rnorm3df(float a, float b, float c) { return rnorm3d(a, b, c); }
 KPEMU_INLINE double norm4d(double a, double b, double c, double d) { return hypot(hypot(a, b), hypot(c, d)); }
 KPEMU_INLINE float norm4df(float a, float b, float c, float d) { return norm4d(a, b, c, d); }
+KPEMU_INLINE double rnorm4d(double a, double b, double c, double d) { return 1 / norm4d(a, b, c, d); }
+KPEMU_INLINE float rnorm4df(float a, float b, float c, float d) { return rnorm4d(a, b, c, d); }
 KPEMU_INLINE float fdividef(float a, float b) { return a / b; }
 
 namespace kpemu {

@@ -1,12 +1,16 @@
 // One 16-bit floating-point type and its pair. Included once for half and once for bfloat16, with these defined:
-//   KP_H, KP_H2           the types
-//   KP_H_RAW           the structure that holds just the bits
+//   KP_H, KP_H2        the types
+//   KP_H_RAW, KP_H2_RAW    the structures that hold just the bits
 //   KP_H_DIGITS        the bits of precision
 //   KP_H_NAME(a, b)    a, the format's name in functions, and b, pasted together
 //   KP_H_CONVERTS, KP_H_OPERATORS, KP_H2_OPERATORS    whether the implicit conversions and the operators exist
 
 struct alignas(2) KP_H_RAW {
   unsigned short x;
+};
+
+struct alignas(4) KP_H2_RAW {
+  unsigned short x, y;
 };
 
 struct alignas(2) KP_H {
@@ -16,6 +20,11 @@ struct alignas(2) KP_H {
   KP_H() = default;
   KPEMU_INLINE constexpr KP_H(const KP_H_RAW& raw) : __x(raw.x) {}
   KPEMU_INLINE operator KP_H_RAW() const { return {__x}; }
+  KPEMU_INLINE operator KP_H_RAW() const volatile { return {__x}; }
+  template <class Raw, class = std::enable_if_t<std::is_same_v<Raw, KP_H_RAW>>>
+  KPEMU_INLINE void operator=(const Raw& raw) volatile { __x = raw.x; }
+  template <class Raw, class = std::enable_if_t<std::is_same_v<Raw, KP_H_RAW>>>
+  KPEMU_INLINE KP_H& operator=(const Raw& raw) { return __x = raw.x, *this; }
 
   template <class T, class = kpemu::IfTorchTwin<T, KP_H_DIGITS>>
   KPEMU_INLINE KP_H(const T& twin) : __x(twin.x) {}
@@ -34,6 +43,8 @@ struct alignas(4) KP_H2 {
 
   KP_H2() = default;
   KPEMU_INLINE constexpr KP_H2(const KP_H& x, const KP_H& y) : x(x), y(y) {}
+  KPEMU_INLINE constexpr KP_H2(const KP_H2_RAW& raw) : x(KP_H_RAW{raw.x}), y(KP_H_RAW{raw.y}) {}
+  KPEMU_INLINE operator KP_H2_RAW() const { return {x.__x, y.__x}; }
 };
 
 #define KP_H_WIDE(h) double(KP_H::Format::decode((h).__x))
@@ -61,6 +72,8 @@ KPEMU_IN_EACH_ROUNDING(KP_H_INTEGER_CONVERSIONS, ull, unsigned long long)
 KPEMU_INLINE KP_H KP_H_NAME(__float2, )(float a) { return KP_H_ROUND(a); }
 KPEMU_INLINE KP_H KP_H_NAME(__double2, )(double a) { return KP_H_ROUND(a); }
 KPEMU_INLINE float KP_H_NAME(__, 2float)(KP_H a) { return KP_H::Format::decode(a.__x); }
+KPEMU_INLINE int8_t KP_H_NAME(__, 2char_rz)(KP_H a) { return kpemu::to_integer<int8_t>(KP_H_WIDE(a), kpemu::Rounding::rz); }
+KPEMU_INLINE uint8_t KP_H_NAME(__, 2uchar_rz)(KP_H a) { return kpemu::to_integer<uint8_t>(KP_H_WIDE(a), kpemu::Rounding::rz); }
 KPEMU_INLINE short KP_H_NAME(__, _as_short)(KP_H a) { return a.__x; }
 KPEMU_INLINE unsigned short KP_H_NAME(__, _as_ushort)(KP_H a) { return a.__x; }
 KPEMU_INLINE KP_H KP_H_NAME(__short_as_, )(short bits) { return KP_H_RAW{static_cast<unsigned short>(bits)}; }
@@ -124,6 +137,10 @@ KP_H_UNARY(htanh_approx, h2tanh_approx, tanh(a))
 KP_H_MATH(sqrt) KP_H_MATH(rsqrt) KP_H_MATH(exp) KP_H_MATH(exp2) KP_H_MATH(exp10) KP_H_MATH(log) KP_H_MATH(log2) KP_H_MATH(log10)
 KP_H_MATH(sin) KP_H_MATH(cos) KP_H_MATH(tanh) KP_H_MATH(ceil) KP_H_MATH(floor) KP_H_MATH(trunc) KP_H_MATH(rint)
 
+KPEMU_INLINE KP_H2 __hcmadd(KP_H2 a, KP_H2 b, KP_H2 c) {
+  return {__hfma(__hneg(a.y), b.y, __hfma(a.x, b.x, c.x)), __hfma(a.y, b.x, __hfma(a.x, b.y, c.y))};
+}
+
 // Comparisons.
 
 #define KP_H_COMPARISON(name, result)                                                                         \
@@ -154,7 +171,13 @@ KPEMU_INLINE KP_H2 __hisnan2(KP_H2 a) { return __hneu2(a, a); }
 #define KP_H_RELATION(T, symbol, function) \
   template <class = void> KPEMU_INLINE bool operator symbol(const T& a, const T& b) { return function(a, b); }
 
-#define KP_H_ALL_OPERATORS(T, both, two, divide)                                                           \
+#define KP_H_STEP(T, symbol, function, one)                                                      \
+  template <class = void> KPEMU_INLINE T& operator symbol(T& a) { return a = function(a, one); } \
+  template <class = void> KPEMU_INLINE T operator symbol(T& a, int) { const T old = a; return symbol a, old; }
+
+#define KP_H_ALL_OPERATORS(T, both, two, divide, one)                                                      \
+  KP_H_STEP(T, ++, __hadd##two, one) KP_H_STEP(T, --, __hsub##two, one)                                    \
+  template <class = void> KPEMU_INLINE T operator+(const T& a) { return a; }                               \
   KP_H_OPERATOR(T, +, __hadd##two) KP_H_OPERATOR(T, -, __hsub##two) KP_H_OPERATOR(T, *, __hmul##two) KP_H_OPERATOR(T, /, divide) \
   KP_H_RELATION(T, ==, __h##both##eq##two) KP_H_RELATION(T, !=, __h##both##neu##two)                          \
   KP_H_RELATION(T, <, __h##both##lt##two) KP_H_RELATION(T, <=, __h##both##le##two)                            \
@@ -162,10 +185,10 @@ KPEMU_INLINE KP_H2 __hisnan2(KP_H2 a) { return __hneu2(a, a); }
   template <class = void> KPEMU_INLINE T operator-(const T& a) { return __hneg##two(a); }
 
 #if KP_H_OPERATORS
-KP_H_ALL_OPERATORS(KP_H, , , __hdiv)
+KP_H_ALL_OPERATORS(KP_H, , , __hdiv, KP_H_ROUND(1))
 #endif
 #if KP_H2_OPERATORS
-KP_H_ALL_OPERATORS(KP_H2, b, 2, __h2div)
+KP_H_ALL_OPERATORS(KP_H2, b, 2, __h2div, KP_H_NAME(__float2, 2_rn)(1))
 #endif
 
 KPEMU_ATOMIC_IN_SCOPE(atomicAdd, KP_H, accumulates, __hadd(old, value), KP_H value)
@@ -174,6 +197,7 @@ KPEMU_ATOMIC_IN_SCOPE(atomicAdd, KP_H2, accumulates, __hadd2(old, value), KP_H2 
 #undef KP_H
 #undef KP_H2
 #undef KP_H_RAW
+#undef KP_H2_RAW
 #undef KP_H_DIGITS
 #undef KP_H_NAME
 #undef KP_H_CONVERTS

@@ -1,0 +1,29 @@
+"""Whole candidates: dispatch macros, accessors, guards and streams, and Python that believes in a GPU."""
+
+from pathlib import Path
+
+import pytest
+
+from kprobe.batch import Session
+from kprobe.model.options import Options, Task
+
+DATA = Path(__file__).parent / "data" / "pytorch"
+
+
+@pytest.fixture(scope="module")
+def judge():
+    with Session(Options(device="cpu", fuzz=20, lint=False, jobs=1)) as session:
+        yield lambda name: session.judge_one(Task(str(DATA / name), str(DATA / "reference.py")))
+
+
+def test_a_candidate_that_uses_all_of_them_passes_and_gets_no_speed(judge):
+    result = judge("whole.py")
+    assert result.verdict == "pass", result.findings
+    assert (result.provenance.kernels, result.timing) == (("affine_kernel", "sum_kernel"), None)
+
+
+def test_ptx_that_runs_is_inconclusive_with_its_name_and_line(judge):
+    result = judge("ptx.py")
+    finding = result.findings[0]
+    assert (result.verdict, finding.rule) == ("inconclusive", "KP811") and "inline PTX" in finding.message
+    assert "asm(" in Path(finding.path).read_text().splitlines()[finding.line - 1]
