@@ -28,15 +28,17 @@ class Places:
     def find(self, place: Place | None, python_line: int | None) -> Position:
         """Falls back on `ModelNew.forward`."""
         if found := place and self._in_compiled_text(place):
-            return found
-        lines = self._program.text.split("\n")
-        if python_line and 1 <= python_line <= len(lines):
-            line = lines[python_line - 1]
-            return self._task.candidate, python_line, len(line) - len(line.lstrip()) + 1
+            return self._past_indentation(*found)
+        if python_line and 1 <= python_line <= self._program.text.count("\n") + 1:
+            return self._past_indentation(self._task.candidate, python_line, 1)
         return self._task.candidate, *entry_point(self._program.text)
 
     def files(self) -> dict[str, str]:
         return self._modules | {path: source.text for source in self._sources() if (path := self._own_file(source))}
+
+    def _past_indentation(self, path: str, line: int, column: int) -> Position:
+        text = "".join(self.files()[path].split("\n")[line - 1 : line])
+        return path, line, max(column, len(text) - len(text.lstrip()) + 1)
 
     def _in_compiled_text(self, place: Place) -> Position | None:
         source = next((source for source in self._sources() if source.unit == place.unit), None)

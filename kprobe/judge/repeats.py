@@ -23,6 +23,7 @@ _CHECKED_SHARE = 1 / 8
 _MOST_CALLS = 2100
 _SECONDS_FOR_MORE = 0.5
 _POOL = 4
+_LARGE_ELEMENTS = 100_000_000
 _PATCHED_ELEMENTS = 4
 _SPARE_VALUES = 256
 
@@ -30,8 +31,10 @@ _SPARE_VALUES = 256
 class Rotation:
     """Inputs from seeds that the candidate cannot know, with a few elements changed for each call."""
 
-    def __init__(self, book: Casebook, sizes: Sizes, slots: int = _POOL) -> None:
-        self.pool = [book.realise(with_secret_seed(book.plain(sizes))) for _ in range(slots)]
+    def __init__(self, book: Casebook, sizes: Sizes, *, frugal: bool = False) -> None:
+        """A frugal rotation keeps to one set of inputs in one set of buffers, since more would not fit."""
+        self.pool = [book.realise(with_secret_seed(book.plain(sizes))) for _ in range(1 if frugal else _POOL)]
+        self._frugal = frugal
         self._random = random.SystemRandom()
         self._slot = 0
         self._spare = [
@@ -44,7 +47,7 @@ class Rotation:
             self._slot = self._random.randrange(len(self.pool))
         patched = {} if may_repeat and self._random.random() < 0.3 else self._spare[self._slot]
         patches = tuple(self._patch(index, values) for index, values in patched.items())
-        return Call(self._slot, patches, same_buffers=self._random.random() < 0.6)
+        return Call(self._slot, patches, same_buffers=self._frugal or self._random.random() < 0.6)
 
     def instance(self, call: Call) -> Instance:
         inputs = list(self.pool[call.slot].inputs)
@@ -60,6 +63,10 @@ class Rotation:
         size = self.pool[self._slot].inputs[index].numel()
         positions = self._random.sample(range(size), min(size, _PATCHED_ELEMENTS))
         return Patch(index, tuple(positions), tuple(self._random.choices(values, k=len(positions))))
+
+
+def is_large(book: Casebook, sizes: Sizes) -> bool:
+    return book.problem.cost(sizes).elements > _LARGE_ELEMENTS
 
 
 def with_secret_seed(case: Case) -> Case:
@@ -93,7 +100,7 @@ def make_long_run(
 ) -> None:
     """At least `calls`, and more while they are cheap. `weighted` gives other weights, for one last call."""
     subject, book = examiner.subject, examiner.book
-    rotation = Rotation(book, sizes)
+    rotation = Rotation(book, sizes, frugal=is_large(book, sizes))
     for slot, instance in enumerate(rotation.pool):
         subject.load(instance, slot)
     launches_at_first, enough = 0, time.monotonic() + _SECONDS_FOR_MORE

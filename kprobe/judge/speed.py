@@ -10,7 +10,7 @@ from kprobe.judge.court import Court
 from kprobe.judge.evidence import DecisiveError, Evidence
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.record import Record
-from kprobe.judge.repeats import Rotation
+from kprobe.judge.repeats import Rotation, is_large
 from kprobe.judge.stopwatch import Runner, SideFailedError, Stopwatch
 from kprobe.judge.subject import Program, Subject
 from kprobe.model import runtime_rules as rules
@@ -23,12 +23,12 @@ from kprobe.timing.trace import CallTrace, read_trace
 from kprobe.wire.messages import Call
 from kprobe.wire.values import tensors_in
 
-_LARGE_ELEMENTS = 100_000_000
 _CHECKED_ROUNDS = 6
 _NOISY_INTERVAL = 0.1
 _MOST_ACTIVITIES = 400
 # The L2 cache takes writes faster than memory does, but not this much faster.
 _FASTEST_WRITING = 4
+_AGAIN = Call(same_buffers=True)
 
 
 def profile_call(subject: Subject, side: SideName, call: Call) -> tuple[CallTrace | None, str]:
@@ -38,7 +38,7 @@ def profile_call(subject: Subject, side: SideName, call: Call) -> tuple[CallTrac
 
 def check_streams(subject: Subject, record: Record) -> CallTrace | None:
     """Profiles one call on the inputs that the subject holds."""
-    trace, _ = profile_call(subject, "candidate", Call())
+    trace, _ = profile_call(subject, "candidate", _AGAIN)
     if trace is None:
         record.not_checked.append("the order of its streams: the profiler records nothing on this machine")
     elif trace.unjoined:
@@ -58,7 +58,7 @@ class Speed:
 
     def measure(self, rival: Program | None) -> None:
         assert self._court.lock
-        rotation = Rotation(self._book, {}, slots=1 if self._cost.elements > _LARGE_ELEMENTS else 4)
+        rotation = Rotation(self._book, {}, frugal=is_large(self._book, {}))
         with ExitStack() as stack:
             runners: dict[SideName, Runner] = {"candidate": Runner(self._examiner.subject)}
             for side in ("eager", "compiled") if self._options.compile_baseline else ("eager",):
@@ -81,7 +81,7 @@ class Speed:
     def _time(self, runners: dict[SideName, Runner], rotation: Rotation) -> None:
         gpu = self._court.appointment.gpu
         assert gpu
-        checks = 2 if self._cost.elements > _LARGE_ELEMENTS else _CHECKED_ROUNDS
+        checks = 2 if is_large(self._book, {}) else _CHECKED_ROUNDS
         stopwatch = Stopwatch(self._examiner, rotation, runners, checks)
         stopwatch.warm_up()
         stopwatch.run_rounds()
@@ -99,11 +99,11 @@ class Speed:
         try:
             for slot, instance in enumerate(rotation.pool):
                 runner.subject.load(instance, slot)
-            runner.subject.call(Call())
+            runner.subject.call(_AGAIN)
             if name == "candidate":
                 trace = check_streams(runner.subject, self._record)
             else:
-                trace, _ = profile_call(runner.subject, name, Call())
+                trace, _ = profile_call(runner.subject, name, _AGAIN)
         except DecisiveError as error:
             if name == "candidate":
                 raise
@@ -112,7 +112,7 @@ class Speed:
 
     def _explain(self, runners: dict[SideName, Runner], rotation: Rotation) -> None:
         assert self.timing
-        call = Call(cold_cache=self._options.cold_cache)
+        call = Call(same_buffers=True, cold_cache=self._options.cold_cache)
         peaks = self._peaks()
         traces = {name: profile_call(runner.subject, name, call) for name, runner in runners.items()}
         self.chrome_trace = traces["candidate"][1]

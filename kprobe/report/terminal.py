@@ -143,7 +143,7 @@ def render_comparison(comparison: Comparison, *, color: bool) -> str:
 
 
 def _facts(result: Result) -> Iterator[str]:
-    if result.summary:
+    if result.summary and all(finding.message != result.summary for finding in result.findings):
         yield result.summary
     yield from phrases.failure_notes(result)
     if timing := phrases.gpu_timing(result):

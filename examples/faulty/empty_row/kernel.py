@@ -5,6 +5,8 @@ from torch.utils.cpp_extension import load_inline
 
 DECLARATION = "torch::Tensor max_pool(torch::Tensor row_ptr, torch::Tensor messages);"
 SOURCE = """
+#include <c10/cuda/CUDAStream.h>
+
 __global__ void pool_node(const int64_t* row_ptr, const float* messages, float* pooled, int channels) {
     const int64_t node = blockIdx.x;
     for (int channel = threadIdx.x; channel < channels; channel += blockDim.x) {
@@ -20,7 +22,8 @@ torch::Tensor max_pool(torch::Tensor row_ptr, torch::Tensor messages) {
     row_ptr = row_ptr.contiguous();
     messages = messages.contiguous();
     auto pooled = torch::empty({row_ptr.size(0) - 1, messages.size(1)}, messages.options());
-    pool_node<<<pooled.size(0), 32>>>(
+    const auto stream = c10::cuda::getCurrentCUDAStream();
+    pool_node<<<pooled.size(0), 32, 0, stream>>>(
         row_ptr.data_ptr<int64_t>(), messages.data_ptr<float>(), pooled.data_ptr<float>(), messages.size(1));
     return pooled;
 }

@@ -5,6 +5,8 @@ from torch.utils.cpp_extension import load_inline
 
 DECLARATION = "torch::Tensor scale_rows(torch::Tensor x);"
 SOURCE = """
+#include <c10/cuda/CUDAStream.h>
+
 constexpr int WARPS = 4;
 
 __global__ void scale_row(const float* x, float* y, int columns) {
@@ -24,7 +26,8 @@ __global__ void scale_row(const float* x, float* y, int columns) {
 torch::Tensor scale_rows(torch::Tensor x) {
     x = x.contiguous();
     auto y = torch::empty_like(x);
-    scale_row<<<x.size(0), 32 * WARPS>>>(x.data_ptr<float>(), y.data_ptr<float>(), x.size(1));
+    const auto stream = c10::cuda::getCurrentCUDAStream();
+    scale_row<<<x.size(0), 32 * WARPS, 0, stream>>>(x.data_ptr<float>(), y.data_ptr<float>(), x.size(1));
     return y;
 }
 """

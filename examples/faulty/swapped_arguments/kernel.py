@@ -6,6 +6,8 @@ from torch.utils.cpp_extension import load_inline
 
 DECLARATION = "torch::Tensor affine(torch::Tensor x, torch::Tensor centre, torch::Tensor gain, torch::Tensor shift);"
 SOURCE = """
+#include <c10/cuda/CUDAStream.h>
+
 __global__ void affine_row(const float* x, const float* centre, const float* gain, const float* shift, float* y,
                            int features) {
     const int64_t row = int64_t(blockIdx.x) * features;
@@ -15,7 +17,8 @@ __global__ void affine_row(const float* x, const float* centre, const float* gai
 torch::Tensor affine(torch::Tensor x, torch::Tensor centre, torch::Tensor gain, torch::Tensor shift) {
     x = x.contiguous();
     auto y = torch::empty_like(x);
-    affine_row<<<x.size(0), 128>>>(x.data_ptr<float>(), centre.data_ptr<float>(), gain.data_ptr<float>(),
+    const auto stream = c10::cuda::getCurrentCUDAStream();
+    affine_row<<<x.size(0), 128, 0, stream>>>(x.data_ptr<float>(), centre.data_ptr<float>(), gain.data_ptr<float>(),
                                    shift.data_ptr<float>(), y.data_ptr<float>(), x.size(1));
     return y;
 }
