@@ -31,7 +31,7 @@ def marked_span(finding: Finding, line: str) -> tuple[int, int]:
     start = min(max(finding.column - 1, 0), len(line))
     if finding.end_column is not None and finding.end_column > finding.column:
         return start, min(finding.end_column - 1, len(line))
-    if start == 0 and line.strip():  # debug information often has no column
+    if line.strip() and not line[:start].strip():  # debug information often has no column
         return len(line) - len(line.lstrip()), len(line.rstrip())
     word = _WORD.match(line, start)
     return start, word.end() if word else min(start + 1, len(line))
