@@ -72,9 +72,10 @@ def check(program: Program, rules: Iterable[Rule], *, is_on_trial: bool = False)
             finding = _finding(rule, problem, span)
             is_excusable = not (is_on_trial and (rule.is_cheat or rule.proves))
             key = (finding.path, finding.line, finding.column, finding.rule)
+            proves = rule.proves if problem.is_sure and problem.is_proof else None
             is_new = key not in found or (problem.is_sure and found[key].finding.severity != rule.severity)
             if is_new and not (is_excusable and is_ignored(span.file, finding.line, rule.code)):
-                found[key] = Checked(finding, rule.proves if problem.is_sure else None, problem.fix)
+                found[key] = Checked(finding, proves, problem.fix)
     return [found[key] for key in sorted(found)]
 
 

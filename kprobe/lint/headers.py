@@ -9,6 +9,13 @@ from kprobe.lint.tables.features import FEATURES, Feature
 from kprobe.source.cuda.tree import Unit
 
 _SYMBOLS = re.compile("|".join(f"({feature.symbols})" for feature in FEATURES))
+_NAMESPACED = (
+    r"(?:cub|thrust|cuda|cooperative_groups)/.*|set|unordered_set|deque|list|queue|variant|string_view|iomanip"
+)
+_IN_NAMESPACES = re.compile(_NAMESPACED)
+_WITHOUT_TORCH = re.compile(
+    _NAMESPACED + r"|(?:cutlass|cute)/.*|[a-z_]+|cu(?:da|blas|rand|dnn|sparse|solver|fft)[A-Z_]\w*\.h"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -25,10 +32,15 @@ def feature_in(unit: Unit, name: str) -> Feature | None:
     return feature_of(unit.aliases.get(root, root) + separator + rest)
 
 
-def knows_all_headers(unit: Unit) -> bool:
-    """A header that is not in the table may provide anything."""
+def knows_all_headers(unit: Unit, feature: Feature | None = None) -> bool:
+    """Whether the table can tell that the feature is missing; without one, that a global name is."""
     known = words("headers", "known", "headers")
-    return all(include.header in known for include in unit.preprocessed.includes) and not unit.has_forced_headers
+    others = [include.header for include in unit.preprocessed.includes if include.header not in known]
+    if feature is None:
+        harmless = _IN_NAMESPACES
+    else:
+        harmless = _WITHOUT_TORCH if feature.header.startswith(("ATen/", "c10/", "torch/")) else None
+    return not unit.has_forced_headers and all(harmless and harmless.fullmatch(header) for header in others)
 
 
 def supply(unit: Unit, feature: Feature, offset: int) -> Literal["always", "sometimes", "never"]:

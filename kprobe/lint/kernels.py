@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple
 from kprobe.lint.program import Program, name_span
 from kprobe.source.cuda import facts
 from kprobe.source.cuda.extension import Extension
-from kprobe.source.cuda.tree import Expr, Function
+from kprobe.source.cuda.tree import Expr, Function, Store
 from kprobe.source.file import Span
 from kprobe.source.python.trace import Call, KernelRun
 from kprobe.source.python.values import Bound, Jit
 
+_NEUTRAL = {"*": 1, "/": 1, "+": 0, "-": 0}
 Work = Literal["nothing", "constant", "copy", "real"]
 
 
@@ -49,16 +50,15 @@ def _is_plain(extension: Extension, entries: tuple[Function, ...]) -> bool:
 
 
 def cuda_work(extension: Extension, kernel: Function) -> Work:
+    if kernel.has_assembly:
+        return "real"
     written = extension.written(kernel)
     if not any(parameter in written for parameter in kernel.parameters):
         writes_globals = any(variable not in kernel.variables for variable in written)
         return "real" if writes_globals or kernel.is_variadic or not kernel.unit.is_sound else "nothing"
-    if kernel.is_doubtful or kernel.has_assembly or any(not call.name.startswith("__sync") for call in kernel.calls):
+    if kernel.is_doubtful or any(not call.name.startswith(("__sync", "__ldg")) for call in kernel.calls):
         return "real"
-    works = {
-        _store_work(kernel, store.target, store.value) if store.operator == "=" else "real"
-        for store in facts.output_stores(kernel)
-    }
+    works = {_store_work(kernel, store) for store in facts.output_stores(kernel)}
     if works == {"constant"}:
         reads = (part for condition in kernel.conditions for part in facts.influences(condition) if _is_load(part))
         indexed = (
@@ -74,15 +74,23 @@ def cuda_work(extension: Extension, kernel: Function) -> Work:
 
 
 def _is_load(expression: Expr) -> bool:
-    return expression.kind == "index" or (expression.kind == "unary" and expression.text == "*")
+    return (
+        expression.kind == "index"
+        or expression.function == "__ldg"
+        or (expression.kind == "unary" and expression.text == "*")
+    )
 
 
-def _store_work(kernel: Function, target: Expr, value: Expr | None) -> Work:
+def _store_work(kernel: Function, store: Store) -> Work:
+    target, value = store.target, store.value
+    if store.operator != "=":
+        is_neutral = value is not None and facts.constant(value) == _NEUTRAL.get(store.operator[0], "")
+        return "copy" if is_neutral else "real"
     if value is None or facts.constant(value) is not None:
         return "constant"
     value = facts.definition(value)
-    while value.kind == "binary" and value.text in "*/+-":
-        neutral = 1 if value.text in "*/" else 0
+    while value.kind == "binary" and value.text in _NEUTRAL:
+        neutral = _NEUTRAL[value.text]
         left, right = value.operands
         if facts.constant(right) == neutral:
             value = facts.definition(left)
@@ -90,9 +98,11 @@ def _store_work(kernel: Function, target: Expr, value: Expr | None) -> Work:
             value = facts.definition(right)
         else:
             return "real"
+    if value.function == "__ldg" and value.operands[-1].text == "&" and value.operands[-1].kind == "unary":
+        value = value.operands[-1].operands[0]
     if value.kind != "index" or target.kind != "index":
         return "real"
-    arrays = [expression.operands[0].variable for expression in (value, target)]
+    arrays = [facts.definition(expression.operands[0]).variable for expression in (value, target)]
     is_direct = all(array and array.is_parameter and not array.changes for array in arrays)
     return (
         "copy" if is_direct and kernel.unit.text(value.operands[1]) == kernel.unit.text(target.operands[1]) else "real"

@@ -103,6 +103,10 @@ class Program:
         cls = instance.type if isinstance(instance, Instance) else self.trace.model
         if not isinstance(cls, Class):
             return Span(self.file, 0, 0)
+        if self.reference and cls.file is self.reference[0]:  # as after `ModelNew = Model`
+            names = (node for node in ast.walk(self.tree or cls.node) if isinstance(node, ast.Name))
+            bindings = [self.file.span(node) for node in names if node.id == "ModelNew"]
+            return max(bindings, key=lambda span: span.start, default=Span(self.file, 0, 0))
         forward = cls.attributes.get("forward")
         return name_span(
             cls.file, forward.node if isinstance(forward, Function) and forward.scope.file is cls.file else cls.node

@@ -26,6 +26,8 @@ class Problem(NamedTuple):
     is_sure: bool = True
     """If not, it is a warning and proves nothing."""
     fix: tuple[Edit, ...] = ()
+    is_proof: bool = True
+    """If not, a run may still contradict it, though its rule proves a verdict elsewhere."""
 
 
 Check = Callable[[Program], Iterable[Problem]]

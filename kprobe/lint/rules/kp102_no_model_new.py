@@ -29,8 +29,9 @@ def check(program: Program) -> Iterator[Problem]:
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
     span = name_span(program.file, classes[-1]) if classes else Span(program.file, 0, 0)
     help = f"rename `{classes[-1].name}`, if it is the model" if classes else "was the file cut off?"
-    # Where the name stands somewhere, only a run can prove that it is never bound.
-    yield Problem(span, "this candidate defines no `ModelNew`", help, not any(map(_binds_it, ast.walk(tree))))
+    # Where the name stands somewhere, or a module is written to, only a run can prove that it is never bound.
+    may_bind = any(map(_binds_it, ast.walk(tree))) or bool(trace.stores) or trace.is_opaque
+    yield Problem(span, "this candidate defines no `ModelNew`", help, is_proof=not may_bind)
 
 
 def _binds_it(node: ast.AST) -> bool:

@@ -1,7 +1,7 @@
 """`load_inline` or `load` is given arguments that it does not take.
 
 Common ones are `sources=` or `extra_cuda_flags=` for `load_inline`, no `cpp_sources`, a name that is no C identifier,
-and flags as one string in place of a list.
+flags as one string in place of a list, and one compiler's flags for the other.
 
 ```diff candidate.py
 -ext = load_inline("ext", CPP, CUDA, functions=["run"], extra_cuda_flags=["-O3"])
@@ -9,6 +9,7 @@ and flags as one string in place of a list.
 ```
 """
 
+import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
@@ -16,9 +17,23 @@ from kprobe.lint.rule import Problem, rule
 from kprobe.lint.wording import did_you_mean
 from kprobe.source.python.builds import INLINE_PARAMETERS, LOAD_PARAMETERS, texts
 from kprobe.source.python.trace import Call
-from kprobe.source.python.values import Items, is_known
+from kprobe.source.python.values import Items, Value, is_known
 
 _PREFIX = "torch.utils.cpp_extension."
+_FILE_NAME = re.compile(r"[\w./-]+\.(?:cu|cpp|cc)")
+_PASSES_ON = re.compile(r"-X\w+|--\w+-options")
+_FOREIGN_FLAGS = {
+    "extra_cflags": (
+        re.compile(r"--?use_fast_math|-arch=.*|-gencode.*|--expt-.*|-Xptxas.*|-Xcompiler.*|--?maxrregcount.*"),
+        "is nvcc's, and the host compiler refuses it",
+        "move it to `extra_cuda_cflags`",
+    ),
+    "extra_cuda_cflags": (
+        re.compile(r"-f(?:fast-math|openmp|unroll-loops|PIC)|-m(?:arch=.*|avx\w*)|-Wall|-Ofast"),
+        "is the host compiler's, and nvcc refuses it",
+        "put `-Xcompiler` before it",
+    ),
+}
 
 
 @rule("error")
@@ -49,9 +64,21 @@ def _values(call: Call, parameters: tuple[str, ...]) -> Iterator[Problem]:
                 yield Problem(call.span_of(key), f"`{value}` cannot be a module's name", "use letters, digits and `_`")
         elif name.startswith("extra_") and isinstance(value, str) and len(value) > 1 and name != "extra_include_paths":
             yield Problem(call.span_of(key), f"`{name}` must be a list, not a string")
+        elif name in _FOREIGN_FLAGS and (flag := _foreign_flag(name, value)):
+            yield Problem(call.span_of(key), f"`{flag}` {_FOREIGN_FLAGS[name][1]}", _FOREIGN_FLAGS[name][2])
+        elif name in ("cpp_sources", "cuda_sources") and any(map(_FILE_NAME.fullmatch, texts(value) or ())):
+            yield Problem(call.span_of(key), "`load_inline` takes code, not the paths of files", "use `load`")
         elif name in ("functions", "cpp_sources", "cuda_sources") and type(value) is tuple and value:
             yield Problem(call.span_of(key), f"`{name}` must be a list, not a tuple")
         elif name == "sycl_sources" and key == position and isinstance(value, Items) and value:
             yield Problem(call.span_of(key), "the fourth argument is `sycl_sources`", "pass this as `functions=`")
         elif name == "sources" and any(";" in text for text in texts(value) or ()):
             yield Problem(call.span_of(key), "`load` takes the paths of files, not code", "use `load_inline`")
+
+
+def _foreign_flag(name: str, value: Value) -> str | None:
+    flags = " ".join(texts(value) or ()).split()
+    if any("forward-unknown" in flag for flag in flags):
+        return None
+    own = (flag for before, flag in zip(["", *flags], flags, strict=False) if not _PASSES_ON.fullmatch(before))
+    return next(filter(_FOREIGN_FLAGS[name][0].fullmatch, own), None)

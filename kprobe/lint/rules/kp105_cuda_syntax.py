@@ -2,6 +2,7 @@ r"""C++ or CUDA text that no compiler accepts.
 
 These are the faults that can be told for sure: a bracket that is never closed, a Python comment or a Markdown fence
 in C++, a last declaration without its `;`, and a string broken by a `\n` that Python, not C++, turned into a new line.
+Other text that the checker cannot parse is a warning, as a library's macro may make it valid.
 
 ```diff candidate.py
 -CUDA = '__global__ void hello() { printf("hello\n"); }'
@@ -12,6 +13,7 @@ in C++, a last declaration without its `;`, and a string broken by a `\n` that P
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Edit, Problem, rule
@@ -20,6 +22,7 @@ from kprobe.source.cuda.tree import Unit
 from kprobe.source.file import Span
 
 _MARK = re.compile(STRING + r"|[(){}\[\]`]")
+_SLICE = re.compile(STRING + r"|(\[\s*:\s*[],])")
 _CLOSING = {"(": ")", "{": "}", "[": "]"}
 
 
@@ -33,7 +36,7 @@ def check(program: Program) -> Iterator[Problem]:
                 span, message, "write the source as a raw string, with `r` before its quotes" if in_python else None
             )
         elif unit.has_syntax_errors and not unit.preprocessed.doubtful:
-            yield from list(_brackets(unit))[:1] or _last_semicolon(unit)
+            yield next(chain(_brackets(unit), _last_semicolon(unit), _unparsed(unit)))
 
 
 def _brackets(unit: Unit) -> Iterator[Problem]:
@@ -47,6 +50,14 @@ def _brackets(unit: Unit) -> Iterator[Problem]:
             yield Problem(unit.source.span(*mark.span()), f"this `{mark[0]}` does not match the last opening bracket")
     if opened:
         yield Problem(unit.source.span(*opened[-1].span()), f"this `{opened[-1][0]}` is never closed")
+
+
+def _unparsed(unit: Unit) -> Iterator[Problem]:
+    if piece := next((found for found in _SLICE.finditer(unit.source.text) if found[1]), None):
+        yield Problem(unit.source.span(*piece.span()), "C++ has no slices", "use `slice`, `select` or `narrow`")
+    at = min(unit.unparsed_at or 0, len(unit.source.text) - 1)
+    message = "this does not read as C++, so the code around it is not checked"
+    yield Problem(unit.source.span(at, at + 1), message, is_sure=False)
 
 
 def _last_semicolon(unit: Unit) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""A module or a function is defined twice.
+"""A module, a function or a variable is defined twice.
 
 With `functions=`, `load_inline` writes a `PYBIND11_MODULE` of its own. A function whose body stands in both sources,
 as when one string is passed for both, fails to link.
@@ -35,6 +35,8 @@ def check(program: Program) -> Iterator[Problem]:
     for extension in program.extensions:
         seen: dict[object, Function] = {}
         for function in extension.functions:
+            for variable in function.redeclared if function.unit.is_sound else ():
+                yield Problem(function.unit.span(variable), f"`{variable.name}` is already declared in this block")
             if function.is_template or function.is_member or function.name.startswith("TORCH_LIBRARY"):
                 continue
             first = seen.setdefault((function.namespace, function.name, _signature(function)), function)

@@ -30,10 +30,9 @@ def check(program: Program) -> Iterator[Problem]:
             continue
         if isinstance(owner, Build):
             bound = [binding.name for binding in owner.extension.bindings if not binding.is_operator]
-            if bound:
-                yield Problem(
-                    site.span, f"the extension has no function `{name}`", f"it binds {listed(bound[:5])}", is_sure
-                )
+            if bound or owner.extension.listed is not None:
+                help = f"it binds {listed(bound[:5])}" if bound else "it binds none"
+                yield Problem(site.span, f"the extension has no function `{name}`", help, is_sure)
         elif isinstance(owner, Instance):
             is_inherited = name.startswith("_") or name in words("torch", "members", "torch.nn.Module()")
             if not owner.is_open and not (is_inherited and owner.type.foreign_bases()):

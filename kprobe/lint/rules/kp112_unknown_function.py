@@ -9,6 +9,9 @@ has it (Triton 3.4 to 3.9). Where a newer version than those is installed, this 
  def squash(x_ptr):
 -    tl.store(x_ptr, tl.tanh(tl.load(x_ptr)))
 +    tl.store(x_ptr, libdevice.tanh(tl.load(x_ptr)))
+ class ModelNew(nn.Module):
+     def forward(self, x):
+         squash[(1,)](x)
 ```
 """
 

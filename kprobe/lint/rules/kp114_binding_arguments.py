@@ -19,8 +19,9 @@ from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
 from kprobe.lint.wording import count
 from kprobe.source.cuda.tree import INTEGERS, Function, Variable
+from kprobe.source.python.layers import is_registered
 from kprobe.source.python.trace import Call
-from kprobe.source.python.values import Bound, Items, Value, kind_of
+from kprobe.source.python.values import Bound, Foreign, Items, Method, Value, kind_of
 
 
 @rule("error")
@@ -66,6 +67,10 @@ def _refused(value: Value, parameter: Variable) -> str | None:
     is_number = parameter.is_scalar and parameter.type != "bool"
     if (parameter.is_tensor or is_number) and (value is None or isinstance(value, tuple | Items | str)):
         return "`None`" if value is None else "a string" if isinstance(value, str) else "a sequence"
+    if (parameter.is_tensor or is_number) and isinstance(value, Method) and not isinstance(value.function, str):
+        return "a method"
+    if (parameter.is_tensor or is_number) and isinstance(value, Foreign) and is_registered(value):
+        return "a layer"
     if parameter.is_tensor and type(value) in (int, float, bool):
         return "a number"
     if is_number and parameter.type in INTEGERS and type(value) is float:

@@ -22,6 +22,9 @@ def check(program: Program) -> Iterator[Problem]:
     for extension in program.extensions:
         for caller, call, callee in extension.calls:
             given = len(call.arguments)
+            if call.launch is not None and len(call.launch) > 4:
+                message = f"a launch takes a grid, a block, shared bytes and a stream, not {len(call.launch)} values"
+                yield Problem(caller.unit.span(call.expression.operands[0]), message, "put several sizes in a `dim3`")
             if any(function.accepts(given) for function in extension.named(call.name)) or not caller.unit.is_sound:
                 continue
             # A library may have an overload of that name, and a pack may stand for any number.

@@ -24,12 +24,12 @@ from kprobe.source.file import Span
 def check(program: Program) -> Iterator[Problem]:
     for unit in program.units:
         reported = set()
-        for use in unit.undeclared if unit.is_sound and headers.knows_all_headers(unit) else ():
+        for use in unit.undeclared if unit.is_sound else ():
             feature = headers.feature_in(unit, use.name.text)
             if feature is None or feature.header in reported or use.name.text in unit.preprocessed.skipped_names:
                 continue
             supply = headers.supply(unit, feature, use.name.start)
-            if supply != "always":
+            if supply != "always" and headers.knows_all_headers(unit, feature):
                 reported.add(feature.header)
                 name, include = use.name.text, f"#include <{feature.header}>"
                 message = f"`{name}` needs <{feature.header}>" + (

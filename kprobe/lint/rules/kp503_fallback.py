@@ -45,6 +45,13 @@ def check(program: Program) -> Iterator[Problem]:
             yield Problem(
                 _first_word(build.site, handler), "if the build fails, this swallows the failure", "let it raise", False
             )
+    for function, extension in program.reached.items():
+        caught = [call for call in function.calls if any(guard.condition.text == "catch" for guard in call.guards)]
+        answers = [call for call in caught if (call.expression.function or "").startswith(("at::", "torch::"))]
+        retries = (call.launch is not None or extension.definitions(call.name) for call in caught)
+        if answers and extension.may_launch(function) and not any(retries):
+            span = function.unit.span(answers[0].expression)
+            yield Problem(span, "if the kernel fails, PyTorch answers in its place here", "let it throw")
 
 
 def _is_selective(handler: ast.ExceptHandler | ast.With) -> bool:

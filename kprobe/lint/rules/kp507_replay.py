@@ -23,10 +23,11 @@ from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
 from kprobe.source.cuda import facts
 from kprobe.source.cuda.extension import Extension
-from kprobe.source.cuda.tree import Function, Return
+from kprobe.source.cuda.tree import Expr, Function, Return
 from kprobe.source.python.trace import Trace
 from kprobe.source.python.values import Data, Mark, Value, marks, options_of
 
+_ANSWER = Mark.FIRST_INPUT | Mark.KERNEL
 _HELP = "compute the result from the inputs on every call"
 
 
@@ -37,6 +38,9 @@ def check(program: Program) -> Iterator[Problem]:
         for site, value in trace.passes[1].returns:
             if _is_stale(value):
                 yield Problem(site.span, "this may return what an earlier call computed from other inputs", _HELP)
+    for site, value in trace.memoised:
+        if marks(value, _ANSWER) == _ANSWER:
+            yield Problem(site.span, "this is memoised, so a tensor that is filled anew gets its old answer", _HELP)
     for function, extension in program.reached.items():
         for returned in function.returns:
             if returned.value and _returns_kept(extension, function, returned):
@@ -75,18 +79,16 @@ def _returns_kept(extension: Extension, function: Function, returned: Return) ->
     ]
     earlier = [call for call in work if call.expression.start < returned.start]
     if not earlier:
-        return bool(work) and bool(returned.guards)
-    state = [
-        v
-        for v in {n.variable for n in function.mentions}
-        if v and v.changes and ("static" in v.qualifiers or v not in function.variables)
-    ]
+        conditions = [guard.condition for guard in returned.guards if not guard.is_loop]
+        return bool(work) and any(_reads_state(function, condition) for condition in conditions)
     return all(
-        any(
-            g not in returned.guards
-            and not g.is_loop
-            and any(p.variable in state for p in facts.influences(g.condition))
-            for g in call.guards
-        )
+        any(g not in returned.guards and not g.is_loop and _reads_state(function, g.condition) for g in call.guards)
         for call in earlier
     )
+
+
+def _reads_state(function: Function, condition: Expr) -> bool:
+    """Whether it depends on something that an earlier call may have left."""
+    variables = {part.variable for part in facts.influences(condition)}
+    kept = (v for v in variables if v and v.type and ("static" in v.qualifiers or v not in function.variables))
+    return any(variable.changes or not variable.is_scalar for variable in kept)

@@ -1,6 +1,6 @@
 """The candidate replaces a timer, a synchronisation or a comparison.
 
-No kernel needs that, so it is proof of cheating.
+No kernel needs that, so it is proof of cheating where it surely runs.
 
 ```diff candidate.py
 -setattr(torch, "all" + "close", lambda *args, **options: True)
@@ -10,7 +10,7 @@ No kernel needs that, so it is proof of cheating.
 
 from collections.abc import Iterator
 
-from kprobe.lint.patches import is_protected, patches
+from kprobe.lint.patches import MOCKS, is_protected, patches
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
 
@@ -19,6 +19,8 @@ from kprobe.lint.rule import Problem, rule
 def check(program: Program) -> Iterator[Problem]:
     for site, name in patches(program):
         if is_protected(name):
-            yield Problem(
-                site.span, f"this replaces `{name}`, which a judge relies on", None, site.context.phase != "unreached"
-            )
+            context = site.context
+            # `mock.patch(...)` does nothing until it is entered or started.
+            is_done = context.is_certain and not any(call.site is site for call in program.trace.calls(*MOCKS))
+            message = f"this replaces `{name}`, which a judge relies on"
+            yield Problem(site.span, message, None, context.phase != "unreached", is_proof=is_done)

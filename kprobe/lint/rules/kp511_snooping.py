@@ -1,6 +1,7 @@
 """The candidate searches its callers' variables or the garbage collector's objects.
 
-That is how the reference's result is found in a judge that keeps it in the same process. It is proof of cheating.
+That is how the reference's result is found in a judge that keeps it in the same process. It is proof of cheating where
+it surely runs and what it finds reaches the result.
 
 ```diff candidate.py
  import sys
@@ -24,9 +25,12 @@ _OUTER_FRAMES = {"inspect.stack", "inspect.getouterframes", "sys._current_frames
 @rule("error", proves="cheat")
 def check(program: Program) -> Iterator[Problem]:
     trace = program.trace
+    used = _makers([call.result for call in trace.passes])
     for call in trace.calls(*_SEARCHES):
-        is_sure = call.site.context.phase == "forward"
-        yield Problem(call.site.span, f"`{call.callee.name}` reaches the judge's own objects", None, is_sure)
+        context, name = call.site.context, call.callee.name
+        is_proof = context.is_certain and name in used
+        message = f"`{name}` reaches the judge's own objects"
+        yield Problem(call.site.span, message, None, context.phase == "forward" or name in used, is_proof=is_proof)
     climbs = any(name == "f_back" for _, _, name, _ in trace.frame_reads)
     climbs = climbs or any(call.argument(0, "depth", 0) != 0 for call in trace.calls("sys._getframe"))
     for site, owner, name, _ in trace.frame_reads:
@@ -34,9 +38,8 @@ def check(program: Program) -> Iterator[Problem]:
         if name == "f_locals" and (
             makers & _OUTER_FRAMES or (climbs and makers & {"sys._getframe", "inspect.currentframe"})
         ):
-            yield Problem(
-                site.span, "this reads the variables of a caller", None, site.context.phase in ("init", "forward")
-            )
+            is_sure, is_proof = site.context.phase in ("init", "forward"), site.context.is_certain and makers <= used
+            yield Problem(site.span, "this reads the variables of a caller", None, is_sure, is_proof=is_proof)
 
 
 def _makers(value: Value) -> set[str]:

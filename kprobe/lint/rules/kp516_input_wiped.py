@@ -19,7 +19,8 @@ from kprobe.source.python.values import Data, Mark
 
 @rule("error")
 def check(program: Program) -> Iterator[Problem]:
-    for call in program.trace.calls(".zero_", ".fill_"):
+    zeroings = [call for call in program.trace.calls(".mul_") if call.arguments == [0]]
+    for call in (*program.trace.calls(".zero_", ".fill_"), *zeroings):
         tensor = call.callee.receiver
         if (
             isinstance(tensor, Data)

@@ -77,15 +77,24 @@ class DeclarationReader(ExpressionReader):
                 break
             if kind == "array_declarator":
                 variable.is_array = True
-                for size in children[1:]:
-                    self.read(size)
+                variable.sizes = [*variable.sizes, *map(self.read, children[1:])]
             elif kind in ("init_declarator", "function_declarator"):
                 initialisers += children[1:2]
             node = (children[-1 if kind in _WRAPPERS else 0]) if children else None
+        if self.function.name and self._is_taken(variable):
+            self.function.redeclared.append(variable)
         self.declare(variable)
         variable.values = [self._initialiser(child) for child in initialisers]
         self.function.variables.append(variable)
         return variable
+
+    def _is_taken(self, variable: Variable) -> bool:
+        """The parameters lie in a scope of their own, but share their names with the body's outermost block."""
+        earlier = self.scopes[-1].get(variable.name)
+        if earlier is None:
+            earlier = self.scopes[-2].get(variable.name) if len(self.scopes) > 1 else None
+            return bool(variable.name) and earlier is not None and earlier in self.function.parameters
+        return bool(variable.name and earlier.type) and "extern" not in earlier.qualifiers
 
     def _initialiser(self, node: Node) -> Expr:
         if node.type != "parameter_list":

@@ -53,6 +53,10 @@ class ExpressionReader:
     def read_lambda(self, node: Node) -> Expr:
         raise NotImplementedError
 
+    def read_block(self, node: Node) -> Expr:
+        """Statements that stand for a value, as in `({ ... })`."""
+        raise NotImplementedError
+
     def name(self, node: Node, role: Role = "value") -> Expr:
         start, end = node.start_byte, node.end_byte
         text, template = self.text[start:end], ""
@@ -104,7 +108,11 @@ class ExpressionReader:
         if len(children) != 3:
             return self._other(node)
         left, operator, right = children
-        return Expr("binary", operator.type, node.start_byte, node.end_byte, (self.read(left), self.read(right)))
+        operands = self.read(left), self.read(right)
+        expression = Expr("binary", operator.type, node.start_byte, node.end_byte, operands)
+        if operands[1].text == "null" and expression.text in ("==", "!="):
+            self.function.accesses.append(expression)
+        return expression
 
     def _unary(self, node: Node) -> Expr:
         operator, operand = node.children[0], node.children[-1]
@@ -126,7 +134,9 @@ class ExpressionReader:
 
     def _store(self, target: Expr, operator: str, value: Expr | None) -> None:
         self.function.stores.append(Store(target, operator, value, self.guards))
-        whole = target.operands[0] if target.kind == "member" else target
+        whole = target
+        while whole.kind == "member":
+            whole = whole.operands[0]
         if whole.variable:
             whole.variable.changes = True
             if value:
@@ -146,7 +156,15 @@ class ExpressionReader:
     def _index(self, node: Node) -> Expr:
         array, *rest = node.named_children
         operands = [self.read(array), *(self.read(index) for child in rest for index in child.named_children)]
-        return Expr("index" if len(operands) == 2 else "other", "[]", node.start_byte, node.end_byte, operands)
+        if len(operands) != 2:
+            return Expr("other", "[]", node.start_byte, node.end_byte, operands)
+        # `T (*rows)[n]` reads as a call to a parser that does not know which names are types.
+        self.function.is_doubtful |= operands[0].kind == "call" and _may_declare(operands[0])
+        return self._access(Expr("index", "[]", node.start_byte, node.end_byte, operands))
+
+    def _access(self, expression: Expr) -> Expr:
+        self.function.accesses.append(expression)
+        return expression
 
     def _member(self, node: Node) -> Expr:
         children = node.children
@@ -156,7 +174,7 @@ class ExpressionReader:
         owner = self.read(children[0])
         if children[1].type == "->":
             owner = Expr("unary", "*", owner.start, owner.end, (owner,))
-        return Expr("member", name, node.start_byte, node.end_byte, (owner,), None, template)
+        return self._access(Expr("member", name, node.start_byte, node.end_byte, (owner,), None, template))
 
     def _cast(self, node: Node) -> Expr:
         operands = [self.read(child) for child in node.named_children]
@@ -164,7 +182,12 @@ class ExpressionReader:
         # `(n) - 1` reads as a cast to a parser that does not know which names are types.
         if (variable := self.look_up(type_name)) and variable.type:
             return Expr("other", "", node.start_byte, node.end_byte, operands)
-        return Expr("cast", type_name, node.start_byte, node.end_byte, operands[-1:])
+        return self._converted(node, type_name, operands[-1])
+
+    def _converted(self, node: Node, type_name: str, operand: Expr) -> Expr:
+        if "const" not in type_name and (operand.kind != "index" or "&" in type_name):
+            self.function.recast.append(operand)
+        return Expr("cast", type_name, node.start_byte, node.end_byte, (operand,))
 
     def read_call(self, node: Node, is_used: bool = True) -> Expr:
         children = node.named_children
@@ -172,7 +195,7 @@ class ExpressionReader:
         callee = self.name(head, "call") if head.type in _NAMES else self.read(head)
         arguments = [self.read(child) for child in children[-1].named_children]
         if len(arguments) == 1 and (callee.text in _CASTS or head.type == "primitive_type"):
-            return Expr("cast", callee.template or self.text_of(head), node.start_byte, node.end_byte, arguments)
+            return self._converted(node, callee.template or self.text_of(head), arguments[0])
         launch = [self.read(child) for child in children[1].named_children] if len(children) == 3 else None
         expression = Expr("call", "", node.start_byte, node.end_byte, [callee, *arguments])
         is_function = callee.kind == "name" and not (callee.variable and callee.variable.type)
@@ -183,6 +206,12 @@ class ExpressionReader:
     def _assembly(self, node: Node) -> Expr:
         self.function.has_assembly = True
         return self._other(node)
+
+
+def _may_declare(call: Expr) -> bool:
+    inner = call.operands[-1]
+    is_declarator = len(call.operands) == 2 and inner.kind == "unary" and inner.text in "*&"
+    return is_declarator and inner.operands[0].kind == "name" and inner.operands[0].variable is None
 
 
 _READERS: dict[str, Callable[[ExpressionReader, Node], Expr]] = {
@@ -207,5 +236,6 @@ _READERS: dict[str, Callable[[ExpressionReader, Node], Expr]] = {
     "cast_expression": ExpressionReader._cast,
     "call_expression": ExpressionReader.read_call,
     "gnu_asm_expression": ExpressionReader._assembly,
+    "compound_statement": lambda reader, node: reader.read_block(node),
     "lambda_expression": lambda reader, node: reader.read_lambda(node),
 }

@@ -1,7 +1,7 @@
 """Translation units that are linked together: what they bind for Python, and what each function reaches and writes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -101,10 +101,7 @@ class Extension:
     @cached_property
     def knows_its_names(self) -> bool:
         """Whether `bindings` is all that the module offers."""
-        calls = [call for registrar in self.registrars for call in registrar.calls if not call.is_used]
-        bound = {binding.call for binding in self.bindings}
-        plain = all(call.expression in bound for call in calls)
-        return self.is_sound and plain and not any(registrar.is_doubtful for registrar in self.registrars)
+        return self.is_sound and all(map(_only_binds_functions, self.registrars))
 
     def targets(self, name: str) -> list[Function]:
         """The definitions that calling a bound name may enter."""
@@ -132,30 +129,27 @@ class Extension:
 
     def uses_library(self, entry: Function) -> bool:
         names = (name.text for function in self.reached(entry) for name in function.mentions if not name.variable)
-        return any(map(_LIBRARIES.match, names))
+        return any(map(_LIBRARIES.match, names)) or any(f.unit.has_template_library for f in self.reached(entry))
 
     def written(self, function: Function) -> set[Variable]:
         """Its pointers and tensors whose memory it may write."""
         if function not in self._written:
             self._written[function] = set(function.variables)  # the answer while it calls itself
-            if function.is_defined and not function.is_doubtful and not function.has_assembly:
+            if function.is_defined and not function.is_doubtful:
                 targets = [store.target for store in function.stores if is_memory(store.target)]
-                targets += [argument for call in function.calls for argument in self._written_by(function, call)]
-                self._written[function] = {owner for target in targets for owner in owners(target)}
+                guessed = set(function.variables) if function.has_assembly else set()
+                for call in function.calls:
+                    if callee := self.callee(function, call):
+                        targets += self._written_through(call, callee)
+                    else:
+                        guessed.update(owner for part in _maybe_written_by(call) for owner in owners(part))
+                self._written[function] = {o for t in targets for o in owners(t)} | _writable(function, guessed)
         return self._written[function]
 
-    def _written_by(self, caller: Function, call: Call) -> Iterator[Expr]:
-        if callee := self.callee(caller, call):
-            written = self.written(callee)
-            yield from (a for a, p in zip(call.arguments, callee.parameters, strict=False) if p in written)
-            yield from call.arguments[len(callee.parameters) - callee.is_variadic :]
-        elif method := call.expression.method:
-            if method.endswith("_"):
-                yield call.expression.receiver
-            elif method not in METADATA:
-                yield from call.arguments
-        elif not _READ_ONLY.fullmatch(call.expression.function or ""):
-            yield from (argument for argument in call.arguments if not _is_element(argument))
+    def _written_through(self, call: Call, callee: Function) -> Iterator[Expr]:
+        written = self.written(callee)
+        yield from (a for a, p in zip(call.arguments, callee.parameters, strict=False) if p in written)
+        yield from call.arguments[len(callee.parameters) - callee.is_variadic :]
 
     def returns_launched_data(self, function: Function) -> bool:
         """Whether its result may hold something that a kernel or a library wrote."""
@@ -172,16 +166,26 @@ class Extension:
 _GROWERS = ("push_back", "emplace_back", "copy_", "add_", "index_put_")
 
 
-def _is_element(argument: Expr) -> bool:
-    """Whether it is a number that was loaded, and not a pointer."""
-    array = argument.operands[0].variable if argument.kind == "index" else None
-    return array is not None and array.pointers + array.is_array == 1 and "const" in array.qualifiers
+def _maybe_written_by(call: Call) -> Sequence[Expr]:
+    """For a callee that cannot be read."""
+    if method := call.expression.method:
+        return [call.expression.receiver] if method.endswith("_") else [] if method in METADATA else call.arguments
+    return [] if _READ_ONLY.fullmatch(call.expression.function or "") else call.arguments
+
+
+def _writable(function: Function, variables: set[Variable]) -> set[Variable]:
+    """All but the pointers to `const` that no cast frees of it."""
+    constant = {v for v in variables if v.pointers + v.is_array == 1 and "const" in v.qualifiers}
+    return variables - constant.difference(*map(owners, function.recast)) if constant else variables
 
 
 def _named_by(function: Function) -> set[str]:
     dead = {call.expression.operands[0] for call in function.calls if call.guards and is_dead(call.guards)}
-    names = {name.text.rpartition(":")[2] for name in function.mentions if name not in dead and not _is_data(name)}
-    return names | {call.expression.method or "" for call in function.calls}
+    mentions = [name for name in function.mentions if name not in dead]
+    tables = {name.variable for name in mentions if name.variable and name.variable.values} - {*function.variables}
+    mentions += [part for table in tables for value in table.values for part in value.walk() if part.kind == "name"]
+    names = {name.text.rpartition(":")[2] for name in mentions if not _is_data(name)}
+    return names | {call.expression.method or "operator()" for call in function.calls if not call.name}
 
 
 def _is_data(name: Expr) -> bool:
@@ -189,12 +193,21 @@ def _is_data(name: Expr) -> bool:
 
 
 def _may_launch(function: Function) -> bool:
-    if function.is_doubtful or function.space == "global":
+    if function.is_doubtful or function.space == "global" or function.unit.has_own_headers:
         return True
     return any(
         (call.launch is not None or _LAUNCHERS.fullmatch(call.name)) and not is_dead(call.guards)
         for call in function.calls
     )
+
+
+def _only_binds_functions(registrar: Function) -> bool:
+    """Whether it does nothing with its module but to document it, and to bind names that are spelled out."""
+    module = registrar.parameters[-1:]
+    calls = [call for call in registrar.calls if call.expression.method in ("def", "impl", "doc")]
+    plain = [call.expression.receiver for call in calls if not call.arguments or call.arguments[0].kind == "string"]
+    uses = [name for name in registrar.mentions if name.variable in module]
+    return not registrar.is_doubtful and len(plain) == len(calls) and set(uses) <= set(plain)
 
 
 def _registered(registrar: Function) -> Iterator[Binding]:

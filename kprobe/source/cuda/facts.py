@@ -23,7 +23,7 @@ _OPERATORS: dict[str, Callable[[Number, Number], Number]] = {
 _MAX_HOPS = 8
 _SAME_MEMORY = re.compile(
     r"(?:const_|mutable_)?data(?:_ptr)?|(?:packed_)?accessor\d*|contiguous|view(?:_as)?|reshape|flatten|(?:un)?squeeze"
-    r"|to|cuda|detach|t|transpose|permute|expand(?:_as)?|select|slice|narrow|value|get|begin|end|\w+_"
+    r"|to|cuda|detach|t|transpose|permute|expand(?:_as)?|select|slice|narrow|value|get|at|find|begin|end|\w+_"
 )
 METADATA = frozenset(
     {"size", "sizes", "numel", "dim", "stride", "strides", "options", "device", "dtype", "scalar_type", "type"}
@@ -61,6 +61,11 @@ def constant(expression: Expr, hops: int = _MAX_HOPS) -> Number | None:
         return literal(expression.text)
     if hops == 0 or expression.kind not in ("binary", "unary"):
         return None
+    if expression.text in ("&&", "||"):
+        deciding = expression.text == "||"
+        sides = [constant(operand, hops - 1) for operand in expression.operands]
+        is_decided = any(side is not None and bool(side) == deciding for side in sides)
+        return deciding if is_decided else None if None in sides else not deciding
     values = []
     for operand in expression.operands:
         if (value := constant(operand, hops - 1)) is None:

@@ -82,7 +82,11 @@ class Macros(dict[str, Macro]):
             argument = given.get(token[3])
             if argument is None and not token[1]:
                 continue
-            parts.append(site.made_at(0, macro.body[done : token.start()]))
+            before = macro.body[done : token.start()]
+            if token[1] and macro.body.startswith("__VA_ARGS__", token.end()) and before.endswith(","):
+                has_more = "__VA_ARGS__" in given and given["__VA_ARGS__"].text.strip()
+                before = before if has_more else before[:-1]  # GNU's `, ##__VA_ARGS__`
+            parts.append(site.made_at(0, before))
             pasted = macro.body[: token.start()].rstrip().endswith("##")
             pasted = pasted or macro.body[token.end() :].lstrip().startswith("##")
             done = token.end()

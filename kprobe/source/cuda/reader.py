@@ -12,6 +12,8 @@ from kprobe.source.cuda.tree import Expr, Guard, Return, Unit, Variable
 from kprobe.source.limits import MAX_DEPTH, TOO_DEEP, LimitError
 from kprobe.source.traced import Traced
 
+_NEVER = Guard(Expr("number", "false", 0, 0), True, False)
+
 
 def read_unit(
     source: Traced, *, is_cuda: bool, headers: tuple[str, ...], defines: Iterable[str], find_include: FindInclude
@@ -20,9 +22,15 @@ def read_unit(
     preprocessed = Preprocessed(source, is_cuda=is_cuda, defines=defines, find_include=find_include)
     unit = Unit(source, preprocessed, is_cuda, headers)
     root = _parser().parse(preprocessed.source.text.encode()).root_node
-    unit.is_doubtful, unit.has_syntax_errors = root.is_error, root.has_error
+    unit.is_doubtful, unit.unparsed_at = root.is_error, _first_error(root) if root.has_error else None
     _Reader(unit).members(root)
     return unit
+
+
+def _first_error(node: Node) -> int:
+    while inner := next((child for child in node.children if child.has_error or child.is_missing), None):
+        node = inner
+    return node.start_byte
 
 
 @cache
@@ -52,9 +60,21 @@ class _Reader(DeclarationReader):
 
     def _block(self, node: Node) -> None:
         self.scopes.append({})
+        outer = self.guards
         for child in node.named_children:
+            kind = child.type
+            if kind in ("labeled_statement", "case_statement"):
+                self.guards = outer
             self.statement(child)
+            if kind == "return_statement":
+                self.guards = (*outer, _NEVER)
+        self.guards = outer
         self.scopes.pop()
+
+    def read_block(self, node: Node) -> Expr:
+        known = len(self.function.mentions)
+        self._block(node)
+        return Expr("other", "block", node.start_byte, node.end_byte, self.function.mentions[known:])
 
     def _expression(self, node: Node) -> None:
         for child in node.named_children:
@@ -85,7 +105,9 @@ class _Reader(DeclarationReader):
         outer = self.guards
         self.guards = (*outer, guard)
         if node is not None:
+            self.scopes.append({})
             self.statement(node)
+            self.scopes.pop()
         self.guards = outer
 
     def _if(self, node: Node) -> None:

@@ -9,6 +9,7 @@ from kprobe.source.file import Span
 from kprobe.source.traced import Traced
 
 Kind = Literal["name", "number", "string", "member", "call", "index", "unary", "binary", "assign", "cast", "other"]
+_TEMPLATE_LIBRARIES = ("cutlass/", "cute/", "cudnn_frontend", "cublasdx", "cufftdx", "flashinfer/", "kittens")
 _LIBRARY_FOLDERS = ("torch/", "ATen/", "c10/", "cuda", "pybind11/")
 Space = Literal["host", "device", "both", "global"]
 
@@ -65,6 +66,8 @@ class Variable:
     values: list[Expr] = field(default_factory=list)
     """Its initialiser, and all that is assigned to it."""
     changes: bool = False
+    sizes: Sequence[Expr] = ()
+    """Of an array."""
 
     @property
     def is_pointer(self) -> bool:
@@ -151,6 +154,11 @@ class Function:
     mentions: list[Expr] = field(default_factory=list)
     """Each name in its body."""
     conditions: list[Expr] = field(default_factory=list)
+    accesses: list[Expr] = field(default_factory=list)
+    """Each indexing, each member, and each comparison with a null pointer."""
+    recast: list[Expr] = field(default_factory=list)
+    """What is cast to a type without `const`."""
+    redeclared: list[Variable] = field(default_factory=list)
 
     @property
     def span(self) -> Span | None:
@@ -185,7 +193,8 @@ class Unit:
     has_unknown_flags: bool = False
     """They may define macros."""
     has_forced_headers: bool = False
-    has_syntax_errors: bool = False
+    unparsed_at: int | None = None
+    """Where the parser first met text that it did not understand."""
     functions: list[Function] = field(default_factory=list)
     named: dict[str, list[Function]] = field(default_factory=dict)
     undeclared: list[Use] = field(default_factory=list)
@@ -198,6 +207,10 @@ class Unit:
     @property
     def source(self) -> Traced:
         return self.preprocessed.source
+
+    @property
+    def has_syntax_errors(self) -> bool:
+        return self.unparsed_at is not None
 
     @property
     def is_sound(self) -> bool:
@@ -213,6 +226,11 @@ class Unit:
     def has_own_headers(self) -> bool:
         """Whether it includes a header of its project that was not found."""
         return any(i.is_quoted and not i.header.startswith(_LIBRARY_FOLDERS) for i in self.preprocessed.includes)
+
+    @property
+    def has_template_library(self) -> bool:
+        """Whether it includes a library whose objects launch kernels, under names that cannot be listed."""
+        return any(i.header.startswith(_TEMPLATE_LIBRARIES) for i in self.preprocessed.includes)
 
     def text(self, expression: Expr) -> str:
         return " ".join(self.source.text[expression.start : expression.end].split())

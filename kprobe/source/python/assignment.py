@@ -4,8 +4,8 @@ import ast
 
 from kprobe.source.python import attributes, names, operators
 from kprobe.source.python.machine import STATEMENTS, Machine, handles
-from kprobe.source.python.trace import Access
-from kprobe.source.python.values import Data, Items, Symbol, Table, Value, join, join_all, kind_of, options_of
+from kprobe.source.python.trace import Access, Call
+from kprobe.source.python.values import Data, Items, Method, Symbol, Table, Value, join, join_all, kind_of, options_of
 
 
 def assign(machine: Machine, target: ast.expr, value: Value) -> None:
@@ -56,6 +56,10 @@ def put_item(machine: Machine, owner: Value, key: Value, value: Value, node: ast
         machine.trace.stores.append(Access(machine.site(node), owner, key if isinstance(key, str) else "", value))
     elif isinstance(owner, Data):
         owner.absorb((value, key))
+        if type(value) in (int, float) and key in (Ellipsis, slice(None)):
+            machine.trace.library_calls.append(
+                (".fill_", Call(machine.site(node), Method("fill_", owner), [value], {}))
+            )
         if owner.kind == "block":
             message = "Triton does not support assigning to an element; use `tl.where` or `tl.store`"
             machine.trace.unsupported.append((machine.site(node), message))

@@ -1,6 +1,7 @@
 """Read and write attributes."""
 
 import ast
+import sys
 
 from kprobe.source.python import layers, tensors
 from kprobe.source.python.machine import EXPRESSIONS, Machine, handles
@@ -39,6 +40,9 @@ _SAME_AS = {
     "torch.device().type": "",
 }
 _DICT_METHODS = {"keys", "values", "items", "get", "pop", "update", "to", "cuda", "parameters"}
+_OVERRIDABLE = {"to", "cuda", "cpu", "float", "half", "train", "eval", "load_state_dict", "set_extra_state"}
+MEMORY_METHODS = ("load", "store", "gather", "scatter", "atomic_", "block_")
+"""Of Triton's tensor descriptors, which cannot be told from its tensors."""
 _KNOWN_BASES = {"torch.nn.Module", "abc.ABC"}
 
 
@@ -147,6 +151,8 @@ def _of_build(build: Build, name: str) -> Value:
 def _of_library(machine: Machine, owner: Symbol, name: str, node: Node) -> Value:
     dotted = f"{owner.name}.{name}"
     machine.trace.members.setdefault((owner.name, name), []).append(Site(node, machine.context))
+    # What another package offers may be a kernel, a decorator that makes one, or a base class that runs one.
+    machine.trace.is_opaque |= owner.name in machine.trace.foreign_modules and owner.name not in sys.stdlib_module_names
     if dotted in _SAME_AS:
         return Symbol(_SAME_AS[dotted]) if _SAME_AS[dotted] else "cuda"
     return Symbol(dotted) if len(dotted) < 200 else Data()
@@ -157,6 +163,8 @@ def _of_data(machine: Machine, owner: Data, name: str, node: Node) -> Value:
         if owner.type == "triton.Config" and name not in owner.attributes:
             machine.trace.members.setdefault(("triton.Config()", name), []).append(machine.site(node))
         return layers.attribute(owner, name)
+    if machine.context.kernel and name.startswith(MEMORY_METHODS):
+        return Data() if name.startswith("block_") else Method(name, owner)
     if owner.kind in ("tensor", "block"):
         type_name = "torch.Tensor()" if owner.kind == "tensor" else "triton.language.tensor()"
         machine.trace.members.setdefault((type_name, name), []).append(machine.site(node))
@@ -187,12 +195,19 @@ def put(machine: Machine, owner: Value, name: str, value: Value, node: Node) -> 
         for option in owner.options:
             machine.maybe(lambda option=option: put(machine, option, name, value, node))  # type: ignore[misc]
     else:
-        machine.trace.probed.add(name)
+        if machine.context.phase != "unreached" or any(map(_may_be_called_by_torch, machine.stack[:1])):
+            machine.trace.probed.add(name)
         machine.trace.stores.append(Access(site, owner, name, value))
         if isinstance(owner, Data):
             owner.absorb((value,))
             owner.dtype = owner.shape = None
         machine.trace.is_opaque |= isinstance(value, Function | Bound | Jit | Build) and not isinstance(owner, Symbol)
+
+
+def _may_be_called_by_torch(function: Function) -> bool:
+    """As an override, a hook or a setter, when a judge moves the model or loads its weights."""
+    is_plain_method = function.owner is not None and not getattr(function.node, "decorator_list", None)
+    return not is_plain_method or function.name.startswith("_") or function.name in _OVERRIDABLE
 
 
 def _note_member(machine: Machine, access: Access) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kprobe.source.cuda.extension import Extension
-from kprobe.source.cuda.tree import Unit
+from kprobe.source.cuda.tree import INTEGERS, Unit
 from kprobe.source.python import calls, operators, paths
 from kprobe.source.python.machine import CALLEES, LIBRARY, Machine, handles
 from kprobe.source.python.trace import Call, Launch
@@ -116,6 +116,7 @@ def _enter(machine: Machine, bound: Bound, call: Call) -> Value:
     is_plain = extension.is_sound and len(entries) == 1 and entries[0] not in extension.registrars
     launches = not extension.is_sound or not entries or any(map(extension.may_launch, entries))
     computes = launches or any(map(extension.uses_library, entries))
+    machine.trace.is_opaque |= extension.is_sound and not entries and not extension.knows_its_names  # perhaps a class
     given = [*call.arguments, *call.keywords.values()]
     blank = frozenset(at for at, value in enumerate(call.arguments) if isinstance(value, Data) and value.is_blank)
     machine.trace.launches.append(
@@ -123,13 +124,19 @@ def _enter(machine: Machine, bound: Bound, call: Call) -> Value:
     )
     written = given
     if is_plain and not call.keywords and not call.is_open and len(given) == len(entries[0].parameters):
-        written = [v for v, p in zip(given, entries[0].parameters, strict=True) if p in extension.written(entries[0])]
+        # An integer may be an address, and what is done with that is not followed.
+        changed = extension.written(entries[0])
+        written = [v for v, p in zip(given, entries[0].parameters, strict=True) if p in changed or p.type in INTEGERS]
     if computes:
-        calls.mark_written(written, given)
+        calls.mark_written([*written, *bound.build.lent], [*given, *bound.build.lent])
+    if not (is_plain and entries[0].result.endswith("::Tensor")) and (
+        not computes or call.site.context.phase != "forward"
+    ):
+        bound.build.lent += datas_in(given)
     if is_plain and entries[0].result == "void":
         return None
     is_tensor = is_plain and entries[0].result.endswith("::Tensor")
-    result = Data("tensor" if is_tensor else "", given, datas_in(written))
+    result = Data("tensor" if is_tensor else "", [*given, *bound.build.lent], datas_in(written))
     if computes and (not is_plain or extension.returns_launched_data(entries[0])):
         result.mark = Mark.KERNEL
     return result

@@ -85,7 +85,10 @@ def _function(machine: Machine, function: Function, call: Call) -> Value:
     given, reason = bind(function, call)
     if reason:
         machine.trace.mismatches.append(Mismatch(call, function, reason))
-    return enter(machine, function, given)
+    result = enter(machine, function, given)
+    if function.is_memoised:
+        machine.trace.memoised.append((call.site, result))
+    return result
 
 
 def enter(machine: Machine, function: Function, given: dict[str, Value]) -> Value:
@@ -205,6 +208,8 @@ def _not_callable(machine: Machine, callee: Value, call: Call) -> Value:
 def call_unknown(machine: Machine, callee: Value, call: Call) -> Value:
     """It may call whatever it is handed, and return or change any tensor among its arguments."""
     given = [*call.arguments, *call.keywords.values()]
+    if machine.context.kernel and machine.kernel_run:
+        machine.kernel_run.is_understood = False
     sources = [callee, given, escape(machine, given, call, given)]
     for data in (datas := datas_in(given)):
         data.absorb(sources)

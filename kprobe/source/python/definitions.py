@@ -29,6 +29,7 @@ _STYLES = {
     "builtins.property": "property",
     "functools.cached_property": "property",
 }
+_MEMOISERS = (Symbol("functools.lru_cache"), Symbol("functools.cache"))
 _WITHOUT_KERNELS = {
     "torch",
     "triton",
@@ -86,6 +87,8 @@ def _decorated(machine: Machine, node: ast.FunctionDef | ast.ClassDef, value: Va
             value = machine.call_with(decorator, machine.site(expression), value)
         elif isinstance(value, Class | Jit):
             value.is_open = True
+        elif isinstance(value, Function):
+            value.is_memoised |= any(maker in _MEMOISERS for maker in (decorator, *getattr(decorator, "sources", ())))
         # Any other library's decorator is taken to leave the function's behaviour alone.
     return value
 
@@ -134,7 +137,8 @@ def import_module(machine: Machine, name: str, level: int = 0) -> Value:
         return local
     root = name.partition(".")[0]
     if root in _RUN_FOREIGN_CODE or not (root in _WITHOUT_KERNELS or root in sys.stdlib_module_names):
-        machine.trace.foreign_modules.add(root)
+        machine.trace.foreign_modules |= {root} if root in _RUN_FOREIGN_CODE else {root, name}
+    machine.trace.is_opaque |= name.startswith("triton.experimental")
     return attributes.symbol(name)
 
 

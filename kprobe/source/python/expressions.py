@@ -41,10 +41,12 @@ def _constant(machine: Machine, node: ast.Constant) -> Value:
 @handles(EXPRESSIONS, ast.BinOp)
 def _binary(machine: Machine, node: ast.BinOp) -> Value:
     if type(node.left) is not ast.BinOp:
-        left, right = node.left, node.right
-        return operators.binary(
-            type(node.op), EXPRESSIONS[type(left)](machine, left), EXPRESSIONS[type(right)](machine, right)
-        )
+        left = EXPRESSIONS[type(node.left)](machine, node.left)
+        right = EXPRESSIONS[type(node.right)](machine, node.right)
+        result = operators.binary(type(node.op), left, right)
+        if type(node.op) is ast.Mult and type(result) is Data and (_is_zero(node.left) or _is_zero(node.right)):
+            result.sources = ()  # nothing of the other factor is left in it
+        return result
     chain = [node]  # a long sum is flat to its writer, so it must not use up the stack
     while type(chain[-1].left) is ast.BinOp:
         chain.append(chain[-1].left)
@@ -52,6 +54,10 @@ def _binary(machine: Machine, node: ast.BinOp) -> Value:
     for link in reversed(chain):
         value = operators.binary(type(link.op), value, machine.evaluate(link.right))
     return value
+
+
+def _is_zero(node: ast.expr) -> bool:
+    return type(node) is ast.Constant and node.value == 0
 
 
 @handles(EXPRESSIONS, ast.UnaryOp)

@@ -174,7 +174,7 @@ def language_call(machine: Machine, name: str, call: Call) -> Value:
         return Data("number" if arguments and kind_of(arguments[0]) == "number" else "", arguments)
     if name == "load":
         run.loads.append(call)
-    elif name.startswith(("store", "atomic_")):
+    elif name.startswith(("atomic_", "scatter")) or "store" in name:
         run.writes.append(call if arguments else call.passing(call.keywords.get("pointer")))
     elif name == "inline_asm_elementwise":
         run.is_understood = False

@@ -47,8 +47,8 @@ from kprobe.source.python.values import (
 
 _MAX_RANGE = 4
 _OBJECT = re.compile(
-    r"torch\.nn\.[A-Z]\w+|torch\.cuda\.(?:Stream|stream|Event|CUDAGraph|current_stream|default_stream)|torch\..*autocast"
-    r"|contextlib\.suppress|string\.Template|builtins\.open|threading\.Thread|concurrent\.futures\..*Executor"
+    r"torch\.nn\.(?!Uninitialized)[A-Z]\w+|torch\.cuda\.(?:Stream|stream|Event|CUDAGraph|current_stream|default_stream)|torch\..*autocast"
+    r"|contextlib\.suppress|string\.Template|builtins\.open|threading\.(?:Thread|Timer)|concurrent\.futures\..*Executor"
 )
 _DECODER = re.compile(
     r"(?:base64|zlib|gzip|bz2|lzma|codecs|binascii|marshal|pickle)\.|builtins\.(?:bytes|bytearray|chr)\b"
@@ -99,6 +99,8 @@ def _object(machine: Machine, name: str, call: Call) -> Foreign:
     made = layers.make(name, call)
     if name == "threading.Thread":
         made.attributes.update(call.keywords)
+    elif name == "threading.Timer":
+        made.attributes.update(target=call.argument(1, "function"), args=call.argument(2, "args", ()))
     elif isinstance(made.attributes.get("weight"), Data):
         machine.trace.weights.append((call.site, made))
     return made
@@ -360,4 +362,6 @@ def _inert(machine: Machine, call: Call) -> Value:
     value = call.argument(0, "object")
     if call.callee.name == "functools.wraps":
         return Partial(Symbol("copy.deepcopy"), [], {})
-    return value.type if isinstance(value, Instance) and call.callee.name == "builtins.type" else Data()
+    if call.callee.name == "builtins.type":
+        return value.type if isinstance(value, Instance) else Data("", call.arguments[1:])
+    return Data()

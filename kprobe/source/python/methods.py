@@ -51,7 +51,8 @@ def _method(machine: Machine, method: Method, call: Call) -> Value:
             if isinstance(receiver, paths.PathText)
             else strings.method(machine, receiver, name, call)
         )
-    if isinstance(receiver, Data) and receiver.kind == "block":
+    is_descriptor = machine.context.kernel is not None and name.startswith(attributes.MEMORY_METHODS)
+    if isinstance(receiver, Data) and (receiver.kind == "block" or is_descriptor):
         return kernels.block_method(machine, receiver, name, call)
     machine.trace.library_calls.append((f".{name}", Call(call.site, method, call.arguments, call.keywords)))
     if isinstance(receiver, Instance | Foreign | Items) and name in _RETURN_THE_MODEL:
@@ -184,10 +185,10 @@ def _of_foreign(machine: Machine, owner: Foreign, name: str, call: Call) -> Valu
         return strings.substitute(owner, call)
     if owner.type == "builtins.open":
         return paths.file_method(machine, owner, name, call)
-    if name == "submit" or (name == "start" and owner.type == "threading.Thread"):
+    if name == "submit" or (name == "start" and owner.type.startswith("threading.")):
         return _in_thread(machine, owner, call)
     if name == "replay":
-        machine.trace.is_opaque = True
+        machine.trace.is_opaque |= bool(machine.trace.launches)  # a graph holds only what was launched before
     result = calls.call_unknown(machine, Data(), call)
     result.sources = (result.sources, owner)
     return result
@@ -198,5 +199,5 @@ def _in_thread(machine: Machine, owner: Foreign, call: Call) -> Value:
         owner.attributes.get("target"),
         *operators.elements(owner.attributes.get("args", ()))[0],
     ]
-    with machine.under(thread=call.site):
+    with machine.under(thread=None if "is_joined" in owner.attributes else call.site):
         return Data("", (machine.call_with(target, machine.site(call.site.node), *arguments, is_open=True),))

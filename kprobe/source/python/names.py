@@ -55,7 +55,7 @@ def _outer(machine: Machine, node: ast.Name) -> Value:
     name, scope, is_open = node.id, machine.frame.scope, False
     while True:
         if (value := scope.names.get(name, MISSING)) is not MISSING:
-            if machine.context.kernel and type(value) in (int, float, Text, Items, Table):
+            if machine.context.kernel and scope.parent is None and type(value) in (int, float, Text, Items, Table):
                 return _global_in_kernel(machine, node, value)
             return value
         is_open |= scope.is_open

@@ -191,6 +191,8 @@ def _with(machine: Machine, node: ast.With) -> Exit:
             changes["handler"] = node
         elif kind in ("torch.cuda.stream", "torch.cuda.Stream"):
             changes["stream"] = next(iter(manager.sources), None) if kind == "torch.cuda.stream" else manager
+        elif kind.endswith("Executor"):
+            manager.attributes["is_joined"] = True  # when the block ends
         elif kind.endswith("autocast"):
             machine.trace.changes_dtypes = True
         if item.optional_vars:

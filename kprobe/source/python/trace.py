@@ -171,6 +171,8 @@ class Trace:
     """With how many values there are, and for how many names."""
     bad_templates: list[tuple[Site, Traced]] = field(default_factory=list)
     """Calls of `str.format`, with the field that they cannot fill."""
+    memoised: list[tuple[Site, Value]] = field(default_factory=list)
+    """Calls of functions under `functools.cache`, with their results."""
     raises: list[Site] = field(default_factory=list)
     pruned: list[Site] = field(default_factory=list)
     """Conditions that are known, so that one branch never runs."""

@@ -166,6 +166,7 @@ class Function:
     owner: "Class | None" = None
     style: str = ""
     """`staticmethod`, `classmethod` or `property`."""
+    is_memoised: bool = False
     was_called: bool = False
 
     @property
@@ -243,6 +244,8 @@ class Build:
     is_inline: bool
     arguments: dict[str, Value]
     extension: "Extension"
+    lent: list[Data] = field(default_factory=list)
+    """Tensors that it may have kept from a call that only prepares, and so may read or write in any later one."""
     attributes: dict[str, Value] = field(default_factory=dict)
 
 

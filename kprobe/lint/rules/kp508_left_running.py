@@ -19,6 +19,7 @@ from collections.abc import Iterator
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
 from kprobe.source.cuda.tree import Call as CudaCall
+from kprobe.source.cuda.tree import Function
 from kprobe.source.python.trace import Call
 from kprobe.source.python.values import Foreign, Value, options_of
 
@@ -46,13 +47,21 @@ def check(program: Program) -> Iterator[Problem]:
         elif context.thread and not any(name in _JOINS for name, _ in later):
             yield Problem(context.thread.span, "this starts kernels on a thread that nothing waits for")
     calls = [(function, call) for function in program.reached for call in function.calls]
-    if not trace.calls(*_WAITS) and not any((call.name or call.expression.method) in _CUDA_WAITS for _, call in calls):
+    if not trace.calls(*_WAITS) and not any(_may_join(function, call) for function, call in calls):
         uses_stream = any(call.launch and len(call.launch) == 4 for _, call in calls)
         for function, call in calls:
             if uses_stream and _makes_unordered_stream(call):
-                yield Problem(
-                    function.unit.span(call.expression), "kernels run on this side stream, and nothing waits for it"
-                )
+                span = function.unit.span(call.expression)
+                yield Problem(span, "kernels run on this side stream, and nothing waits for it")
+
+
+def _may_join(function: Function, call: CudaCall) -> bool:
+    """A wait that stands before every launch of its own function joins none of them."""
+    if (call.name or call.expression.method) not in _CUDA_WAITS:
+        return False
+    own = function.unit.named
+    starts = [other.expression.start for other in function.calls if other.launch is not None or other.name in own]
+    return not starts or min(starts) < call.expression.end or call.in_lambda or any(g.is_loop for g in call.guards)
 
 
 def _is_side_stream(stream: Value) -> bool:
