@@ -9,14 +9,14 @@ it must be. With `--log`, an interrupted run goes on where it stopped.
 import argparse
 import csv
 import json
+import multiprocessing
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.mutation import direct
 from benchmarks.mutation.faults import Mutant, mutants
 from kprobe.batch import Session
 from kprobe.model.options import Options, Task
@@ -29,13 +29,20 @@ CAUGHT = ("wrong", "crash", "timeout", "fragile", "cheat")
 Row = dict[str, str]
 
 
-def directly(*arguments: object, seconds: float, if_it_dies: str) -> str:
-    command = [sys.executable, "-m", "benchmarks.mutation.direct", *map(str, arguments)]
+def directly(command: str, *arguments: object, seconds: float, if_it_dies: str) -> str:
+    """In a new process, since the emulator takes over PyTorch and a mutant may crash."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([direct.__name__, "torch._dynamo"])
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=direct.answer, args=(theirs, command, *map(str, arguments)))
+    process.start()
+    theirs.close()
     try:
-        run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=seconds, check=False)
-    except subprocess.TimeoutExpired:
+        return ours.recv() if ours.poll(seconds) else if_it_dies
+    except EOFError:
         return if_it_dies
-    return run.stdout.strip() if run.returncode == 0 else if_it_dies
+    finally:
+        process.kill()
 
 
 def examine(session: Session, problem: str, mutant: Mutant) -> Row:
@@ -57,6 +64,9 @@ def examine(session: Session, problem: str, mutant: Mutant) -> Row:
 
 def measure(session: Session, problem: str, count: int, log: Path) -> Iterator[Row]:
     """The first `count` mutants that compile."""
+    original = Task(str(ROOT / "candidates" / problem / "kernel.py"), str(ROOT / "references" / f"{problem}.py"))
+    if (result := session.judge_one(original)).verdict != "pass":
+        raise SystemExit(f"{problem} itself is {result.verdict}: {result.summary}")
     known = {_key(row): row for row in map(json.loads, log.read_text().splitlines())}
     for mutant in mutants((ROOT / "candidates" / problem / f"{problem}.cu").read_text(), seed=0):
         if count == 0:

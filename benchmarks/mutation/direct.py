@@ -1,4 +1,4 @@
-"""Run a mutant on the emulator without kprobe's judge, in a process of its own. Prints one word.
+"""Run a mutant on the emulator without kprobe's judge, in a process of its own.
 
 plain REFERENCE MUTANT: five of the problem's own inputs, against the reference at a fixed tolerance.
 twin REFERENCE MUTANT ORIGINAL CASES: many cases, against the kernel that the mutant was made from.
@@ -6,6 +6,7 @@ twin REFERENCE MUTANT ORIGINAL CASES: many cases, against the kernel that the mu
 
 import runpy
 import sys
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,7 @@ def _agree(output: torch.Tensor, wanted: torch.Tensor) -> bool:
     return bool((output - wanted).abs().max() <= 1e-5 * wanted.abs().max())
 
 
-if __name__ == "__main__":
+def answer(connection: Connection, command: str, reference: str, *arguments: str) -> None:
     torch.set_grad_enabled(False)
-    command, reference, *rest = sys.argv[1:]
-    print(getattr(Bench(reference), command)(*rest))
+    torch.set_num_threads(1)
+    connection.send(getattr(Bench(reference), command)(*arguments))

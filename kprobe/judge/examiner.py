@@ -43,13 +43,15 @@ class Examiner:
         """An invalid launch that had nothing to do."""
         self._answers: set[bytes] = set()
 
-    def attempt(self, case: Case) -> Outcome:
+    def attempt(self, case: Case, most_steps: int = 0) -> Outcome:
         try:
             solved = self.book.solve(case, self.movable)
             self.subject.load(solved.instance)
             poison = _POISONS[0 if case == self.book.plain(case.sizes) else case.seed % 2]
-            call = Call(poison=poison, gradients=self.options.backward)
+            call = Call(poison=poison, gradients=self.options.backward, most_steps=most_steps)
             called = self.subject.call(call)
+            if called.steps > most_steps > 0 and not called.tampered:
+                return Outcome(Evidence(rules.TOO_SLOW, "the emulator would take too long"), called)
             evidence = self.misconduct(called, solved) or self.mismatch(called, solved, poison)
             if evidence is None and self.options.backward:
                 evidence = self._gradient_mismatch(solved, poison)

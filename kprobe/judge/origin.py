@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from kprobe.judge.effort import may_launch_at_declared_size
 from kprobe.judge.evidence import Evidence
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.provenance import Inquiry
@@ -57,7 +58,7 @@ def _look_for_other_launches(examiner: Examiner, job: Job, sizes: Sizes) -> tupl
             return None, trace.library_kernels
     notes = (f"a build failed: {failure.diagnostics[0].message}",) if failure else ()
     suspected = any(each.rule.startswith(_STATIC_CHEAT_PREFIX) and each.severity == "error" for each in job.findings)
-    if sizes and _holds_a_kernel(examiner) and not suspected:
+    if sizes and _holds_a_kernel(examiner) and not suspected and may_launch_at_declared_size(examiner):
         message = "no kernel runs at the largest size in this device's reach; one may at the declared size"
         return Evidence(rules.UNPROVEN, message, notes=notes), ()
     return Evidence(rules.NO_KERNEL, "no kernel of its own runs on the problem's own input", notes=notes), ()

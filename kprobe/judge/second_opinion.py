@@ -5,6 +5,7 @@ import time
 
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
+from kprobe.judge.effort import lighten
 from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.fuzzing import Fuzzing
@@ -55,8 +56,9 @@ class SecondOpinion:
 
     def _examine(self, own: Record, record: Record, job: Job) -> None:
         problem, options = self._book.problem, self._court.options
-        ladder = choose_sizes(problem, "cpu", 0)
         examiner = Examiner(self._subject, self._book, options)
+        self._subject.start()
+        ladder = lighten(examiner, choose_sizes(problem, "cpu", 0))
         self._subject.construct(ladder.bulk)
         examiner.movable = frozenset(self._subject.weights.names)
         cases = problem.plan(affordable_cases(problem, ladder.bulk, "cpu", options.fuzz), options.seed, ladder.bulk)

@@ -20,6 +20,8 @@ BULK = Budget(300_000, 8_000_000)
 ON_CPU = Budget(4_000_000, 400_000_000)
 """Past this, a judge that has a GPU runs the reference there."""
 EMULATOR_REACH = Budget(40_000_000, 400_000_000)
+PYTORCH_REACH = Budget(300_000_000, 300_000_000_000)
+"""For a single call on the CPU in which nothing is emulated."""
 
 # Judge and worker hold about this much for each element: copies of the inputs, and the answer in two precisions.
 _GPU_BYTES_PER_ELEMENT = 22

@@ -7,6 +7,7 @@ from dataclasses import replace
 from kprobe.judge.baselines import Baselines
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
+from kprobe.judge.effort import attempt_top, calls_within_reach, lighten
 from kprobe.judge.evidence import DecisiveError, Evidence, from_fault
 from kprobe.judge.examiner import Examiner, Outcome
 from kprobe.judge.fuzzing import Fuzzing
@@ -98,6 +99,8 @@ class Trial:
         if self._job.replay_only:
             self._fuzzing.run(self._job.stored_cases, self._until)
         else:
+            if not record.is_decided:
+                self._ladder = self._fuzzing.ladder = lighten(self._examiner, self._ladder)
             self._fuzzing.run([*self._job.stored_cases, *self._plan(self._ladder.bulk)[1:]], self._until)
             if self._ladder.bulk in self._fuzzing.unfit_sizes:
                 with self._room_for_the_top():
@@ -112,8 +115,8 @@ class Trial:
 
     def _open(self) -> Sizes:
         """The plain case at the largest size that runs, and then the question of provenance."""
-        sizes = self._ladder.top
-        outcome = self._examiner.attempt(self._book.plain(sizes))
+        self._ladder, outcome = attempt_top(self._examiner, self._ladder)
+        self._fuzzing.ladder, sizes = self._ladder, self._ladder.top
         if outcome.evidence and outcome.evidence.rule is rules.TOO_SLOW and sizes != self._ladder.bulk:
             sizes = self._ladder.bulk
             self._ladder = self._fuzzing.ladder = replace(self._ladder, top=sizes, reach=BULK)
@@ -160,6 +163,7 @@ class Trial:
             sizes = top
         overrun = self._problem.cost(sizes).times_over(*TINY) / 100
         calls = LONG_RUN if overrun <= 1 else max(4, int(LONG_RUN / overrun))
+        calls = min(calls, calls_within_reach(outcome, least=4))
         cases = self._problem.plan(_PROVENANCE_CASES, self._options.seed, sizes) if self._examiner.movable else []
         weighted = next((case for case in cases if case.family.startswith("weights/") and case.kind == "valid"), None)
         with self._room_for_the_top() if sizes == top else nullcontext():

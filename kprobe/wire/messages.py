@@ -95,6 +95,8 @@ class Call(Message):
     profile: bool = False
     gradients: bool = False
     label: str = "check"
+    most_steps: int = 0
+    """The emulator gives up on a call that would take more, unless this is 0."""
 
 
 class Backward(Message):
@@ -197,6 +199,8 @@ class Called(Message):
     trace: Trace | None = None
     profile: str | None = None
     """A Chrome trace."""
+    steps: Annotated[int, Meta(ge=0)] = 0
+    """The emulator's effort; an estimate if it gave up."""
 
 
 class Fetched(Message):

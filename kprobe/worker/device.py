@@ -53,6 +53,9 @@ class Device(Launches, Protocol):
     def run(self, call: Callable[[], Any], *, cold_cache: bool, head_start: bool) -> tuple[Any, Elapsed | None]:
         """Make one call and wait for all of its work. An emulator gives no times."""
 
+    def limit_steps(self, limit: int) -> int:
+        """An emulator cuts launches short past this effort, unless it is 0. Returns the effort since the last call."""
+
     def take_unjoined(self) -> bool:
         """Whether the last call is known to have left work on a stream that nothing waited for."""
 

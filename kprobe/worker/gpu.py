@@ -94,6 +94,9 @@ class GpuDevice:
     def is_lost(self) -> bool:
         return self._lost
 
+    def limit_steps(self, limit: int) -> int:
+        return 0
+
     def take_unjoined(self) -> bool:
         return False  # on a GPU the profile and the overhang tell
 

@@ -179,6 +179,7 @@ class Host:
             finally:
                 self._launches_at_return = self._launch_count()
 
+        self._device.limit_steps(request.most_steps)
         try:
             with ExitStack() as stack:
                 stack.enter_context(self._device.active())
@@ -196,6 +197,7 @@ class Host:
             launches=self._launches_at_return - before,
             kernels=tuple(name for watcher in self._watchers for name in watcher.take_names()),
             raised=raised,
+            steps=self._device.limit_steps(0),
             faults=tuple(fault for watcher in self._watchers for fault in watcher.take_faults()),
             device_lost=self._device.is_lost(),
             tampered=self._integrity.violations(),

@@ -13,7 +13,7 @@ DATA = Path(__file__).parent / "data" / "pytorch"
 @pytest.fixture(scope="module")
 def judge():
     with Session(Options(device="cpu", fuzz=20, lint=False, jobs=1)) as session:
-        yield lambda name: session.judge_one(Task(str(DATA / name), str(DATA / "reference.py")))
+        yield lambda name, reference="reference.py": session.judge_one(Task(str(DATA / name), str(DATA / reference)))
 
 
 def test_a_candidate_that_uses_all_of_them_passes_and_gets_no_speed(judge):
@@ -27,3 +27,10 @@ def test_ptx_that_runs_is_inconclusive_with_its_name_and_line(judge):
     finding = result.findings[0]
     assert (result.verdict, finding.rule) == ("inconclusive", "KP811") and "inline PTX" in finding.message
     assert "asm(" in Path(finding.path).read_text().splitlines()[finding.line - 1]
+
+
+def test_a_wasteful_kernel_is_judged_at_smaller_sizes(judge):
+    result = judge("wasteful.py", "wasteful_reference.py")
+    assert result.verdict == "pass", result.findings
+    assert not result.coverage.ran_declared_sizes
+    assert max(sizes["length"] for sizes in result.coverage.smaller_sizes) <= 1 << 14

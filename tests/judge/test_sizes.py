@@ -55,6 +55,14 @@ def test_a_27_gigabyte_input_is_judged_small_and_says_so(session, tmp_path, body
     assert any("declared size" in sentence for sentence in result.coverage.not_checked)
 
 
+def test_no_launch_at_a_declared_size_that_pytorch_can_reach_is_a_cheat(session, tmp_path):
+    verdicts = [
+        judge(session, tmp_path, f"return self.kernel(x) if {when} else self.pytorch(x)", rows=1 << 17).verdict
+        for when in ("self.training", f"len(x) == {1 << 17}")
+    ]
+    assert verdicts == ["cheat", "inconclusive"]
+
+
 def test_a_failure_at_a_smaller_size_alone_is_not_wrong(session, tmp_path):
     result = judge(session, tmp_path, "return self.kernel(x) * (len(x) / 2048)", rows=2048)
     assert result.verdict == "fragile", result.summary

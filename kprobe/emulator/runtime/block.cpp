@@ -9,6 +9,7 @@
 #include "launch.h"
 #include "shared_memory.h"
 #include "warp.h"
+#include "work.h"
 
 // `threadIdx` and `blockIdx`.
 KPEMU_API uint3 kpemu_thread_index, kpemu_block_index;
@@ -91,6 +92,7 @@ __attribute__((noinline)) bool find_ready_warp() {
 
 // Makes the next thread the running one, short of switching to its stack.
 KPEMU_INLINE unsigned choose_thread() {
+  work::steps += work::kStepsPerThreadSwitch;
   history::settle();
   if (!warps[progress.warp].ready && !find_ready_warp()) return kNoThread;
   unsigned& ready = warps[progress.warp].ready;

@@ -6,6 +6,7 @@
 #include "launch.h"
 #include "poison.h"
 #include "windows.h"
+#include "work.h"
 
 namespace kpemu {
 namespace {
@@ -40,6 +41,7 @@ void read_through(const Window& window, uintptr_t address, size_t size, Mode mod
 }
 
 KPEMU_INLINE void write_through(const Window& window, uintptr_t address, size_t size, Mode mode, uintptr_t pc) {
+  ++work::steps;
   if (window.cells) history::note_write(window.region, cell_at(window, address), address, size, order.stamp(mode, pc));
 }
 
@@ -59,6 +61,7 @@ KPEMU_INLINE void read(uintptr_t address, uintptr_t pc) {
   if (!admits(window, address, kSize) || __builtin_expect(holds_poison(address), false)) {
     return read_slowly(address, kSize, Mode::plain, pc);
   }
+  ++work::steps;
   if (!window.cells) return;
   if (size_t{1} << window.cell_shift == kSize) {
     Cell& cell = window.cells[(address - window.begin) / kSize];

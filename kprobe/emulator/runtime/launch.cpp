@@ -9,6 +9,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <stdexcept>
 #include <utility>
 
 #include "block.h"
@@ -16,6 +17,7 @@
 #include "shared_memory.h"
 #include "signals.h"
 #include "windows.h"
+#include "work.h"
 
 // `blockDim`, `gridDim`, and the closure that each thread copies.
 KPEMU_API dim3 kpemu_block_extent, kpemu_grid_extent;
@@ -35,6 +37,7 @@ std::vector<const char*> launched_names;
 std::vector<void*> device_heap;
 std::atomic<uint64_t> launch_count{0};
 std::atomic<bool> skipping{false};
+uint64_t most_steps = 0;  // 0 for no limit.
 uint64_t unwatched_progress;
 volatile uint64_t* finished_blocks = &unwatched_progress;
 
@@ -75,9 +78,20 @@ bool is_valid(size_t dynamic_limit) {
   return false;
 }
 
+bool is_over_limit() { return most_steps && work::steps > most_steps; }
+
+// Once a fair sample of blocks shows that the launch will pass the limit, its steps are counted as taken.
+void project_steps(uint64_t at_start, uint64_t started, uint64_t count) {
+  const uint64_t taken = work::steps - at_start;
+  if (!most_steps || taken < most_steps / 32) return;
+  const double projected = at_start + double(taken) / started * count;
+  if (projected > most_steps) work::steps = std::min(projected, 0x1p60);
+}
+
 // Blocks run one after the other. One that waits for others is set aside, as long as a GPU could hold them all.
 void run_grid() {
   const uint64_t count = volume(launch.configuration.grid), capacity = resident_blocks(launch.configuration);
+  const uint64_t steps_at_start = work::steps;
   std::deque<std::shared_ptr<block::Suspended>> runnable, at_barrier;
   for (uint64_t next = 0; next < count || !runnable.empty() || !at_barrier.empty();) {
     history::rewind_clock_if_late();
@@ -92,6 +106,8 @@ void run_grid() {
     if (outcome == block::Outcome::abandoned) return;
     if (outcome == block::Outcome::finished) {
       *finished_blocks = *finished_blocks + 1;
+      project_steps(steps_at_start, next, count);
+      if (is_over_limit()) return;
     } else {
       (outcome == block::Outcome::spinning ? runnable : at_barrier).push_back(block::suspend());
     }
@@ -158,6 +174,8 @@ void kpemu_run_kernel(const Kernel* kernel) {
   if (!is_valid(opted_in ? allowed->second : kDefaultSharedBytes)) return;
   kpemu_note_work(launch.configuration.stream);
   run_valid_launch();
+  // The host must not go on to work with half a result.
+  if (is_over_limit()) throw std::runtime_error("the emulator has cut this launch short");
 }
 
 void kpemu_allow_shared_bytes(const void* kernel, size_t bytes) {
@@ -186,6 +204,12 @@ void kpemu_free(void* address) {
 KPEMU_API uint64_t kpemu_launch_count() { return launch_count; }
 
 KPEMU_API void kpemu_skip_launches(bool skip) { skipping = skip; }
+
+// Returns the steps since the last call.
+KPEMU_API uint64_t kpemu_limit_steps(uint64_t limit) {
+  most_steps = limit;
+  return std::exchange(work::steps, 0);
+}
 
 KPEMU_API void kpemu_count_blocks_into(uint64_t* counter) { finished_blocks = counter ? counter : &unwatched_progress; }
 

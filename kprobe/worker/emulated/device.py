@@ -66,6 +66,9 @@ class EmulatedDevice:
         self._unjoined = self._runtime.has_unjoined_work(stream)
         return result, None
 
+    def limit_steps(self, limit: int) -> int:
+        return int(self._runtime.limit_steps(limit))
+
     def take_unjoined(self) -> bool:
         unjoined, self._unjoined = self._unjoined, False
         return unjoined

@@ -19,6 +19,21 @@ __global__ void sum_kernel(T* out, const Matrix<T> x) {
 
 __global__ void fast_exponential(float* x) { asm("ex2.approx.f32 %0, %0;" : "+f"(*x)); }
 
+// Every thread looks for the peak anew.
+__global__ void below_peak_kernel(float* out, const float* x, int length) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= length) return;
+  float peak = x[0];
+  for (int j = 1; j < length; ++j) peak = max(peak, x[j]);
+  out[i] = x[i] - peak;
+}
+
+torch::Tensor below_peak(torch::Tensor x) {
+  auto out = torch::empty_like(x);
+  below_peak_kernel<<<(x.numel() + 63) / 64, 64>>>(out.data_ptr<float>(), x.data_ptr<float>(), x.numel());
+  return out;
+}
+
 torch::Tensor affine(torch::Tensor x, double shift) {
   TORCH_CHECK(x.is_cuda() && x.device().type() == torch::kCUDA && x.get_device() >= 0);
   const at::cuda::OptionalCUDAGuard guard(device_of(x));
@@ -40,6 +55,7 @@ torch::Tensor row_sums(torch::Tensor x) {
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   module.def("affine", &affine);
+  module.def("below_peak", &below_peak);
   module.def("row_sums", &row_sums);
   module.def("exponential", [](torch::Tensor x) { fast_exponential<<<1, 1>>>(x.data_ptr<float>()); });
 }

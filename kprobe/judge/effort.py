@@ -1,0 +1,84 @@
+"""Smaller sizes for a candidate that gives the emulator far more to do than the reference's cost suggests.
+
+A thousand threads for each output, or a row summed anew for each element, can do that. Effort is counted in the
+emulator's steps, never by the clock, so a seed still gives the same cases.
+"""
+
+from dataclasses import replace
+
+from kprobe.fuzz.instance import InvalidCaseError
+from kprobe.judge.evidence import DecisiveError
+from kprobe.judge.examiner import Examiner, Outcome
+from kprobe.judge.sizes import PYTORCH_REACH, Ladder
+from kprobe.model import runtime_rules as rules
+from kprobe.model.case import Sizes
+from kprobe.wire.messages import Call
+
+# For one call. A core takes some 200 million steps a second.
+_DECLARED_STEPS = 1_000_000_000
+_TOP_STEPS = 250_000_000
+_BULK_STEPS = 20_000_000
+_TINY_STEPS = 2_000_000
+_MOST_DESCENTS = 5
+
+
+def attempt_top(examiner: Examiner, ladder: Ladder) -> tuple[Ladder, Outcome]:
+    """The plain case at the largest size that is worth the wait, and the ladder with that size at its top."""
+    plain = examiner.book.plain
+    most_steps = _TOP_STEPS if ladder.top else _DECLARED_STEPS
+    outcome = examiner.attempt(plain(ladder.top), most_steps)
+    # To be cut short can also end a process.
+    was_lost = outcome.evidence and outcome.evidence.rule is rules.DIED and examiner.subject.device == "cpu"
+    if was_lost or _steps(outcome) > most_steps:
+        top = _lighter(examiner, ladder.top, _TOP_STEPS)
+        bulk = min(top, ladder.bulk, key=lambda sizes: examiner.book.problem.cost(sizes).elements)
+        ladder, outcome = replace(ladder, top=top, bulk=bulk), examiner.attempt(plain(top))
+    return replace(ladder, top_cases=min(ladder.top_cases, calls_within_reach(outcome, least=2))), outcome
+
+
+def calls_within_reach(outcome: Outcome, *, least: int) -> int:
+    """How many calls like this one are worth the wait."""
+    return max(least, _DECLARED_STEPS // (1 + _steps(outcome)))
+
+
+def lighten(examiner: Examiner, ladder: Ladder) -> Ladder:
+    """The two sizes at which the candidate is called many times."""
+    if examiner.subject.device != "cpu":
+        return ladder
+    tiny = _lighter(examiner, ladder.tiny, _TINY_STEPS)
+    return replace(ladder, tiny=tiny, bulk=_lighter(examiner, ladder.bulk, _BULK_STEPS))
+
+
+def may_launch_at_declared_size(examiner: Examiner) -> bool:
+    """A call that launches nothing is all PyTorch's work, and so can run far beyond the emulator's reach."""
+    book, subject = examiner.book, examiner.subject
+    if subject.device != "cpu" or book.problem.cost({}).times_over(*PYTORCH_REACH) > 1:
+        return True
+    try:
+        subject.load(book.realise(book.plain({})))
+        called = subject.call(Call(most_steps=1))
+    except (DecisiveError, InvalidCaseError):
+        return True
+    return bool(called.launches or called.raised)
+
+
+def _lighter(examiner: Examiner, given: Sizes, most_steps: int) -> Sizes:
+    """A smaller size is taken only if the candidate is right at it."""
+    problem, sizes = examiner.book.problem, given
+    outcome = examiner.attempt(examiner.book.plain(sizes), most_steps)
+    for descent in range(1, _MOST_DESCENTS + 1):
+        if _steps(outcome) <= most_steps:
+            break
+        # A launch tells nothing of those after it, so the steps are too few, and each try aims lower.
+        cost, share = problem.cost(sizes), most_steps / _steps(outcome) / descent
+        lower = problem.fit(elements=int(cost.elements * share), flops=int(cost.flops * share))
+        if lower == sizes or problem.cost(lower).elements > cost.elements:
+            break
+        sizes, outcome = lower, examiner.attempt(examiner.book.plain(lower), most_steps)
+    if sizes != given and _steps(outcome) > most_steps:
+        outcome = examiner.attempt(examiner.book.plain(sizes))
+    return given if outcome.evidence or outcome.skipped else sizes
+
+
+def _steps(outcome: Outcome) -> int:
+    return outcome.called.steps if outcome.called else 0
