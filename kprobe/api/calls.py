@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from kprobe.api.functions import Inputs
 from kprobe.api.settings import Settings
 from kprobe.api.shared import shared_session
-from kprobe.api.submission import CANDIDATE, Source, existing_file, read_reference, read_text_candidate
+from kprobe.api.submission import CANDIDATE, Source, Verbatim, existing_file, read_reference, read_text_candidate
 from kprobe.batch.replies import EXTRACTION_RULE, encoded
 from kprobe.lint import lint_text
 from kprobe.lint.checker import choose_rules
@@ -29,6 +29,8 @@ def lint(candidate: Source, reference: Source | None = None) -> list[Finding]:
     file = None if isinstance(candidate, str) else existing_file(candidate, "candidate")
     problem = read_reference(reference) if reference is not None else file and find_reference(file)
     text = read_text(problem) if isinstance(problem, Path) else problem
+    if isinstance(candidate, Verbatim):
+        return lint_text(candidate, CANDIDATE, text)
     if file is None:
         return _lint_reply(str(candidate), text)
     findings = check_transcript(file, None, text, {}, choose_rules())

@@ -16,6 +16,10 @@ Source = str | os.PathLike[str]
 CANDIDATE, REFERENCE = "<candidate>", "<reference>"
 
 
+class Verbatim(str):
+    """Source that is judged as a file of it would be: nothing is extracted from it or mended."""
+
+
 class Submission(NamedTuple):
     """A candidate that is not a Python file of its own."""
 
@@ -43,6 +47,8 @@ def read_text_candidate(given: str) -> Submission:
     """Never an error, whatever it holds: what is wrong with it is the submission's obstacle."""
     try:
         text = decode(encoded(given))
+        if isinstance(given, Verbatim):
+            return as_written(CANDIDATE, text)
         return _only(CANDIDATE, text, extract_text(text))
     except KprobeError as error:
         return without_code(CANDIDATE, "", str(error).rstrip("."))

@@ -49,7 +49,9 @@ class Nursery:
             return self._log.read_text(errors="replace").strip().rpartition("\n")[2][:_LAST_WORDS]
         return ""
 
-    def close(self) -> None:
+    def close(self, *, is_unused: bool = False) -> None:
+        if is_unused:
+            self._process.kill()  # it has no child to end, and may have seconds of importing left
         with suppress(OSError):
             self.requests.shutdown(socket.SHUT_WR)  # the judges hold copies, so closing alone would not end it
         self.requests.close()

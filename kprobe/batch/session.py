@@ -64,7 +64,7 @@ class Session:
     def close(self) -> None:
         if not self._is_closed:
             self._is_closed = True
-            self._nursery.close()
+            self._nursery.close(is_unused=not self._is_prepared)
             for seat in self._free:
                 seat.close()
             shutil.rmtree(self._scratch, ignore_errors=True)

@@ -43,9 +43,9 @@ def _benchmark(benchmark: Any, candidate: Source, reference: Source | None = Non
     __tracebackhide__ = True
     from kprobe.report.phrases import gpu_timing
 
-    benchmark.skipped = True  # or it warns that it was never used, where there is nothing to hand over
     result = _check(candidate, reference, **{"timing": not benchmark.disabled, **options})
     if benchmark.disabled:
+        benchmark(lambda: None)  # or it warns that it was never used
         return result
     if (timing := gpu_timing(result)) is None:
         pytest.skip(f"the verdict is {result.verdict}, but nothing was timed: that needs a GPU")

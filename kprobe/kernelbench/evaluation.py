@@ -4,6 +4,7 @@ import os
 import sys
 
 from kprobe.api.shared import shared_session
+from kprobe.api.submission import Verbatim
 from kprobe.kernelbench.arguments import check_backend, to_precision
 from kprobe.kernelbench.record import KernelExecResult, to_record
 from kprobe.model.errors import KprobeError
@@ -49,7 +50,7 @@ def eval_kernel_against_ref(
     )
     if measure_performance and session.environment.device != "cuda":
         raise KprobeError(f"`measure_performance` needs a GPU, and {session.environment.device_reason}.")
-    result = session.run(custom_model_src, original_model_src)
+    result = session.run(Verbatim(custom_model_src), original_model_src)
     if verbose:
         write(sys.stdout, render_result(result, strict=False, color=False))
     record = to_record(result, session.environment)

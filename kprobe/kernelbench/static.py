@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from kprobe.api import lint
+from kprobe.api.submission import Verbatim
 from kprobe.kernelbench.arguments import check_backend, to_precision
 from kprobe.model.errors import KprobeError
 from kprobe.model.finding import Finding
@@ -41,7 +42,7 @@ def validate_kernel_static(
     check_backend(backend)
     _check_names(forbidden or (), warnings or ())
     ignored = () if to_precision(precision) == "float32" else _REDUCED_PRECISION
-    findings = [each for each in lint(code) if each.rule not in ignored]
+    findings = [each for each in lint(Verbatim(code)) if each.rule not in ignored]
     lists: dict[str | None, list[str]] = {"error": [], "warning": []}
     for each in findings:
         severity = _severity(each, forbidden, warnings)

@@ -89,3 +89,16 @@ def test_doctor_says_how_to_mend(monkeypatch):
 @pytest.mark.parametrize(("driver", "status"), [("535.104.05", "warning"), ("580.65.06", "ok")])
 def test_doctor_holds_the_driver_against_torch(driver, status):
     assert checkup._driver([Gpu("GPU-0", "H100", "9.0", 1, driver)], "13.0").status == status
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("kprobe doc", "doctor"), ("kprobe run --device cp", "cpu")])
+def test_the_shell_completes(typed, offered):
+    asking = {"_KPROBE_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    assert CliRunner().invoke(main, env=asking).stdout == f"plain,{offered}\n"
+
+
+@pytest.mark.parametrize(("no_color", "is_colored"), [("", True), ("1", False)])
+def test_no_color_outranks_forced_color(no_color, is_colored):
+    Path("a.py").write_text("class ModelNew(\n")
+    output = CliRunner().invoke(main, ["lint", "a.py"], env={"FORCE_COLOR": "1", "NO_COLOR": no_color}).stdout
+    assert "KP101" in output and ("\x1b[" in output) is is_colored

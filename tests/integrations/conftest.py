@@ -1,6 +1,8 @@
 """One CUDA source serves every test, so that it is built once: the faults are in the Python around it."""
 
+import os
 import shutil
+import sysconfig
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -48,3 +50,13 @@ def kprobe_run():
     return lambda *arguments: CliRunner().invoke(
         main, ["run", "--device", "cpu", "--fuzz", "5", "--jobs", "1", *map(str, arguments)], catch_exceptions=False
     )
+
+
+@pytest.fixture
+def starter(tmp_path, monkeypatch):
+    """The working folder after `kprobe init`, with this environment's commands on the path."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    CliRunner().invoke(main, ["init"], catch_exceptions=False)
+    candidate, reference = (Path(folder, "masked_mean.py").read_text() for folder in ("candidates", "references"))
+    return SimpleNamespace(candidate=candidate, reference=reference)

@@ -82,7 +82,9 @@ def test_a_broken_reference_is_not_the_candidates_fault(session, sources):
 def test_lint_takes_text_and_files(project, sources):
     text = sources.right.replace("return gated(x)", "return gatd(x)")
     Path("typo.py").write_text(text)
-    errors = [[each for each in api.lint(given) if each.severity == "error"][-1] for given in (text, Path("typo.py"))]
+    linted = [api.lint(text, sources.reference), api.lint(Path("typo.py"), Path("problem.py"))]
+    errors = [next(each for each in findings if each.rule == "KP103") for findings in linted]
+    assert {each.severity for each in errors} == {"error"}
     assert [(each.path, each.line) for each in errors] == [("<candidate>", 28), ("typo.py", 28)]
     assert not [each for each in api.lint(sources.right, sources.reference) if each.severity == "error"]
 
@@ -122,3 +124,9 @@ def test_a_session_outlives_a_fork_and_ends_with_its_process(tmp_path):
     nursery = subprocess.check_output([sys.executable, "-c", LEAVES_IT_OPEN], env=environment, text=True)
     assert not Path("/proc", nursery.strip()).exists()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("ending", ["```\n", "```\n\nThat should be fast.\n"])
+def test_a_stray_fence_after_source_is_a_syntax_error(sources, ending):
+    errors = [(each.rule, each.line) for each in api.lint(sources.right + ending) if each.severity == "error"]
+    assert errors == [("KP101", sources.right.count("\n") + 1)]

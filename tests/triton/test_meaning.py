@@ -106,16 +106,29 @@ def test_libdevice(name, expected):
 
 @triton.jit
 def matmul(a, b, out, M, N, K, PRECISION: tl.constexpr, T: tl.constexpr = 16):
-    row, column = tl.program_id(0) * T, tl.program_id(1) * T
-    left = tl.make_block_ptr(a, (M, K), (K, 1), (row, 0), (T, T), (1, 0))
-    right = tl.make_block_ptr(b, (N, K), (K, 1), (column, 0), (T, T), (1, 0))
+    rows, columns = tl.program_id(0) * T + tl.arange(0, T)[:, None], tl.program_id(1) * T + tl.arange(0, T)[:, None]
     total = tl.zeros((T, T), tl.float32)
-    for _ in range(0, K, T):
-        x = tl.load(left, boundary_check=(0, 1), padding_option="zero")
-        y = tl.load(right, boundary_check=(0, 1), padding_option="zero")
+    for start in range(0, K, T):
+        inner = start + tl.arange(0, T)[None, :]
+        x = tl.load(a + rows * K + inner, (rows < M) & (inner < K), 0.0)
+        y = tl.load(b + columns * K + inner, (columns < N) & (inner < K), 0.0)
         total = tl.dot(x, y.T, total, input_precision=PRECISION)
-        left, right = tl.advance(left, (0, T)), tl.advance(right, (0, T))
-    tl.store(tl.make_block_ptr(out, (M, N), (N, 1), (row, column), (T, T), (1, 0)), total, boundary_check=(0, 1))
+    tl.store(out + rows * N + columns.T, total, (rows < M) & (columns.T < N))
+
+
+@triton.jit
+def second_tile(x, out):
+    tile = tl.advance(tl.make_block_ptr(x, (6,), (1,), (0,), (4,), (0,)), (4,))
+    tl.store(out + tl.arange(0, 4), tl.load(tile, boundary_check=(0,), padding_option="zero"))
+
+
+def test_block_pointers_where_triton_has_them(launches):
+    out = torch.empty(4)
+    try:
+        second_tile[(1,)](torch.arange(6.0), out)
+    except triton.CompilationError as error:
+        pytest.skip(error.error_message)
+    assert out.tolist() == [4, 5, 0, 0]
 
 
 @pytest.mark.parametrize(

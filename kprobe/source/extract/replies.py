@@ -21,7 +21,7 @@ _ROLE = re.compile(
 )
 _CANDIDATE = re.compile(r"^\s?[ \t]*(?:class[ \xa0]+ModelNew\b|ModelNew *=)", re.M)
 _REFERENCE = re.compile(r"^[ \t]*class[ \xa0]+Model\b", re.M)
-_STARTS_AS_CODE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:import \w|from [\w.]+ import |class \w+[(:])")
+_STARTS_AS_CODE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:import \w|from [\w.]+ import |class \w+[(:]|r?\"{3}|r?'{3})")
 _PYTHON = ("", "python", "python3", "py", "triton")
 
 
@@ -125,7 +125,9 @@ def _all_code(messages: Sequence[Message]) -> Iterator[_Code]:
 
 
 def _is_bare_code(text: str) -> bool:
-    if _STARTS_AS_CODE.match(text) and "```" not in text:
+    before, fence, after = text.partition("```")
+    # A stray fence after the candidate is a fault in it, and no sign of prose.
+    if _STARTS_AS_CODE.match(text) and (not fence or (_CANDIDATE.search(before) and not _CANDIDATE.search(after))):
         return True
     tree = parse(text) if "class " in text else None
     return bool(tree and any(isinstance(node, ast.ClassDef) for node in tree.body))
