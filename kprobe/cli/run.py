@@ -2,7 +2,9 @@
 
 import itertools
 import sys
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
@@ -10,16 +12,22 @@ from msgspec.structs import replace
 from kprobe.cli.extract import field_options
 from kprobe.cli.judging import new_run, output_format_option, present
 from kprobe.cli.options import run_options
+from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options
 from kprobe.model.store import RunStore
 from kprobe.report.terminal import write
 from kprobe.source.extract import SUFFIXES, Fields
+
+if TYPE_CHECKING:
+    from kprobe.batch import Session
+    from kprobe.cluster.driver import Cluster
 
 
 @click.command("run")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 @run_options
 @click.option("--resume", is_flag=True, help="Keep the last run's results that still hold, and judge the rest.")
+@click.option("--ray", "cluster", metavar="ADDRESS", help="Judge on this Ray cluster: `auto`, or its head's HOST:PORT.")
 @field_options
 @output_format_option
 def command(
@@ -29,6 +37,7 @@ def command(
     references: Path | None,
     out: Path,
     resume: bool,
+    cluster: str | None,
     fields: Fields,
     output_format: str,
 ) -> None:
@@ -42,8 +51,8 @@ def command(
       kprobe run --fuzz 100
       kprobe run kernel.py --reference problem.py --device cpu
       kprobe run runs/my_run --references KernelBench/
+      kprobe run --ray auto
     """
-    from kprobe.batch import Session
     from kprobe.batch.replies import Replies
     from kprobe.batch.resume import still_valid
     from kprobe.batch.tasks import collect
@@ -55,13 +64,26 @@ def command(
     tasks = [*(collect(others, reference, references) if others or not paths else []), *replies.tasks]
     folders = RunFolders(tasks)
     options = replace(options, precision=options.precision or folders.precision())
-    with Session(options, out=out) as session:
+    stdout = sys.stdout
+    with _open(cluster, options, out) as session:
         run = new_run(session)
         named = [replace(task, candidate=replies.name_of(task)) for task in tasks]
         kept = still_valid(RunStore(out).previous(), run, named) if resume else {}
         due = [task for task in tasks if replies.name_of(task) not in kept]
         judged = (replies.reported(result) for _, result in session.judge(due))
         results = map(folders.noted, itertools.chain(replies.unrun, kept.values(), judged))
-        status = present(session, run, results, len(tasks) + len(replies.unrun), out, output_format)
+        status = present(session, run, results, len(tasks) + len(replies.unrun), out, output_format, stdout)
     write(sys.stdout if output_format == "text" else sys.stderr, folders.conclude(run, out))
     sys.exit(status)
+
+
+def _open(cluster: str | None, options: Options, out: Path) -> "Session | Cluster":
+    if cluster is None:
+        from kprobe.batch import Session
+
+        return Session(options, out=out)
+    if find_spec("ray") is None:
+        raise KprobeError("--ray needs Ray: install kprobe with its extra, as in pip install '.[ray]'.")
+    from kprobe.cluster.driver import Cluster
+
+    return Cluster(cluster, options, out)

@@ -1,0 +1,1 @@
+"""Judge on a Ray cluster. No other package imports Ray."""
