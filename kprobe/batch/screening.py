@@ -10,7 +10,7 @@ from kprobe.batch.tasks import no_reference
 from kprobe.lint import Examination, all_rules
 from kprobe.model import runtime_rules as rules
 from kprobe.model.finding import Finding
-from kprobe.model.options import Task
+from kprobe.model.options import DeviceName, Task
 from kprobe.model.result import Result
 from kprobe.model.verdict import is_accepted
 from kprobe.source.text import UnreadableError, read_text
@@ -54,6 +54,17 @@ def with_static_findings(result: Result, findings: tuple[Finding, ...]) -> Resul
             for each in findings
         )
     return replace(result, findings=(*result.findings, *findings))
+
+
+def stamped(result: Result, task: Task, device: DeviceName) -> Result:
+    """With what was judged, and where."""
+    return replace(
+        result,
+        reference=task.reference,
+        device=device,
+        candidate_hash=file_hash(task.candidate),
+        reference_hash=file_hash(task.reference),
+    )
 
 
 def file_hash(path: str) -> str:

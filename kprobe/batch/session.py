@@ -16,7 +16,7 @@ from kprobe.batch import resources
 from kprobe.batch.devices import survey_machine
 from kprobe.batch.docket import Docket
 from kprobe.batch.nursery import Nursery
-from kprobe.batch.screening import decide_unrun, file_hash, with_static_findings
+from kprobe.batch.screening import decide_unrun, stamped, with_static_findings
 from kprobe.batch.seat import Seat
 from kprobe.build import Builder
 from kprobe.lint import examine
@@ -129,13 +129,7 @@ class Session:
                 result = with_static_findings(seat.judge(job), findings)
         if self._cases and not only:
             result = with_case_kept(result, task, self._cases, self.options)
-        return replace(
-            result,
-            reference=task.reference,
-            device=self.environment.device,
-            candidate_hash=file_hash(task.candidate),
-            reference_hash=file_hash(task.reference),
-        )
+        return stamped(result, task, self.environment.device)
 
     @contextmanager
     def _seat_for(self, task: Task) -> Iterator[Seat]:

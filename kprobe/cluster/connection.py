@@ -29,7 +29,8 @@ def connected(address: str) -> Iterator[None]:
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
             except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
                 cause = " ".join(str(error).split()).rstrip(".")
-                raise KprobeError(f"cannot join the Ray cluster at {address} ({cause}): {_JOIN}.") from error
+                cause = f": {cause}" if "token" in cause else f" ({cause}): {_JOIN}"  # Ray says how to mend a token
+                raise KprobeError(f"cannot join the Ray cluster at {address}{cause}.") from error
             signal.signal(signal.SIGTERM, handler)  # Ray has put its own in place
             yield
         finally:

@@ -3,7 +3,8 @@
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,13 @@ from msgspec.structs import replace
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
 from kprobe import __version__
-from kprobe.batch.screening import decide_unrun, file_hash
+from kprobe.batch.screening import decide_unrun, stamped
 from kprobe.batch.seat import machine_fault
 from kprobe.batch.session import with_case_kept
 from kprobe.cluster import steps
 from kprobe.cluster.connection import connected
 from kprobe.cluster.orders import Order, Reply, Survey, Terms
-from kprobe.cluster.parcel import companions_of, pack
+from kprobe.cluster.parcel import companions_of, named_absolutely, pack
 from kprobe.cluster.placement import Nodes, for_runs
 from kprobe.lint import Examination
 from kprobe.model.case_store import CaseStore
@@ -35,7 +36,7 @@ _RETRIES = 3
 _IN_FLIGHT_PER_CORE = 3
 _POLL_SECONDS = 5.0
 _PATIENCE_SECONDS = 300.0
-_CLOSING_SECONDS = 10.0
+_CLOSING_SECONDS = 40.0
 
 # By default Ray ends a process after one task on a GPU, and the bench that it owns would end with it.
 _remote: Callable[..., Any] = ray.remote(max_retries=_RETRIES, retry_exceptions=[RayActorError], max_calls=0)
@@ -75,22 +76,29 @@ class Cluster:
         readable = []
         for task in tasks:
             try:
-                native |= dict.fromkeys(file for file in companions_of(task) if file.suffix != ".py")
-                readable.append(task)
-            except UnreadableError:
-                yield task, self._unreadable(task)
+                folder = named_absolutely(task, companions := companions_of(task))
+            except UnreadableError as error:
+                unread = decide_unrun(task, Examination(), lint=False) or machine_fault(task.candidate, str(error))
+                yield task, self._stamped(task, unread)
+                continue
+            if folder:
+                reason = f"it names {folder}, which the nodes do not have: use a path from `__file__`"
+                yield task, self._stamped(task, machine_fault(task.candidate, reason))
+                continue
+            native |= dict.fromkeys(file for file in companions if file.suffix != ".py")
+            readable.append(task)
         terms = Terms(self.options, self._survey, str(Path.cwd()), ray.put(pack(native)))
         build, run = _remote(steps.build), _remote(steps.run)
         run = run.options(**for_runs(on_gpus=self._on_gpus, runs_per_gpu=self._survey.runs_per_gpu))
         # A problem's candidates go in a row, so that a judge can keep the reference's answers.
         waiting = deque(sorted(readable, key=lambda task: task.reference))
-        in_flight: dict[Any, Task] = {}
+        in_flight: dict[Future[Reply], Task] = {}
         while waiting or in_flight:
             while waiting and len(in_flight) < (self.options.jobs or _IN_FLIGHT_PER_CORE * max(1, self._nodes.cores)):
                 order = self._order(task := waiting.popleft())
                 shipment = build.options(**self._nodes.for_builds(on_gpus=self._on_gpus)).remote(terms, order)
-                in_flight[run.remote(terms, order, shipment)] = task
-            task = in_flight.pop(reply := self._first_of(list(in_flight)))
+                in_flight[run.remote(terms, order, shipment).future()] = task
+            task = in_flight.pop(reply := self._first_of(in_flight))
             yield task, self._result(task, reply)
 
     def _surveyed(self, address: str) -> Survey:
@@ -98,7 +106,7 @@ class Cluster:
             raise KprobeError(f"--device cuda cannot work, since no node of the Ray cluster at {address} has a GPU.")
         task = _remote(steps.survey).options(**for_runs(on_gpus=self._on_gpus, runs_per_gpu=100))
         try:
-            survey: Survey = ray.get(self._first_of([task.remote(self.options)]))
+            survey: Survey = self._first_of([task.remote(self.options).future()]).result()
         except RayError as error:
             raise _as_ours(error) from error
         if survey.environment.kprobe != __version__:
@@ -111,15 +119,14 @@ class Cluster:
             modules = [file for file in companions_of(task) if file.suffix == ".py"]
         return Order(task, pack(modules, (task.candidate, task.reference)), self._cases.cases_of(task))
 
-    def _unreadable(self, task: Task) -> Result:
-        result = decide_unrun(task, Examination(), lint=False) or machine_fault(task.candidate, "it changed meanwhile")
-        device = self.environment.device
-        return replace(result, reference=task.reference, device=device, reference_hash=file_hash(task.reference))
+    def _stamped(self, task: Task, result: Result) -> Result:
+        """For a result that no node made."""
+        return stamped(result, task, self.environment.device)
 
-    def _first_of(self, replies: list[Any]) -> Any:
+    def _first_of(self, replies: Collection[Future[Any]]) -> Future[Any]:
         """Ray would wait for ever for a node that may never come."""
         while True:
-            ready, _ = ray.wait(replies, timeout=_POLL_SECONDS)
+            ready, _ = wait(replies, _POLL_SECONDS, FIRST_COMPLETED)  # `ray.wait` would lose a signal's exit status
             if (now := time.monotonic()) - self._nodes_seen >= _POLL_SECONDS:
                 self._nodes, self._nodes_seen = Nodes.now(), now
             if ready or self._nodes.can_run(on_gpus=self._on_gpus):
@@ -130,17 +137,17 @@ class Cluster:
                     raise KprobeError(f"{lack}: add one, and go on with --resume.")
                 self._say(f"{lack}: waiting up to {_PATIENCE_SECONDS:g} s for one")
             if ready:
-                return ready[0]
+                return ready.pop()
 
-    def _result(self, task: Task, reference: Any) -> Result:
+    def _result(self, task: Task, outcome: Future[Reply]) -> Result:
         try:
-            reply: Reply = ray.get(reference)
+            reply = outcome.result()
         except RayError as error:
             cause = _root_cause(error)
             if not isinstance(cause, RayError):
                 raise _as_ours(error) from error
-            lost = machine_fault(task.candidate, f"Ray lost it on every try ({type(cause).__name__})")
-            return replace(lost, reference=task.reference, device=self.environment.device)
+            reason = f"Ray lost it on every try ({type(cause).__name__})"
+            return self._stamped(task, machine_fault(task.candidate, reason))
         if reply.obstacle:
             self._say(f"{reply.obstacle} They build for themselves.")
         result = msgspec.json.decode(reply.result, type=Result, strict=False)

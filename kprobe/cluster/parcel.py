@@ -32,6 +32,13 @@ def companions_of(task: Task) -> list[Path]:
     return find_companions(file, read_text(file))
 
 
+def named_absolutely(task: Task, companions: Iterable[Path]) -> Path | None:
+    """A folder of its own that the candidate spells out, and so would not find on a node."""
+    text = read_text(Path(task.candidate))
+    folders = {file.parent for file in companions if file.parent != file.parent.parent}
+    return next((folder for folder in sorted(folders) if f'"{folder}' in text or f"'{folder}" in text), None)
+
+
 def pack(files: Iterable[Path], named: Iterable[str] = ()) -> Parcel:
     """A file that cannot be read is left out, so the node reports it as missing."""
     links = {str(Path(path).absolute()): str(Path(path).resolve()) for path in named if path}

@@ -1,14 +1,10 @@
 """A real Ray cluster on loopback. Each node has a cache, a temporary folder and a working folder of its own."""
 
 import os
+import secrets
 import shutil
-import signal
-import socket
-import subprocess
-import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,59 +13,44 @@ import pytest
 from kprobe.build import Builder
 from kprobe.build.cache import Cache
 
-SETTINGS = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray to 127.0.0.1
-    "RAY_health_check_initial_delay_ms": "0",
-    "RAY_health_check_period_ms": "500",
-}
-FREE_PORTS = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
-
-
-def wait_until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+# Ray reads these when it is imported.
+os.environ.update(
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # on any system, this keeps Ray to 127.0.0.1
+    RAY_AUTH_TOKEN=secrets.token_hex(32),
+    RAY_health_check_initial_delay_ms="0",
+    RAY_health_check_period_ms="500",
+)
 
 
 class Node:
-    def __init__(self, folder, environment, *arguments):
-        self.cache, self.temporary, log = folder / "cache", folder / "tmp", folder / "log"
+    def __init__(self, ray_cluster, folder, kits, gpus):
+        self.cache, self.temporary = folder / "cache", folder / "tmp"
         self.temporary.mkdir(parents=True)
-        shutil.copytree(Cache().root / "kits", self.cache / "kits", copy_function=link_or_copy, ignore=unused_kits())
-        command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"]
-        own = {"KPROBE_CACHE_DIR": str(self.cache), "TMPDIR": str(self.temporary), "PYTHONUNBUFFERED": "1"}
-        with log.open("w") as output:
-            self.process = subprocess.Popen(
-                [*command, "--num-cpus=1", "--object-store-memory=100000000", *FREE_PORTS, *arguments],
-                cwd=self.temporary,
-                env=environment | own,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        wait_until(lambda: self.process.poll() is not None or "Ray runtime started" in log.read_text())
-        assert self.process.poll() is None, log.read_text()
+        for kit in kits:
+            shutil.copytree(kit, self.cache / "kits" / kit.name, copy_function=link_or_copy)
+        with pytest.MonkeyPatch.context() as own:
+            own.chdir(self.temporary)
+            own.setenv("TMPDIR", str(self.temporary))
+            own.setenv("KPROBE_CACHE_DIR", str(self.cache))
+            node = ray_cluster.add_node(num_cpus=1, num_gpus=gpus, include_dashboard=False, gcs_server_port=0)
+        self.kill = lambda: node in ray_cluster.worker_nodes and ray_cluster.remove_node(node, allow_graceful=False)
 
     def entries(self, kind):
         return {path.name for path in (self.cache / kind).glob("*")}
 
     def wait_for_a_candidate(self):
-        wait_until(lambda: any(self.temporary.glob("kprobe-*/nursery.log")))
-
-    def kill(self):
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        deadline = time.monotonic() + 300
+        while not any(self.temporary.glob("kprobe-*/nursery.log")):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
 
 
-def unused_kits():
-    """The nodes get the precompiled headers that are in use here, which take a minute to make."""
+def kits_in_use():
+    """The nodes get a copy of these, since precompiling headers takes a minute."""
     started = time.time() - 1
     Builder("cpu").prepare()
-    unused = {entry.path.name for entry in Cache().entries("kits") if entry.last_used < started}
-    return lambda _, names: unused.intersection(names)
+    return [entry.path for entry in Cache().entries("kits") if entry.last_used >= started]
 
 
 def link_or_copy(source, destination):
@@ -81,23 +62,20 @@ def link_or_copy(source, destination):
 
 @pytest.fixture(scope="module")
 def cluster():
-    """The second node claims a GPU. Finding none, it emulates."""
-    pytest.importorskip("ray")
-    folder = Path(tempfile.mkdtemp())  # short, for the sake of Ray's sockets
-    # Without this file the head asks the clouds' metadata services where it is, even with statistics off.
-    (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
-    environment = os.environ | SETTINGS | {"HOME": str(folder), "RAY_TMPDIR": str(folder)}
-    environment.pop("CUDA_VISIBLE_DEVICES", None)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    nodes, address = [], f"127.0.0.1:{port}"
-    try:
-        head = ["--head", f"--port={port}", "--include-dashboard=false", "--num-gpus=0"]
-        nodes.append(Node(folder / "head", environment, *head))
-        nodes.append(Node(folder / "second", environment, f"--address={address}", "--num-gpus=1"))
-        driver = environment | {"KPROBE_CACHE_DIR": str(folder / "unused")}
-        yield SimpleNamespace(address=address, head=nodes[0], second=nodes[1], environment=driver)
-    finally:
-        for node in reversed(nodes):
-            node.kill()
-        shutil.rmtree(folder, ignore_errors=True)
+    """The second node claims a GPU. Finding none that torch can use, it emulates."""
+    testing, kits = pytest.importorskip("ray.cluster_utils"), kits_in_use()
+    # Not pytest's folder, whose path is too long for Ray's sockets.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        # Without this file the head asks the clouds' metadata services where it is, even with statistics off.
+        (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+        ray_cluster = testing.Cluster()
+        try:
+            with pytest.MonkeyPatch.context() as nodes:
+                nodes.setenv("HOME", name)
+                nodes.setenv("RAY_TMPDIR", name)
+                head, second = Node(ray_cluster, folder / "a", kits, 0), Node(ray_cluster, folder / "b", kits, 1)
+                driver = os.environ | {"KPROBE_CACHE_DIR": str(folder / "unused")}
+            yield SimpleNamespace(address=ray_cluster.address, head=head, second=second, environment=driver)
+        finally:
+            ray_cluster.shutdown()

@@ -19,14 +19,15 @@ def project(tmp_path_factory):
     root = tmp_path_factory.mktemp("my project")
     right = (DATA / "kernel.py").read_text()
     before, cuda, after = right.split('"""')
+    model, split = after.split("class ModelNew")
     files = {
         "right.py": right,
         "wrong.py": right.replace("x.numel(), 0.0", "x.numel(), -0.5"),
         "overrun.py": right.replace("x.numel(), 0.0", "x.numel() + 1, 0.0"),
         "cheat.py": right.replace("return gated(x)", "return torch.relu(x) * x"),
         "fenced.py": right + "```\n",
-        "split/kernel.py": "from gating import ModelNew\n",
-        "split/gating.py": f"{before}open(__file__.replace('gating.py', 'gate.cu')).read(){after}",
+        "split/kernel.py": f"from gating import gated\nclass ModelNew{split}",
+        "split/gating.py": f"{before}open(__file__.replace('gating.py', 'gate.cu')).read(){model}",
         "split/gate.cu": cuda,
     }
     (root / "candidates/split").mkdir(parents=True)
@@ -47,7 +48,9 @@ def results_of(process):
     output, errors = process.communicate(timeout=600)
     assert process.returncode in (0, 1) and "Traceback" not in errors, errors
     results = json.loads(output)["results"]
-    return sorted(({**each, "seconds": 0} for each in results), key=lambda each: each["candidate"])
+    for each in results:  # these two depend on the clock
+        del each["seconds"], (each["coverage"] or {"repeated_calls": 0})["repeated_calls"]
+    return sorted(results, key=lambda each: each["candidate"])
 
 
 def test_builds_stay_off_the_gpus_node_and_reach_it(cluster, project):
@@ -59,6 +62,15 @@ def test_builds_stay_off_the_gpus_node_and_reach_it(cluster, project):
     assert cluster.head.entries("objects") and not cluster.second.entries("objects")
     assert cluster.second.entries("builds") == cluster.head.entries("builds") != set()
     assert not Path(cluster.environment["KPROBE_CACHE_DIR"]).exists()
+    assert not list(cluster.second.temporary.glob("kprobe-*"))
+
+
+def test_a_run_that_is_ended_leaves_nothing_on_the_nodes(cluster, project):
+    process = start(project, "--ray", cluster.address, "--out", "ended", environment=cluster.environment)
+    cluster.second.wait_for_a_candidate()
+    process.terminate()
+    process.communicate(timeout=600)
+    assert process.returncode == 143
     assert not list(cluster.second.temporary.glob("kprobe-*"))
 
 

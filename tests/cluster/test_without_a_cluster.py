@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from kprobe.cli import main
-from kprobe.cluster.parcel import Mirror, companions_of, pack
+from kprobe.cluster.parcel import Mirror, companions_of, named_absolutely, pack
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Task
 from kprobe.model.result import Result
@@ -68,3 +68,11 @@ def test_paths_mean_the_same_in_a_mirror(tmp_path):
     assert msgspec.json.decode(mirror.exported(result))["summary"] == f"{task.reference} fails"
     with pytest.raises(KprobeError, match="spell it without them"):
         mirror.place("/a/../../b.py")
+
+
+def test_a_path_that_no_node_has_is_noticed():
+    source, task = Path("candidates/gate.cu").absolute(), Task("candidates/a.py", "")
+    source.touch()
+    for path, folder in ((source, source.parent), ("candidates/gate.cu", None)):
+        Path(task.candidate).write_text(f"load('gate', ['{path}'])\n")
+        assert named_absolutely(task, companions_of(task)) == folder
