@@ -39,7 +39,8 @@ _PATIENCE_SECONDS = 300.0
 _CLOSING_SECONDS = 40.0
 
 # By default Ray ends a process after one task on a GPU, and the bench that it owns would end with it.
-_remote: Callable[..., Any] = ray.remote(max_retries=_RETRIES, retry_exceptions=[RayActorError], max_calls=0)
+_TASK_OPTIONS: dict[str, Any] = {"max_retries": _RETRIES, "retry_exceptions": [RayActorError], "max_calls": 0}
+_remote: Callable[..., Any] = ray.remote(**_TASK_OPTIONS)
 
 
 class Cluster:
@@ -175,7 +176,7 @@ def _as_ours(error: RayError) -> KprobeError:
 
 def _close_benches() -> None:
     """Ray would kill them when the job ends, and their folders would stay."""
-    closing = []
+    closing: list[Any] = []
     with suppress(RayError):
         for name in ray.util.list_named_actors():
             with suppress(ValueError):  # it has just died

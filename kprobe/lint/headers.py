@@ -36,9 +36,8 @@ def knows_all_headers(unit: Unit, feature: Feature | None = None) -> bool:
     """Whether the table can tell that the feature is missing; without one, that a global name is."""
     known = words("headers", "known", "headers")
     others = [include.header for include in unit.preprocessed.includes if include.header not in known]
-    if feature is None:
-        harmless = _IN_NAMESPACES
-    else:
+    harmless: re.Pattern[str] | None = _IN_NAMESPACES
+    if feature:
         harmless = _WITHOUT_TORCH if feature.header.startswith(("ATen/", "c10/", "torch/")) else None
     return not unit.has_forced_headers and all(harmless and harmless.fullmatch(header) for header in others)
 

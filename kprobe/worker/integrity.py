@@ -41,7 +41,7 @@ class Integrity:
         return tuple(
             label
             for label, owner, name, value, code in self._originals
-            if getattr(owner, name, None) is not value or (code is not None and value.__code__ is not code)
+            if (code is not None and value.__code__ is not code) or getattr(owner, name, None) is not value
         )
 
 
