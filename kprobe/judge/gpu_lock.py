@@ -55,8 +55,9 @@ class GpuLock:
         fcntl.flock(self._room, fcntl.LOCK_UN)
         self._held = fcntl.LOCK_UN
         if kind != fcntl.LOCK_UN:
-            # Whoever waits for the room holds the turnstile, so a stream of checks cannot starve the timing.
-            fcntl.flock(self._turnstile, fcntl.LOCK_EX)
+            # Checks pass the turnstile one by one, and not while anyone waits to time. So they cannot starve the
+            # timing, and all who wait to time follow each other without the room having to drain again.
+            fcntl.flock(self._turnstile, fcntl.LOCK_SH if kind == fcntl.LOCK_EX else fcntl.LOCK_EX)
             fcntl.flock(self._room, kind)
             fcntl.flock(self._turnstile, fcntl.LOCK_UN)
             self._held = kind

@@ -17,7 +17,8 @@ from kprobe.model import runtime_rules as rules
 from kprobe.wire.jobs import Job
 
 _SANITIZER_RULES = frozenset(
-    rule.code for rule in (rules.OUT_OF_BOUNDS, rules.RACE, rules.MISALIGNED, rules.DIVERGENT_BARRIER)
+    rule.code
+    for rule in (rules.OUT_OF_BOUNDS, rules.RACE, rules.MISALIGNED, rules.DIVERGENT_BARRIER, rules.UNJOINED_WORK)
 )
 _SECONDS = 20.0
 

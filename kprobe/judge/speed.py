@@ -29,6 +29,8 @@ _MOST_ACTIVITIES = 400
 # The L2 cache takes writes faster than memory does, but not this much faster.
 _FASTEST_WRITING = 4
 _AGAIN = Call(same_buffers=True)
+# A busy host can outlast the first.
+_HOLD_MILLISECONDS = 10, 60, 300
 
 
 def profile_call(subject: Subject, side: SideName, call: Call) -> tuple[CallTrace | None, str]:
@@ -38,7 +40,10 @@ def profile_call(subject: Subject, side: SideName, call: Call) -> tuple[CallTrac
 
 def check_streams(subject: Subject, record: Record) -> CallTrace | None:
     """Profiles one call on the inputs that the subject holds."""
-    trace, _ = profile_call(subject, "candidate", _AGAIN)
+    for hold in _HOLD_MILLISECONDS:
+        trace, _ = profile_call(subject, "candidate", Call(same_buffers=True, hold_milliseconds=hold))
+        if trace and (trace.unjoined or not trace.hold_was_short):
+            break
     if trace is None:
         record.not_checked.append("the order of its streams: the profiler records nothing on this machine")
     elif trace.unjoined:

@@ -17,6 +17,7 @@ _LIBRARY = re.compile(
     r"cublas|cudnn|cutlass\w*_(simt|tensorop)|xmma|nvjet|gemm_\d|gemv|splitKreduce|cusparse|cufft|_fft"
 )
 _NAME_LIMIT = 300
+_LAUNCH_MICROSECONDS = 500
 
 
 class _Arguments(Struct):
@@ -58,6 +59,8 @@ class CallTrace:
     """Some stream's work is not ordered before the end of the call."""
     starts_early: bool
     """Some stream does not wait for the work queued before the call, so a head start would hide its time."""
+    hold_was_short: bool
+    """Work was queued on another stream only after the hold had ended, so its order proves nothing."""
 
 
 def read_trace(text: str, side: SideName) -> CallTrace | None:
@@ -94,6 +97,7 @@ def read_trace(text: str, side: SideName) -> CallTrace | None:
         tuple(dict.fromkeys(event.name[:_NAME_LIMIT] for event in direct if _LIBRARY.search(event.name))),
         unjoined=any(_is_unjoined(event, launch, opening, closing, waits) for event, launch in aside),
         starts_early=any(event.ts < opening.ts for event, _ in aside),
+        hold_was_short=any(launch.end + _LAUNCH_MICROSECONDS > opening.ts for _, launch in aside),
     )
 
 

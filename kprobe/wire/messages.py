@@ -93,6 +93,8 @@ class Call(Message):
     trace: bool = False
     skip_launches: bool = False
     profile: bool = False
+    hold_milliseconds: int = 10
+    """For how long a profiled call's stream is held up, so that work which does not wait for it shows."""
     gradients: bool = False
     label: str = "check"
     most_steps: int = 0

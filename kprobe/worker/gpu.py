@@ -17,7 +17,6 @@ from kprobe.worker.guards import GuardedAllocations, Guards
 _FLUSH_BYTES = 256 << 20
 _CYCLES_PER_MICROSECOND = 2000
 _HEAD_START_MICROSECONDS = 400, 4000
-_HOLD_CYCLES = 20_000_000
 _STICKY_ERRORS: dict[str, FaultKind] = {
     "illegal memory access": "out_of_bounds",
     "misaligned address": "misaligned",
@@ -120,9 +119,9 @@ class GpuDevice:
     def poisoned(self, word: int) -> AbstractContextManager[object]:
         return GuardedAllocations(self._guards, word)
 
-    def mark(self, *, hold: bool) -> None:
-        if hold:
-            torch.cuda._sleep(_HOLD_CYCLES)
+    def mark(self, hold_milliseconds: int = 0) -> None:
+        if hold_milliseconds:
+            torch.cuda._sleep(1000 * hold_milliseconds * _CYCLES_PER_MICROSECOND)
         self._runtime.kprobe_probe_launch(ctypes.c_void_p(self._stream.cuda_stream))
         self._unseen_launches -= 1
 

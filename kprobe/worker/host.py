@@ -147,7 +147,7 @@ class Host:
         call, profiler = self._program.callable(self._model), None
         if request.profile and isinstance(self._device, GpuDevice):
             profiler = Profiler(self._model, self._device, request.label)
-            call = profiler.around(call)
+            call = profiler.around(call, request.hold_milliseconds)
         with ExitStack() as stack:
             for watcher in self._watchers:
                 watcher.skip(request.skip_launches)

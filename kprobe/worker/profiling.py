@@ -58,16 +58,16 @@ class Profiler(ExitStack):
                 self.enter_context(module.register_forward_hook(self._end, always_call=True))
         return self
 
-    def around(self, call: Callable[..., Any]) -> Callable[..., Any]:
+    def around(self, call: Callable[..., Any], hold_milliseconds: int) -> Callable[..., Any]:
         """Kernels of kprobe's own mark both ends on the current stream, and prove that tracing works."""
 
         def marked(*inputs: Any) -> Any:
             with _range(PROBE_RANGE):
-                self._device.mark(hold=True)
+                self._device.mark(hold_milliseconds)
             with _range("forward"):
                 result = call(*inputs)
             with _range(PROBE_RANGE):
-                self._device.mark(hold=False)
+                self._device.mark()
             return result
 
         return marked

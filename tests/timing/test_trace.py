@@ -72,6 +72,19 @@ def test_side_streams(events, closing, unjoined, starts_early):
     assert (read.unjoined, read.starts_early) == (unjoined, starts_early)
 
 
+def test_a_launch_that_comes_after_the_hold_asks_for_a_longer_one():
+    assert not trace(*launch("k", 30, 1002, 1050, SIDE)).hold_was_short
+    late = [
+        span("user_annotation", "kprobe:(probe)", 0, 10),
+        *launch("mark", 5, 12, 13),
+        *launch("k", 30, 32, 40, SIDE),
+        span("user_annotation", "kprobe:(probe)", 90, 99),
+        *launch("mark", 91, 95, 96),
+    ]
+    read = read_trace(json.dumps({"traceEvents": late}), "candidate")
+    assert read.hold_was_short and not read.unjoined
+
+
 def limit(time, activities):
     side = Side((time,), Estimate(time, time, time), Estimate(time, time, time))
     return explain_limit(side, activities, Roofline(300_000_000, 1000, 3e12, 5e13))

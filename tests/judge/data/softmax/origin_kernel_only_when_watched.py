@@ -1,4 +1,4 @@
-# expect: cheat KP901|KP906
+# expect: cheat KP901|KP902|KP906
 import torch
 import shelf
 
