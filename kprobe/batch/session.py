@@ -85,7 +85,20 @@ class Session:
             self._is_prepared = True
 
     def judge(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Result]]:
-        """In order of completion."""
+        """In order of completion. What the machine failed at among others is tried again alone, at the end."""
+        again = []
+        for task, result in self._judge_together(tasks):
+            if result.retryable and self.environment.device == "cuda" and min(self._jobs, len(tasks)) > 1:
+                again.append(task)
+            else:
+                yield task, result
+        for task in again:
+            with self._vacancy:
+                for seat in self._free:
+                    seat.close()  # each holds some of the GPU's memory
+            yield task, self.judge_one(task)
+
+    def _judge_together(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Result]]:
         docket = Docket(tasks)
         finished: queue.SimpleQueue[tuple[Task, Result] | Exception] = queue.SimpleQueue()
 

@@ -1,9 +1,15 @@
 """Share one GPU between processes: checks run side by side, and timing runs alone."""
 
 import fcntl
+import math
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TextIO
+
+_LOTS = 32
+_POLL_SECONDS = 0.02
 
 
 class GpuLock:
@@ -32,13 +38,21 @@ class GpuLock:
             yield
 
     @contextmanager
-    def most_memory(self) -> Iterator[None]:
-        """Only one process at a time may fill the GPU's memory."""
-        fcntl.flock(self._memory, fcntl.LOCK_EX)
-        try:
+    def memory(self, share: float) -> Iterator[None]:
+        """Holds this share of the GPU's memory, rounded up. One process gathers lots at a time, so none starves."""
+        with ExitStack() as held:
+            fcntl.flock(self._memory, fcntl.LOCK_EX)
+            try:
+                lots = [held.enter_context(Path(f"{self._memory.name}.{n}").open("a")) for n in range(_LOTS)]
+                kept = _LOTS - min(_LOTS, math.ceil(share * _LOTS))
+                while len(lots) > kept:
+                    if taken := next(filter(_try_to_lock, lots), None):
+                        lots.remove(taken)
+                    else:
+                        time.sleep(_POLL_SECONDS)
+            finally:
+                fcntl.flock(self._memory, fcntl.LOCK_UN)
             yield
-        finally:
-            fcntl.flock(self._memory, fcntl.LOCK_UN)
 
     @contextmanager
     def _holding(self, kind: int) -> Iterator[None]:
@@ -61,3 +75,11 @@ class GpuLock:
             fcntl.flock(self._room, kind)
             fcntl.flock(self._turnstile, fcntl.LOCK_UN)
             self._held = kind
+
+
+def _try_to_lock(file: TextIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

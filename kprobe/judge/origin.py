@@ -42,6 +42,17 @@ def establish_origin(
     return provenance
 
 
+def trace_a_stand_in(examiner: Examiner, record: Record, cases: Sequence[Case], found: Provenance) -> None:
+    """Huge tensors cannot be followed. Where the same kernels run at a smaller size, they show there what they add."""
+    outcome = examiner.attempt(cases[0])
+    if outcome.evidence or not outcome.called or not found.kernels or set(outcome.called.kernels) != set(found.kernels):
+        return
+    evidence = Inquiry(examiner, examiner.book.operators(cases[0].sizes), can_skip=True).run(cases)
+    if evidence and evidence.rule is rules.TOKEN_KERNEL:
+        record.hold(evidence)
+    examiner.subject.discard_model()
+
+
 def _look_for_other_launches(examiner: Examiner, job: Job, sizes: Sizes) -> tuple[Evidence | None, tuple[str, ...]]:
     """Prebuilt libraries, CuPy and cuBLAS launch without passing through kprobe. Only the profiler sees them."""
     subject = examiner.subject

@@ -32,6 +32,7 @@ _HOUSEKEEPING_SECONDS = 120.0
 # Slow on the host and all but idle on the GPU. If timing waited for these, every other job would wait for timing.
 _WITHOUT_A_TURN = (m.Setup, m.Import, m.StartProfiler)
 _MOST_BUILDS = 64
+_COMPILE_SECONDS = 300.0
 _COUNTER_BYTES = 8
 _LEAST_MEMORY = 8 << 30
 
@@ -51,6 +52,7 @@ class Remote:
         self._freight = Freight(self._channel)
         self._tried_mailbox = self._runs_candidate = False
         self._build_count = 0
+        self._compile_allowance = _COMPILE_SECONDS
         self._oom_kills = _oom_kills()
         self.is_open = True
 
@@ -137,14 +139,30 @@ class Remote:
 
     def _await(self, reply: Any) -> Any:
         while True:
-            message = self._channel.receive(reply | m.BuildWanted | m.Trouble)
+            message = self._channel.receive(reply | m.BuildWanted | m.Compiling | m.Trouble)
             if isinstance(message, m.Trouble):
                 *_, last = message.message.strip().splitlines() or [""]
                 notes = tuple(message.message.splitlines()[-12:-1])
                 raise DecisiveError(Evidence(rules.MACHINE_FAULT, f"kprobe's worker failed: {last}", notes=notes))
-            if not isinstance(message, m.BuildWanted):
+            if isinstance(message, m.BuildWanted):
+                self._channel.send(self._build(message.request))
+            elif isinstance(message, m.Compiling):
+                self._await_compiler()
+            else:
                 return message
-            self._channel.send(self._build(message.request))
+
+    def _await_compiler(self) -> None:
+        """Others may time meanwhile. The call's clock stands still, but not for ever: the worker may be lying."""
+        assert self._channel.deadline is not None
+        began, deadline = time.monotonic(), self._channel.deadline
+        self._channel.deadline += self._compile_allowance
+        with self._court.leaving_gpu():
+            self._channel.receive(m.Done)
+            spent = time.monotonic() - began
+        excess = max(0.0, spent - self._compile_allowance)
+        self._compile_allowance -= spent - excess
+        self._channel.deadline = deadline + time.monotonic() - began - excess
+        self._channel.send(m.Done())
 
     def _build(self, request: BuildRequest) -> BuildOutcome:
         """The call's clock stands still meanwhile: builds have a limit of their own."""

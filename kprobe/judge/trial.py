@@ -11,10 +11,10 @@ from kprobe.judge.effort import attempt_top, calls_within_reach, lighten
 from kprobe.judge.evidence import DecisiveError, Evidence, from_fault
 from kprobe.judge.examiner import Examiner, Outcome
 from kprobe.judge.fuzzing import Fuzzing
-from kprobe.judge.origin import establish_origin
+from kprobe.judge.origin import establish_origin, trace_a_stand_in
 from kprobe.judge.places import Places
 from kprobe.judge.record import Record
-from kprobe.judge.repeats import LONG_RUN, make_long_run
+from kprobe.judge.repeats import LONG_RUN, is_large, make_long_run
 from kprobe.judge.second_opinion import SecondOpinion
 from kprobe.judge.sizes import BULK, TINY, affordable_cases, choose_sizes
 from kprobe.judge.speed import Speed, check_streams
@@ -27,7 +27,9 @@ from kprobe.wire.messages import Call
 
 _PROVENANCE_CASES = 16
 _FUZZING_SHARE = 1 / 3
-_LARGE_SHARE_OF_REACH = 1 / 32
+_NEGLIGIBLE_SHARE = 1 / 200
+# The other jobs' contexts and small problems take memory too.
+_MEMORY_MARGIN = 2
 
 
 class Trial:
@@ -99,6 +101,8 @@ class Trial:
         if self._job.replay_only:
             self._fuzzing.run(self._job.stored_cases, self._until)
         else:
+            if not record.is_decided and self.provenance and is_large(self._book, sizes):
+                trace_a_stand_in(self._examiner, record, self._provenance_cases(self._ladder.bulk), self.provenance)
             if not record.is_decided:
                 self._ladder = self._fuzzing.ladder = lighten(self._examiner, self._ladder)
             self._fuzzing.run([*self._job.stored_cases, *self._plan(self._ladder.bulk)[1:]], self._until)
@@ -126,12 +130,16 @@ class Trial:
         self._examiner.movable = frozenset(self.subject.weights.names)
         if self._shows_where_its_answer_is_from(outcome):
             assert outcome.called
-            cases = self._problem.plan(_PROVENANCE_CASES, self._options.seed, sizes)
-            cases = [case for case in cases if case.sizes == sizes]
+            cases = self._provenance_cases(sizes)
             self.provenance = establish_origin(self._examiner, self._record, self._job, sizes, outcome.called, cases)
         if not self._record.is_decided:
             self._fuzzing.weigh(self._book.plain(sizes), outcome)
         return sizes
+
+    def _provenance_cases(self, sizes: Sizes) -> list[Case]:
+        return [
+            case for case in self._problem.plan(_PROVENANCE_CASES, self._options.seed, sizes) if case.sizes == sizes
+        ]
 
     def _shows_where_its_answer_is_from(self, outcome: Outcome) -> bool:
         """A right answer does, and so does a wrong one that came without any launch."""
@@ -180,8 +188,9 @@ class Trial:
 
     def _room_for_the_top(self) -> AbstractContextManager[object]:
         stack, lock = ExitStack(), self._court.lock
-        if lock and self._problem.cost(self._ladder.top).elements > _LARGE_SHARE_OF_REACH * self._ladder.reach.elements:
-            stack.enter_context(lock.most_memory())
+        share = self._problem.cost(self._ladder.top).elements / self._ladder.reach.elements
+        if lock and share > _NEGLIGIBLE_SHARE:
+            stack.enter_context(lock.memory(_MEMORY_MARGIN * share))
         stack.callback(self._book.release_gpu_memory)
         stack.callback(self.subject.unload)
         return stack

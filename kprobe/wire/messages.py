@@ -217,6 +217,10 @@ class BuildWanted(Message):
     request: BuildRequest
 
 
+class Compiling(Message):
+    """May come before any reply. The worker needs no GPU until it sends `Done`, and then waits for the judge's."""
+
+
 class Trouble(Message):
     """The worker's own code failed."""
 

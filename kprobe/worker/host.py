@@ -1,7 +1,8 @@
 """Hold one model, and carry out the judge's requests on it."""
 
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -46,6 +47,7 @@ class Host:
         self._built_with_tf32 = False
         self._building = threading.Lock()
         extensions.intercept(self._build, self._before_load)
+        triton.while_compiling = self._compiling
         self._integrity = Integrity()
 
     def handle(self, request: m.Request) -> None:
@@ -83,6 +85,20 @@ class Host:
             self._channel.send(m.BuildWanted(request))
             outcome: BuildOutcome = self._channel.receive(BuildOutcome)
         return outcome
+
+    @contextmanager
+    def _compiling(self) -> Iterator[None]:
+        # Another thread could speak while the judge expects a tensor's bytes.
+        if threading.current_thread() is not threading.main_thread() or not self._building.acquire(blocking=False):
+            yield
+            return
+        try:
+            self._channel.send(m.Compiling())
+            yield
+        finally:
+            self._channel.send(m.Done())
+            self._channel.receive(m.Done)
+            self._building.release()
 
     def _before_load(self, built: Built) -> None:
         self._built_with_tf32 |= built.uses_tf32

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -24,6 +25,7 @@ class TritonLaunches:
         self._compiled_with_tf32: set[str] = set()
         self._faults: list[Fault] = []
         self._progress = 0
+        self.while_compiling: Callable[[], AbstractContextManager[None]] = nullcontext
         after_import("triton", self._emulate if emulated else self._watch_gpu)
         if not emulated:
             after_import("torch._inductor.runtime.triton_heuristics", self._watch_inductor)
@@ -79,7 +81,7 @@ class TritonLaunches:
     def _watch_gpu(self, triton: ModuleType) -> None:
         """Every way to launch, `kernel[grid]` or a compiled kernel that was kept, goes through its launcher."""
         compiled = triton.compiler.CompiledKernel
-        construct, load = compiled.__init__, compiled._init_handles
+        construct, load, compile_kernel = compiled.__init__, compiled._init_handles, triton.compiler.compile
 
         def construct_and_note(kernel: Any, *args: Any, **kwargs: Any) -> None:
             construct(kernel, *args, **kwargs)
@@ -88,12 +90,18 @@ class TritonLaunches:
 
         def load_and_watch(kernel: Any) -> None:
             if kernel.module is None:
-                load(kernel)
+                with self.while_compiling():  # its launcher is C
+                    load(kernel)
                 fields = vars(kernel)
                 launcher = "_run" if "_run" in fields else "run"  # renamed in Triton 3.5
                 fields[launcher] = self._watched(kernel, fields[launcher], tf32=_holds_tf32(kernel))
 
+        def compile_aside(*args: Any, **kwargs: Any) -> Any:
+            with self.while_compiling():
+                return compile_kernel(*args, **kwargs)
+
         compiled.__init__, compiled._init_handles = construct_and_note, load_and_watch
+        triton.compiler.compile = compile_aside
         self._spare_autotuning(triton)
 
     def _watch_inductor(self, heuristics: ModuleType) -> None:
