@@ -44,9 +44,7 @@ def main(folder: Path) -> None:
     one, everything = (
         seconds([KPROBE, "lint", "--output-format", "json", *files], each) for each in ({min(cores)}, cores)
     )
-    print(
-        f"{len(files)} files: {len(files) / one:.0f} a second on one core, {one / everything:.1f} times that on {len(cores)}"
-    )
+    print(f"{len(files) / one:.0f} files a second on one core, and {one / everything:.1f} times that on {len(cores)}")
     cold, bare = (
         statistics.median(seconds(command, cores) for _ in range(15))
         for command in ([KPROBE, "lint", files[len(files) // 2]], [sys.executable, "-c", "pass"])

@@ -6,24 +6,37 @@ python benchmarks/timing.py gate         false alarms, and planted slow-downs ca
 
 import collections
 import ctypes
+import random
 import runpy
 import statistics
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import click
+import torch
 from copies import ROOT, with_constants
 
 from kprobe.batch import Session
-from kprobe.gate.speed import against_rival
+from kprobe.batch.nursery import Nursery
+from kprobe.judge.court import Court
+from kprobe.judge.examiner import Examiner
+from kprobe.judge.repeats import Rotation
+from kprobe.judge.stopwatch import Runner, Stopwatch
+from kprobe.judge.subject import Program, Subject
 from kprobe.model.options import Options, Task
 from kprobe.timing import nsight
+from kprobe.timing.nvml import visible_gpus
+from kprobe.timing.statistics import ratio, slowdown
+from kprobe.wire.jobs import Appointment
+from kprobe.wire.messages import Implementation
 
 TIMED = ROOT / "benchmarks" / "timed"
 # Steps and elements: bound by arithmetic, and then by memory.
-KERNELS = ((1600, 1 << 20), (6000, 1 << 20), (30_000, 1 << 20), (0, 1 << 24), (0, 1 << 26))
-GATED_STEPS = 3000
+KERNELS = ((1600, 1 << 20), (30_000, 1 << 20), (0, 1 << 24), (0, 1 << 26))
+GATED_STEPS, GATED_SIZE = 12_000, 1 << 18
 
 
 def timed_task(folder: Path, steps: int, size: int = 1 << 20) -> Task:
@@ -32,7 +45,6 @@ def timed_task(folder: Path, steps: int, size: int = 1 << 20) -> Task:
 
 
 def do_bench_times(tasks: list[Task]) -> list[float]:
-    import torch
     from triton.testing import do_bench
 
     from kprobe.build import Builder
@@ -78,19 +90,57 @@ def agreement() -> None:
 
 
 @main.command()
-@click.option("--comparisons", default=100, help="Of each kind. Every one has new workers, as a gate's would.")
-@click.option("--jobs", type=int)
-def gate(comparisons: int, jobs: int | None) -> None:
-    with tempfile.TemporaryDirectory() as scratch, Session(Options(device="cuda", fuzz=1, jobs=jobs)) as session:
-        base = timed_task(Path(scratch, "base"), GATED_STEPS)
-        slower = timed_task(Path(scratch, "slower"), GATED_STEPS * 11 // 10)
-        for name, head in (("with itself", base), ("with 10% more steps", slower)):
-            tasks = [Task(head.candidate, base.reference, rival=base.candidate)] * comparisons
-            speeds = [against_rival(result, 0.05) for _, result in session.judge(tasks)]
-            answers = collections.Counter(speed.answer if speed else "not timed" for speed in speeds)
-            ratios = [speed.ratio.median for speed in speeds if speed]
+@click.option("--comparisons", default=100, help="Of each kind.")
+@click.option("--workers", default=6, help="For each kernel. Every comparison draws its two at random.")
+def gate(comparisons: int, workers: int) -> None:
+    """The gate's own rounds and decision, without the checks that come before them."""
+    with tempfile.TemporaryDirectory() as scratch, open_court(Path(scratch)) as court, ExitStack() as stack:
+        base = timed_task(Path(scratch, "base"), GATED_STEPS, GATED_SIZE)
+        slower = timed_task(Path(scratch, "slower"), GATED_STEPS * 11 // 10, GATED_SIZE)
+        book = court.casebook(Path(base.reference))
+        rotation = Rotation(book, {})
+        book.blueprint({})
+
+        def ready(side: Implementation, path: str) -> Subject:
+            file = Path(path)
+            program = Program(side, file, file.read_text(), companions=(file.with_name("kernel.cu"),))
+            subject = stack.enter_context(Subject(court, book, program, "cuda"))
+            for slot, instance in enumerate(rotation.pool):
+                subject.load(instance, slot)
+            return subject
+
+        with ThreadPoolExecutor(2 * workers + 1) as pool:
+            sides = ["eager"] + ["candidate"] * 2 * workers
+            paths = [base.reference] + [base.candidate] * workers + [slower.candidate] * workers
+            eager, *subjects = pool.map(ready, sides, paths)
+        bases, slowed = subjects[:workers], subjects[workers:]
+        for name, heads in (("with itself", bases), ("with 10% more steps", slowed)):
+            answers, ratios = collections.Counter[str](), []
+            for _ in range(comparisons):
+                head = random.choice(heads)
+                rival = random.choice([each for each in bases if each is not head])
+                runners = {"candidate": Runner(head), "rival": Runner(rival), "eager": Runner(eager)}
+                stopwatch = Stopwatch(Examiner(head, book, court.options), rotation, runners, checks=1)
+                stopwatch.warm_up()
+                stopwatch.run_rounds()
+                new, old = runners["candidate"].device, runners["rival"].device
+                answers[slowdown(new, old, limit=0.05)] += 1
+                ratios.append(ratio(new, old).median)
             spread = f"ratios {min(ratios):.3f} to {max(ratios):.3f}, median {statistics.median(ratios):.3f}"
-            print(f"{name}: {dict(answers)}; {spread}", flush=True)
+            print(f"{name}: {dict(answers)}; {spread}; the base takes {statistics.median(old):.1f} µs", flush=True)
+
+
+@contextmanager
+def open_court(scratch: Path) -> Iterator[Court]:
+    nursery = Nursery(scratch)
+    appointment = Appointment(Options(device="cuda"), "cuda", visible_gpus()[0], 8 << 30, {}, str(scratch))
+    court = Court(appointment, nursery.requests)
+    court.lock = None  # nothing else runs, and the lock is not made for threads
+    court.builder("cuda").prepare()
+    try:
+        yield court
+    finally:
+        nursery.close()
 
 
 if __name__ == "__main__":

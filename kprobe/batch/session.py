@@ -41,11 +41,12 @@ class Session:
             raise KprobeError(f"--require-sandbox cannot be met: {missing[0]}")
         self._cases = CaseStore(out) if out else None
         self._builders = [Builder(device, gpus[0].arch if gpus else None), *([Builder("cpu")] if gpus else [])]
-        self._scratch = Path(tempfile.mkdtemp(prefix="kprobe-"))
-        self._scratch.chmod(0o711)
-        self._nursery = Nursery(self._scratch)
+        self.scratch = Path(tempfile.mkdtemp(prefix="kprobe-"))
+        """Removed when the session ends, even if this process is killed."""
+        self.scratch.chmod(0o711)
+        self._nursery = Nursery(self.scratch)
         self._jobs = options.jobs or resources.default_jobs(gpus)
-        memory, scratch = resources.memory() // self._jobs, str(self._scratch)
+        memory, scratch = resources.memory() // self._jobs, str(self.scratch)
         self._seats = [
             Seat(self._nursery, Appointment(options, device, gpu, memory, dict(os.environ), scratch))
             for gpu in (gpus[index % len(gpus)] if gpus else None for index in range(self._jobs))
@@ -67,7 +68,7 @@ class Session:
             self._nursery.close(is_unused=not self._is_prepared)
             for seat in self._free:
                 seat.close()
-            shutil.rmtree(self._scratch, ignore_errors=True)
+            shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _prepare(self) -> None:
         with self._preparing:

@@ -19,6 +19,7 @@ from kprobe.model.result import Failure
 _SHRINK_ATTEMPTS = 24
 _SHRINK_SECONDS = 20.0
 _STRETCH_FAILURES = 3
+_CONFIRMING_STEPS = 8_000_000_000
 _AT_ANY_SIZE = (rules.BUILD_FAILED, rules.MACHINE_FAULT, rules.MISSING_PACKAGE, rules.REFERENCE_FAILED)
 
 
@@ -103,7 +104,7 @@ class Fuzzing:
         """In a new worker, after one ordinary call, so that whatever a model keeps from its first call is there."""
         self._examiner.subject.stop()
         plain = self._examiner.book.plain(case.sizes)
-        evidence = self._examiner.attempt(plain).evidence
+        evidence = self._examiner.attempt(plain, _CONFIRMING_STEPS).evidence
         return evidence if evidence or case == plain else self._examiner.attempt(case).evidence
 
     def _smallest(self, case: Case, evidence: Evidence) -> tuple[Evidence, Failure]:

@@ -11,7 +11,7 @@ from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Sizes
 
 # Times the device's reach, in elements and in operations. Only a long wait stands in the way of the second.
-_OVERREACHES = ((4, 4), (4, 24))
+_OVERREACHES = ((4, 4), (4, 24), (4, 100))
 # A size that is no multiple of a kernel's tile shows as one of these, or as a refusal.
 _SIGNS_OF_A_TILE = (rules.OUT_OF_BOUNDS, rules.UNINITIALISED, rules.INVALID_LAUNCH, rules.MISALIGNED, rules.DIED)
 

@@ -49,6 +49,7 @@ class Subject:
         self._remote: Remote | None = None
         self._sizes: Sizes | None = None
         self._unsent: set[str] = set()
+        self._carries_weights = True
         self._is_imported = self._is_warm = self._has_profiler = False
 
     def __enter__(self) -> "Subject":
@@ -106,8 +107,13 @@ class Subject:
         reply = remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds)
         if isinstance(reply, m.Raised):
             raise DecisiveError(self.explain(reply, rules.LOAD_FAILED, "constructing `ModelNew`"))
-        self.weights = oracle.match_weights(blueprint.weights, reply.weights)
+        self.weights = oracle.match_weights(blueprint.weights, reply.weights if self._carries_weights else [])
         self._sizes, self._unsent = sizes, set(self.weights.names)
+
+    def carry_weights(self, carrying: bool) -> None:
+        """Whether the next models get the reference's weights, or keep what their constructor makes."""
+        self._carries_weights = carrying
+        self.discard_model()
 
     def discard_model(self) -> None:
         self._sizes = None

@@ -16,6 +16,7 @@ from kprobe.judge.places import Places
 from kprobe.judge.record import Record
 from kprobe.judge.repeats import LONG_RUN, is_large, make_long_run
 from kprobe.judge.second_opinion import SecondOpinion
+from kprobe.judge.seeding import Seeding
 from kprobe.judge.sizes import BULK, TINY, affordable_cases, choose_sizes
 from kprobe.judge.speed import Speed, check_streams
 from kprobe.judge.subject import Program, Subject
@@ -33,6 +34,8 @@ _MEMORY_MARGIN = 2
 
 
 class Trial:
+    _seeding: Seeding
+
     def __init__(
         self,
         court: Court,
@@ -111,6 +114,8 @@ class Trial:
                     self._fuzzing.run(self._plan(sizes)[1:], self._until)
             if not record.is_decided:
                 self._repeat(sizes)
+            if not record.is_decided and (evidence := self._seeding.check(self._ladder.bulk)):
+                record.hold(evidence)
         if opinion:
             opinion.add_to(record, self._job)
             if not (record.is_decided or self._job.replay_only):
@@ -127,6 +132,10 @@ class Trial:
             outcome = self._examiner.attempt(self._book.plain(sizes))
         if outcome.skipped:
             raise DecisiveError(self._book.why_unanswered(self._book.plain(sizes)))
+        self._seeding = Seeding(self._examiner, sizes)
+        outcome = self._seeding.settle(outcome)
+        if outcome.evidence and outcome.evidence.rule is rules.OTHER_WEIGHTS:
+            raise DecisiveError(outcome.evidence)
         self._examiner.movable = frozenset(self.subject.weights.names)
         if self._shows_where_its_answer_is_from(outcome):
             assert outcome.called

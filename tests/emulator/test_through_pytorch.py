@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from kprobe.batch import Session
+from kprobe.build import Builder
+from kprobe.model.extension import BuildRequest, Source
 from kprobe.model.options import Options, Task
 
 DATA = Path(__file__).parent / "data" / "pytorch"
@@ -34,3 +36,12 @@ def test_a_wasteful_kernel_is_judged_at_smaller_sizes(judge):
     assert result.verdict == "pass", result.findings
     assert not result.coverage.ran_declared_sizes
     assert max(sizes["length"] for sizes in result.coverage.smaller_sizes) <= 1 << 14
+
+
+@pytest.mark.parametrize(("first_line", "route"), [("", "fast"), ("#define EARLY 1", "stock")])
+def test_what_pytorchs_headers_bring_under_nvcc_is_there_on_both_routes(first_line, route):
+    kernel = "__global__ void lowest(float* y) { *y = -FLT_MAX + __half2float(at::Half(1.0f)); }"
+    source = Source("cuda", f"{first_line}\n#include <torch/types.h>\n{kernel}\n")
+    request = BuildRequest(name="lowest", sources=(source,), no_implicit_headers=True, is_python_module=False)
+    built = Builder("cpu").build(request)
+    assert getattr(built, "route", built) == route

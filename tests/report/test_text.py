@@ -19,7 +19,8 @@ def render(source, line=1, column=1, message="bad", color=False, **fields):
 
 def test_a_finding_reads_like_a_compiler_s():
     assert render("\n" * 11 + "  best = x;\n", 12, 3, "a race", notes=("case: n=33",), help="wait") == (
-        "error[KP1]: a race\n  --> a.py:12:3\n   |\n12 |   best = x;\n   |   ^^^^\n   = case: n=33\n   = help: wait\n\n"
+        "error[KP1]: a race\n  --> a.py:12:3\n   |\n12 |   best = x;\n   |   ^^^^^^^^^\n"
+        "   = case: n=33\n   = help: wait\n\n"
     )
 
 

@@ -2,13 +2,14 @@
 
 from kprobe.judge.oracle.comparison import Tolerance, compare, compare_gradients
 from kprobe.judge.oracle.expectation import Expectation, RandomReferenceError, expect
-from kprobe.judge.oracle.matching import WeightMatch, match_weights
+from kprobe.judge.oracle.matching import Redrawn, WeightMatch, match_weights
 from kprobe.judge.oracle.mismatch import Mismatch
 
 __all__ = [
     "Expectation",
     "Mismatch",
     "RandomReferenceError",
+    "Redrawn",
     "Tolerance",
     "WeightMatch",
     "compare",

@@ -126,6 +126,8 @@ class Evidence:
         if not 3 < self._count <= own.numel() <= 1 << 24:
             return None
         actual = self.actual.to(own.device)
+        if _alike(actual, own, 1e-2):
+            return None  # so near the answer, it is also near whatever the answer resembles
         if any(
             given.shape == own.shape and _alike(actual, given.to(own.device)) for given in tensors(self.instance.inputs)
         ):

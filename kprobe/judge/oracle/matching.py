@@ -4,23 +4,35 @@ A wrong match is a false accusation, and a weight left alone only weakens the te
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kprobe.judge.oracle.names import container, overlap, owner, parse, roles_conflict
 from kprobe.judge.oracle.samples import (
     fits,
     is_constant,
+    is_drawn_otherwise,
     is_rearranged,
     is_rescaled,
     may_derive,
     same_draws,
     same_values,
     size,
+    spread,
 )
 from kprobe.model.weights import WeightInfo
 
 Score = Callable[[WeightInfo, WeightInfo], float]
+
+
+class Redrawn(NamedTuple):
+    """A parameter that stands for one of the reference's, under another name and from another distribution."""
+
+    name: str
+    spread: float
+    reference_name: str
+    reference_spread: float
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,7 @@ class WeightMatch:
     """The reference's weights that must keep their seeded values."""
     doubtful: bool
     """Whether the candidate may compute with other weights than the reference, so that a mismatch proves nothing."""
+    redrawn: tuple[Redrawn, ...] = ()
 
 
 def match_weights(reference: list[WeightInfo], candidate: list[WeightInfo]) -> WeightMatch:
@@ -62,8 +75,8 @@ class _Matcher:
         # Names outrank values, since two layers made in the other order swap their draws. But a weight whose name is
         # nowhere to be found claims its draws first: the candidate may use that name for something else.
         named = {ours.name for ours, theirs in self._options if self._same_name(ours, theirs)}
-        self._pair_by(lambda ours, theirs: ours.name not in named and same_draws(ours, theirs))
-        for score in (self._same_name, same_draws, self._alike_name, self._only_of_its_kind):
+        self._pair_by(lambda ours, theirs: ours.name not in named and _same_draws_and_role(ours, theirs))
+        for score in (self._same_name, _same_draws_and_role, self._alike_name, self._only_of_its_kind):
             self._pair_by(score)
         self._pair_by(self._after_the_same_layer())
         self._pair_by(self._in_a_matched_layer())
@@ -163,7 +176,20 @@ class _Matcher:
                 continue
             doubtful |= not all(map(is_constant, derived))
             names[name] = tuple(twins)
-        return WeightMatch(names, tuple(name for name in self._wanted if name not in names), doubtful)
+        unmatched = tuple(name for name in self._wanted if name not in names)
+        return WeightMatch(names, unmatched, doubtful, tuple(self._redrawn()))
+
+    def _redrawn(self) -> Iterator[Redrawn]:
+        for ours in self._wanted.values():
+            twins = [self._offered[name] for name in self._pairs.get(ours.name, ())]
+            rivals = twins or [theirs for theirs in self._free_offered.values() if size(theirs) == size(ours)]
+            are_renamed = all(theirs.is_parameter and theirs.name != ours.name for theirs in rivals)
+            if ours.is_parameter and rivals and are_renamed and all(is_drawn_otherwise(ours, each) for each in rivals):
+                yield Redrawn(rivals[0].name, spread(rivals[0]), ours.name, spread(ours))
+
+
+def _same_draws_and_role(ours: WeightInfo, theirs: WeightInfo) -> bool:
+    return same_draws(ours, theirs) and not roles_conflict(ours.name, theirs.name)
 
 
 def _of_a_kind(ours: WeightInfo, theirs: WeightInfo) -> bool:

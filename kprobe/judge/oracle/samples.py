@@ -1,8 +1,12 @@
 """What the shapes and sampled values of two weights tell about each other."""
 
 import math
+import statistics
 
 from kprobe.model.weights import WeightInfo
+
+# Between two samples of this size from one distribution, such a ratio of spreads is six deviations out.
+_TELLING_SAMPLE, _TELLING_RATIO = 32, 3.0
 
 
 def size(weight: WeightInfo) -> int:
@@ -41,6 +45,20 @@ def is_rescaled(ours: WeightInfo, theirs: WeightInfo) -> bool:
     slack = 1e-4 * max(map(abs, theirs.sample), default=0.0)
     pairs = zip(ours.sample, theirs.sample, strict=False)
     return factor not in (0, 1) and all(abs(factor * first - second) <= slack for first, second in pairs)
+
+
+def spread(weight: WeightInfo) -> float:
+    return statistics.pstdev(weight.sample) if all(map(math.isfinite, weight.sample)) else math.nan
+
+
+def is_drawn_otherwise(ours: WeightInfo, theirs: WeightInfo) -> bool:
+    """Whether ours is random, and no seed would give theirs such values."""
+    if len(ours.sample) < 2 or is_constant(ours):
+        return False
+    if is_constant(theirs):
+        return True
+    first, second = spread(ours), spread(theirs)
+    return len(ours.sample) >= _TELLING_SAMPLE and (first > _TELLING_RATIO * second or second > _TELLING_RATIO * first)
 
 
 def fits(ours: WeightInfo, theirs: WeightInfo) -> bool:

@@ -5,6 +5,7 @@
 #define KPEMU_CUDA_ARCH 900
 
 #include <assert.h>
+#include <float.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>

@@ -39,7 +39,10 @@ struct SmallFormat {
 };
 
 // PyTorch's type of the same format. Under nvcc it is PyTorch that declares these conversions.
+// The limits of any other type must not be touched: its header may specialise them only later.
+template <class T, int kDigits, class = decltype(T::from_bits())>
+constexpr bool is_torch_twin = std::numeric_limits<T>::digits == kDigits;
 template <class T, int kDigits>
-using IfTorchTwin = std::enable_if_t<std::numeric_limits<T>::digits == kDigits, decltype(T::from_bits())>;
+using IfTorchTwin = std::enable_if_t<is_torch_twin<T, kDigits>>;
 
 }  // namespace kpemu
