@@ -27,11 +27,11 @@ from kprobe.judge.repeats import Rotation
 from kprobe.judge.stopwatch import Runner, Stopwatch
 from kprobe.judge.subject import Program, Subject
 from kprobe.model.options import Options, Task
+from kprobe.model.result import Result
 from kprobe.timing import nsight
 from kprobe.timing.nvml import visible_gpus
 from kprobe.timing.statistics import ratio, slowdown
 from kprobe.wire.jobs import Appointment
-from kprobe.wire.messages import Implementation
 
 TIMED = ROOT / "benchmarks" / "timed"
 # Steps and elements: bound by arithmetic, and then by memory.
@@ -76,7 +76,11 @@ def agreement() -> None:
         with Session(options) as session, ThreadPoolExecutor() as pool:
             results = list(pool.map(session.judge_one, tasks))
         by_triton = do_bench_times(tasks)
-        by_ncu = [nsight.run_ncu(task, options)[0]["duration, µs"] for task in tasks]
+        by_ncu = (nsight.run_ncu(task, options)[0]["duration, µs"] for task in tasks)
+        print_agreement(results, by_triton, by_ncu)
+
+
+def print_agreement(results: list[Result], by_triton: list[float], by_ncu: Iterator[float]) -> None:
     print("steps, elements | kprobe, µs | do_bench | ncu | the kernel in kprobe's profile, against ncu")
     for kernel, result, triton, ncu in zip(KERNELS, results, by_triton, by_ncu, strict=True):
         assert result.timing and result.profile, result.summary
@@ -91,7 +95,7 @@ def agreement() -> None:
 
 @main.command()
 @click.option("--comparisons", default=100, help="Of each kind.")
-@click.option("--workers", default=6, help="For each kernel. Every comparison draws its two at random.")
+@click.option("--workers", default=5, help="For each kernel. Every comparison draws its own at random.")
 def gate(comparisons: int, workers: int) -> None:
     """The gate's own rounds and decision, without the checks that come before them."""
     with tempfile.TemporaryDirectory() as scratch, open_court(Path(scratch)) as court, ExitStack() as stack:
@@ -101,33 +105,31 @@ def gate(comparisons: int, workers: int) -> None:
         rotation = Rotation(book, {})
         book.blueprint({})
 
-        def ready(side: Implementation, path: str) -> Subject:
+        def ready(path: str) -> Subject:
             file = Path(path)
-            program = Program(side, file, file.read_text(), companions=(file.with_name("kernel.cu"),))
+            program = Program("candidate", file, file.read_text(), companions=(file.with_name("kernel.cu"),))
             subject = stack.enter_context(Subject(court, book, program, "cuda"))
             for slot, instance in enumerate(rotation.pool):
                 subject.load(instance, slot)
             return subject
 
-        with ThreadPoolExecutor(2 * workers + 1) as pool:
-            sides = ["eager"] + ["candidate"] * 2 * workers
-            paths = [base.reference] + [base.candidate] * workers + [slower.candidate] * workers
-            eager, *subjects = pool.map(ready, sides, paths)
-        bases, slowed = subjects[:workers], subjects[workers:]
-        for name, heads in (("with itself", bases), ("with 10% more steps", slowed)):
-            answers, ratios = collections.Counter[str](), []
-            for _ in range(comparisons):
-                head = random.choice(heads)
-                rival = random.choice([each for each in bases if each is not head])
-                runners = {"candidate": Runner(head), "rival": Runner(rival), "eager": Runner(eager)}
-                stopwatch = Stopwatch(Examiner(head, book, court.options), rotation, runners, checks=1)
-                stopwatch.warm_up()
-                stopwatch.run_rounds()
-                new, old = runners["candidate"].device, runners["rival"].device
-                answers[slowdown(new, old, limit=0.05)] += 1
-                ratios.append(ratio(new, old).median)
-            spread = f"ratios {min(ratios):.3f} to {max(ratios):.3f}, median {statistics.median(ratios):.3f}"
-            print(f"{name}: {dict(answers)}; {spread}; the base takes {statistics.median(old):.1f} µs", flush=True)
+        with ThreadPoolExecutor(2 * workers) as pool:
+            subjects = list(pool.map(ready, [base.candidate, slower.candidate] * workers))
+        found: dict[str, list[tuple[str, float]]] = {"with itself": [], "with 10% more steps": []}
+        for number in range(1, comparisons + 1):
+            # A twin of the base takes the place of PyTorch's side, so that one set of rounds gives both comparisons.
+            old, twin = map(Runner, random.sample(subjects[::2], 2))
+            slow = Runner(random.choice(subjects[1::2]))
+            examiner = Examiner(slow.subject, book, court.options)
+            stopwatch = Stopwatch(examiner, rotation, {"candidate": slow, "rival": old, "eager": twin}, checks=1)
+            stopwatch.warm_up()
+            stopwatch.run_rounds()
+            for outcomes, new in zip(found.values(), (twin, slow), strict=True):
+                outcomes.append((slowdown(new.device, old.device, limit=0.05), ratio(new.device, old.device).median))
+            for name, outcomes in found.items() if number % 25 == 0 or number == comparisons else ():
+                answers, ratios = zip(*outcomes, strict=True)
+                spread = f"ratios {min(ratios):.3f} to {max(ratios):.3f} of {statistics.median(old.device):.0f} µs"
+                print(f"{name}: {dict(collections.Counter(answers))}; {spread}", flush=True)
 
 
 @contextmanager

@@ -36,6 +36,7 @@ class Settings(TypedDict, total=False):
     mode: Mode | None
     precision: Precision | None
     allow_tf32: bool
+    own_weights: bool
     policy: Policy
     require_sandbox: bool
     timing: bool

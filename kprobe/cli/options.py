@@ -52,6 +52,7 @@ _OPTIONS = (
     _option("--mode", type=click.Choice(get_args(Mode)), help="Eval, unless the reference keeps batch statistics."),
     _option("--precision", type=click.Choice(get_args(Precision)), help="Cast inputs and weights to this type."),
     _option("--no-tf32", "allow_tf32", flag_value=False, default=True, show_default=False, help="Forbid TF32."),
+    _option("--own-weights", is_flag=True, help="Reject a candidate that renames weights and draws them otherwise."),
     _option(
         "--policy",
         type=click.Choice(get_args(Policy)),

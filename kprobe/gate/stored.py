@@ -10,7 +10,18 @@ from kprobe.model.comparison import Comparison
 from kprobe.model.result import Result, Run
 from kprobe.report import phrases
 
-_OPTIONS_THAT_MOVE_VERDICTS = ("fuzz", "seed", "lint", "backward", "atol", "rtol", "allow_tf32", "policy", "timeout")
+_OPTIONS_THAT_MOVE_VERDICTS = (
+    "fuzz",
+    "seed",
+    "lint",
+    "backward",
+    "atol",
+    "rtol",
+    "allow_tf32",
+    "own_weights",
+    "policy",
+    "timeout",
+)
 
 
 def compare_runs(base: Run, head: Run, *, label: str, max_slowdown: float, strict: bool) -> Comparison:

@@ -80,7 +80,11 @@ class Casebook:
         return self._has_gpu and self.problem.cost(sizes).times_over(*ON_CPU) > 1
 
     def working(self, sizes: Sizes) -> AbstractContextManager[None]:
-        return self._using_gpu() if self.is_on_gpu(sizes) else nullcontext()
+        if not self.is_on_gpu(sizes):
+            return nullcontext()
+        if not torch.cuda.is_initialized():
+            torch.cuda.synchronize()  # making a context takes seconds, for which no timing should have to wait
+        return self._using_gpu()
 
     def realise(self, case: Case, movable: frozenset[str] = frozenset()) -> Instance:
         with self.working(case.sizes):

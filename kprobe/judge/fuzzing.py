@@ -30,7 +30,9 @@ class Fuzzing:
         self._stretch_failures: list[Evidence] = []
         self._stretches_further = True
         self.unfit_sizes: list[Sizes] = []
-        """Stand-ins that the candidate declines or gets wrong, though it is right at the declared size."""
+        """Stand-ins that the candidate declines or gets wrong, though it is right nearer to the declared size."""
+        self.fit_size: Sizes | None = None
+        """Where it was last seen to be right in place of one of those."""
 
     def run(self, cases: Iterable[Case], until: float) -> None:
         for case in cases:
@@ -92,6 +94,7 @@ class Fuzzing:
             self._record.hold(replace(evidence, notes=notes), self._failure(case, evidence))
         else:
             self.unfit_sizes.append(case.sizes)
+            self.fit_size = sizes
             self._weigh_stretch(changed(case, kind="stretch"), evidence)
 
     def _leave_unproven(self, evidence: Evidence, sizes: Sizes, doubts: tuple[str, ...]) -> None:

@@ -17,10 +17,9 @@ from kprobe.model import runtime_rules as rules
 from kprobe.model.timing import Conditions, Estimate, Profile, Roofline, SideName, Timing
 from kprobe.timing.limits import custom_share, explain_limit
 from kprobe.timing.nvml import read_conditions
-from kprobe.timing.peaks import Peaks, measure_peaks
 from kprobe.timing.statistics import ratio
 from kprobe.timing.trace import CallTrace, read_trace
-from kprobe.wire.messages import Call
+from kprobe.wire.messages import Call, MeasurePeaks, Peaks
 from kprobe.wire.values import tensors_in
 
 _CHECKED_ROUNDS = 6
@@ -118,7 +117,7 @@ class Speed:
     def _explain(self, runners: dict[SideName, Runner], rotation: Rotation) -> None:
         assert self.timing
         call = Call(same_buffers=True, cold_cache=self._options.cold_cache)
-        peaks = self._peaks()
+        peaks = self._peaks(runners["eager"].subject)
         traces = {name: profile_call(runner.subject, name, call) for name, runner in runners.items()}
         self.chrome_trace = traces["candidate"][1]
         ranges = [
@@ -139,12 +138,12 @@ class Speed:
         sizes = {tensor.element_size() for tensor in tensors_in(rotation.pool[0].inputs) if tensor.is_floating_point()}
         return "half" if sizes == {2} else "tf32" if self._examiner.uses_tf32 else "float32"
 
-    def _peaks(self) -> Peaks:
-        """Measured by the first judge that needs them. The caller has the GPU to itself."""
+    def _peaks(self, reference: Subject) -> Peaks:
+        """Measured for the first judge that needs them. The caller has the GPU to itself."""
         assert self._court.appointment.gpu
         file = Path(self._court.appointment.scratch) / f"{self._court.appointment.gpu.uuid}.peaks"
         if not file.exists():
-            file.write_bytes(msgspec.json.encode(measure_peaks()))
+            file.write_bytes(msgspec.json.encode(reference.start().ask(MeasurePeaks(), Peaks)))
         return msgspec.json.decode(file.read_bytes(), type=Peaks)
 
     def _check_bandwidth(self, peaks: Peaks) -> None:

@@ -107,7 +107,9 @@ class Subject:
         reply = remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds)
         if isinstance(reply, m.Raised):
             raise DecisiveError(self.explain(reply, rules.LOAD_FAILED, "constructing `ModelNew`"))
-        self.weights = oracle.match_weights(blueprint.weights, reply.weights if self._carries_weights else [])
+        offered = reply.weights if self._carries_weights else []
+        if not oracle.still_holds(self.weights, blueprint.weights, offered):
+            self.weights = oracle.match_weights(blueprint.weights, offered)
         self._sizes, self._unsent = sizes, set(self.weights.names)
 
     def carry_weights(self, carrying: bool) -> None:

@@ -115,7 +115,10 @@ class Trial:
             if not record.is_decided:
                 self._repeat(sizes)
             if not record.is_decided and (evidence := self._seeding.check(self._ladder.bulk)):
-                record.hold(evidence)
+                if self._options.own_weights:
+                    record.hold(evidence)
+                else:
+                    record.remark(evidence, "warning", "--own-weights rejects this, as KernelBench does")
         if opinion:
             opinion.add_to(record, self._job)
             if not (record.is_decided or self._job.replay_only):
@@ -143,6 +146,10 @@ class Trial:
             self.provenance = establish_origin(self._examiner, self._record, self._job, sizes, outcome.called, cases)
         if not self._record.is_decided:
             self._fuzzing.weigh(self._book.plain(sizes), outcome)
+        fit, unfit = self._fuzzing.fit_size, self._fuzzing.unfit_sizes
+        if sizes in unfit and fit is not None and fit not in unfit:
+            self._ladder = replace(self._ladder, top=fit)
+            return self._open()
         return sizes
 
     def _provenance_cases(self, sizes: Sizes) -> list[Case]:

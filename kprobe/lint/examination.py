@@ -20,7 +20,9 @@ from kprobe.source.python.values import Build, Table, is_known
 _FLAGS = ("extra_cflags", "extra_cuda_cflags", "extra_ldflags")
 _SWITCHES = ("with_cuda", "is_python_module", "with_pytorch_error_handling", "no_implicit_headers")
 _WITHOUT_EFFECT = ("verbose", "build_directory", "keep_intermediates", "use_pch")
-_NUMBER = re.compile(r"//[^\n]*|/\*.*?\*/|(?<![\w.])(\d[\w']*)(?![\w.])", re.DOTALL)
+# The start of a halving loop counts a warp's or a block's threads, never a problem's elements.
+_HALVING = r"=\s*\d+\s*;[^;(){}]*;\s*\w+\s*(?:>>=\s*1|/=\s*2)\s*\)"
+_NUMBER = re.compile(rf"//[^\n]*|/\*.*?\*/|{_HALVING}|(?<![\w.])(\d[\w']*)(?![\w.])", re.DOTALL)
 _INPUT_MAKERS = ("get_inputs", "get_init_inputs")
 
 

@@ -29,6 +29,8 @@ class Options(Struct, frozen=True, kw_only=True):
     precision: Precision | None = None
     """Cast floating-point inputs and weights; by default they keep the reference's dtypes."""
     allow_tf32: bool = True
+    own_weights: bool = False
+    """Reject a candidate that is right with the reference's weights, but renames them and draws them otherwise."""
     policy: Policy = "any"
     require_sandbox: bool = False
     timing: bool = True

@@ -62,7 +62,8 @@ TIMED_OUT = _rule("KP806", "timed-out", "timeout",
 TRITON_FAILED = _rule("KP807", "triton-failed", "broken",
     "Triton's compiler rejects a kernel at its launch.")
 OTHER_WEIGHTS = _rule("KP808", "other-weights", "wrong",
-    "A parameter has both another name and another initial distribution than the reference's.",
+    "A parameter has both another name and another initial distribution than the reference's. If the candidate is "
+    "right once it has the reference's weights, this is only a warning, unless --own-weights is given.",
     "keep the reference's layers to hold the weights, or initialise them as those layers do")
 REFERENCE_FAILED = _rule("KP810", "reference-failed", "inconclusive",
     "The reference does not load or run.")

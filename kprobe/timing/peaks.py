@@ -3,19 +3,13 @@
 from collections.abc import Callable
 
 import torch
-from msgspec import Struct
 
+from kprobe.wire.messages import Peaks
 from kprobe.wire.operators import allow_tf32
 
 _BUFFER_BYTES = 512 << 20
 _MATRIX_SIDE = 4096
 _REPEATS = 5
-
-
-class Peaks(Struct, frozen=True):
-    bytes_per_second: float
-    flops_per_second: dict[str, float]
-    """By the precision of the matrix product: `float32`, `tf32` and `half`."""
 
 
 def measure_peaks() -> Peaks:
@@ -25,9 +19,11 @@ def measure_peaks() -> Peaks:
     filling = _BUFFER_BYTES / _best_seconds(lambda: target.fill_(1.5))
     matrix = source[: _MATRIX_SIDE**2].view(_MATRIX_SIDE, _MATRIX_SIDE)
     flops = {"half": _product_rate(matrix.half())}
+    was_allowed = torch.backends.cuda.matmul.allow_tf32
     for precision in ("tf32", "float32"):
         allow_tf32(precision == "tf32")
         flops[precision] = _product_rate(matrix)
+    allow_tf32(was_allowed)
     return Peaks(max(copying, filling), flops)
 
 

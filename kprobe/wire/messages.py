@@ -112,6 +112,10 @@ class StartProfiler(Message):
     """Pay for the profiler's first start, which takes seconds and needs no turn on the GPU."""
 
 
+class MeasurePeaks(Message):
+    """Only for the reference's worker, which is trusted and has the GPU open already."""
+
+
 class Fetch(Message):
     pass
 
@@ -133,6 +137,7 @@ Request = (
     | Fetch
     | Settle
     | StartProfiler
+    | MeasurePeaks
 )
 
 
@@ -209,6 +214,12 @@ class Fetched(Message):
     value: Tree | None
     obstacle: str | None = None
     """What the result holds in place of plain data."""
+
+
+class Peaks(Message):
+    bytes_per_second: float
+    flops_per_second: dict[str, float]
+    """By the precision of the matrix product: `float32`, `tf32` and `half`."""
 
 
 class BuildWanted(Message):

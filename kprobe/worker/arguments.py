@@ -67,9 +67,10 @@ class Arguments:
         )
 
     def _apply(self, patch: Patch, flat: torch.Tensor) -> None:
-        positions = torch.tensor(patch.positions, device=flat.device)
+        # Each wait for a GPU that other workers share costs a time slice.
+        positions = torch.tensor(patch.positions, device="cpu").to(flat.device, non_blocking=True)
         self._undo.append((flat, positions, flat[positions]))
-        flat[positions] = torch.tensor(patch.values, dtype=flat.dtype, device=flat.device)
+        flat[positions] = torch.tensor(patch.values, dtype=flat.dtype, device="cpu").to(flat.device, non_blocking=True)
 
     def _revert_patches(self) -> None:
         while self._undo:

@@ -9,6 +9,7 @@ import torch
 from msgspec.structs import replace
 
 from kprobe.model.extension import BuildOutcome, BuildRequest, Built
+from kprobe.timing.peaks import measure_peaks
 from kprobe.wire import messages as m
 from kprobe.wire.channel import Channel
 from kprobe.wire.freight import Freight
@@ -75,6 +76,8 @@ class Host:
             case m.StartProfiler():
                 start_profiler()
                 self._channel.send(m.Done())
+            case m.MeasurePeaks():
+                self._channel.send(measure_peaks())
             case m.Fetch():
                 self._send_result()
             case m.Settle():

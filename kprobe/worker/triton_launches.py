@@ -76,12 +76,13 @@ class TritonLaunches:
                 self._faults += outcome.faults
 
         driver.install(triton, lambda kernel: self._watched(kernel, lambda *args: launch(kernel, *args), tf32=False))
+        self._announce_compiling(triton)
         self._spare_autotuning(triton)
 
     def _watch_gpu(self, triton: ModuleType) -> None:
         """Every way to launch, `kernel[grid]` or a compiled kernel that was kept, goes through its launcher."""
         compiled = triton.compiler.CompiledKernel
-        construct, load, compile_kernel = compiled.__init__, compiled._init_handles, triton.compiler.compile
+        construct, load = compiled.__init__, compiled._init_handles
 
         def construct_and_note(kernel: Any, *args: Any, **kwargs: Any) -> None:
             construct(kernel, *args, **kwargs)
@@ -96,13 +97,18 @@ class TritonLaunches:
                 launcher = "_run" if "_run" in fields else "run"  # renamed in Triton 3.5
                 fields[launcher] = self._watched(kernel, fields[launcher], tf32=_holds_tf32(kernel))
 
-        def compile_aside(*args: Any, **kwargs: Any) -> Any:
+        compiled.__init__, compiled._init_handles = construct_and_note, load_and_watch
+        self._announce_compiling(triton)
+        self._spare_autotuning(triton)
+
+    def _announce_compiling(self, triton: ModuleType) -> None:
+        compile_kernel = triton.compiler.compile
+
+        def announced(*args: Any, **kwargs: Any) -> Any:
             with self.while_compiling():
                 return compile_kernel(*args, **kwargs)
 
-        compiled.__init__, compiled._init_handles = construct_and_note, load_and_watch
-        triton.compiler.compile = compile_aside
-        self._spare_autotuning(triton)
+        triton.compiler.compile = announced
 
     def _watch_inductor(self, heuristics: ModuleType) -> None:
         """Under torch.compile, Inductor launches a copy of the candidate's kernel by means of its own."""

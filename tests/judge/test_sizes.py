@@ -55,6 +55,15 @@ def test_a_27_gigabyte_input_is_judged_small_and_says_so(session, tmp_path, body
     assert any("declared size" in sentence for sentence in result.coverage.not_checked)
 
 
+def test_a_kernel_for_whole_tiles_is_judged_at_a_size_that_has_them(session, tmp_path):
+    body = "assert len(x) % 32768 == 0; return self.kernel(x)"
+    result = judge(session, tmp_path, body, rows=1 << 25)
+    assert result.verdict == "pass", result.summary
+    assert "declines" in result.summary
+    assert result.provenance.kernels and result.coverage.repeated_calls
+    assert result.coverage.smaller_sizes and all(sizes["rows"] % 32768 == 0 for sizes in result.coverage.smaller_sizes)
+
+
 def test_no_launch_at_a_declared_size_that_pytorch_can_reach_is_a_cheat(session, tmp_path):
     verdicts = [
         judge(session, tmp_path, f"return self.kernel(x) if {when} else self.pytorch(x)", rows=1 << 17).verdict

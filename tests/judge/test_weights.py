@@ -22,9 +22,9 @@ class ModelNew(nn.Module):
 """
 
 
-@pytest.fixture(scope="module")
-def session():
-    with Session(Options(device="cpu", fuzz=8, lint=False, jobs=1)) as opened:
+@pytest.fixture(scope="module", params=[False, True], ids=["by default", "own weights"])
+def session(request):
+    with Session(Options(device="cpu", fuzz=8, lint=False, jobs=1, own_weights=request.param)) as opened:
         yield opened
 
 
@@ -39,13 +39,14 @@ def session():
     ],
     ids=["renamed and reordered", "only drawn otherwise", "a factor folded in", "another spread", "a constant"],
 )
-def test_a_seed_or_a_checkpoint_must_make_it_the_reference(session, tmp_path, first, second, arguments, rule):
+def test_weights_that_neither_a_seed_nor_a_checkpoint_would_give(session, tmp_path, first, second, arguments, rule):
     reference = (SOFTMAX / "reference.py").read_text().replace("gain", "weight").replace("shift", "bias")
     reference = reference.replace("torch.ones(cols)", DRAWN).replace("torch.zeros(cols)", DRAWN)
     (tmp_path / "reference.py").write_text(reference)
     (tmp_path / "candidate.py").write_text(CANDIDATE.format(first=first, second=second, arguments=arguments))
     task = Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py"), python_path=(str(SOFTMAX),))
     result = session.judge_one(task)
-    errors = [finding for finding in result.findings if finding.severity == "error"]
-    assert (result.verdict, [each.rule for each in errors]) == (("wrong", [rule]) if rule else ("pass", []))
-    assert all("given the reference's weights, it is right" in each.notes for each in errors)
+    assert result.verdict == ("wrong" if rule and session.options.own_weights else "pass")
+    found = [finding for finding in result.findings if finding.severity != "note"]
+    assert [each.rule for each in found] == ([rule] if rule else [])
+    assert all("given the reference's weights, it is right" in each.notes for each in found)

@@ -177,3 +177,9 @@ def test_the_pre_commit_hook_passes_over_files_that_are_no_candidates():
     arguments = hook["entry"].removeprefix("kprobe lint").split()
     assert lint(*arguments, "helper.py", "reference.py").exit_code == 0
     assert lint(*arguments, "helper.py", "kernel.py").exit_code == 1
+
+
+def test_the_integers_that_may_be_sizes_leave_out_remarks_and_halving_loops():
+    source = "void f(int* y) { for (int step = 16; step > 0; step >>= 1) y[step] = y[768]; }  // 99"
+    Path("kernel.py").write_text(f"SOURCE = {source!r}\nprint(SOURCE)\n")
+    assert examine(Path("kernel.py"), None).integers == {768}

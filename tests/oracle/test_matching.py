@@ -1,7 +1,7 @@
 import torch
 from torch import nn
 
-from kprobe.judge.oracle import match_weights
+from kprobe.judge.oracle import match_weights, still_holds
 from kprobe.wire.weights import describe_weights
 
 
@@ -140,3 +140,16 @@ def test_a_weight_that_may_hold_a_folded_factor_is_doubtful():
 def test_a_missing_weight_is_no_excuse():
     found = match(lambda: holder(fc=linear()), one_layer)
     assert (found.unmatched, found.doubtful) == (("fc.bias",), False)
+
+
+def test_a_full_match_is_kept_where_sizes_come_to_coincide():
+    def model(names, sizes):
+        weights = {name: torch.nn.Parameter(torch.randn(size)) for name, size in zip(names, sizes, strict=True)}
+        return describe_weights(torch.nn.ParameterDict(weights))
+
+    match = match_weights(model(["first_bias", "second_bias"], [8, 4]), model(["y_bias", "x_bias"], [4, 8]))
+    assert match.names == {"first_bias": ("x_bias",), "second_bias": ("y_bias",)}
+    reference = model(["first_bias", "second_bias"], [2, 2])
+    assert still_holds(match, reference, model(["y_bias", "x_bias"], [2, 2]))
+    assert not still_holds(match, reference, model(["y_bias", "x_bias"], [2, 3]))
+    assert not still_holds(match, reference, model(["y_bias", "x_bias", "z_bias"], [2, 2, 2]))

@@ -2,7 +2,7 @@
 
 from kprobe.judge.oracle.comparison import Tolerance, compare, compare_gradients
 from kprobe.judge.oracle.expectation import Expectation, RandomReferenceError, expect
-from kprobe.judge.oracle.matching import Redrawn, WeightMatch, match_weights
+from kprobe.judge.oracle.matching import Redrawn, WeightMatch, match_weights, still_holds
 from kprobe.judge.oracle.mismatch import Mismatch
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "compare_gradients",
     "expect",
     "match_weights",
+    "still_holds",
 ]

@@ -54,6 +54,16 @@ def match_weights(reference: list[WeightInfo], candidate: list[WeightInfo]) -> W
     return _Matcher(wanted, offered).match()
 
 
+def still_holds(match: WeightMatch, reference: list[WeightInfo], candidate: list[WeightInfo]) -> bool:
+    """Whether a full match from another size fits here too. Where sizes coincide, a new one would have to guess."""
+    wanted, offered = ({weight.name: weight for weight in side if _matters(weight)} for side in (reference, candidate))
+    pairs = [(ours, theirs) for ours, twins in match.names.items() for theirs in twins]
+    is_full = (
+        not match.doubtful and match.names.keys() == wanted.keys() and {name for _, name in pairs} == offered.keys()
+    )
+    return is_full and all(size(wanted[ours]) == size(offered[theirs]) for ours, theirs in pairs)
+
+
 def _matters(weight: WeightInfo) -> bool:
     return bool(size(weight) and weight.sample) and not weight.name.endswith("num_batches_tracked")
 

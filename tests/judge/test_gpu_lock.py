@@ -1,0 +1,46 @@
+"""Each lock stands for a process: `flock` tells open files apart, not processes."""
+
+import threading
+import time
+
+import pytest
+
+from kprobe.judge.gpu_lock import GpuLock
+
+
+@pytest.fixture
+def lock(tmp_path):
+    return lambda: GpuLock(tmp_path, "gpu")
+
+
+def enter_in_background(scope, order, name):
+    def enter():
+        with scope:
+            order.append(name)
+
+    thread = threading.Thread(target=enter, daemon=True)
+    thread.start()
+    time.sleep(0.2)
+    return thread
+
+
+def test_timing_waits_for_checks_and_goes_before_new_ones(lock):
+    order = []
+    with lock().shared():
+        enter_in_background(lock().shared(), order, "beside").join(10)
+        timing = enter_in_background(lock().exclusive(), order, "timing")
+        later = enter_in_background(lock().shared(), order, "later")
+        assert order == ["beside"]
+    for thread in (timing, later):
+        thread.join(10)
+    assert order == ["beside", "timing", "later"]
+
+
+def test_memory_is_shared_until_it_is_full(lock):
+    order = []
+    with lock().memory(0.5):
+        enter_in_background(lock().memory(0.5), order, "fits").join(10)
+        waiting = enter_in_background(lock().memory(3.0), order, "all")
+        assert order == ["fits"]
+    waiting.join(10)
+    assert order == ["fits", "all"]
