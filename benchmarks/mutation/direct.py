@@ -49,9 +49,13 @@ class Bench:
         first = self.problem.plan(1, 0, sizes)[0]
         for seed in range(5):
             instance = self.problem.realise(Case(first.family, "valid", seed, first.sizes, first.choices))
-            outputs, faults = self.run(model_class, instance, poison=0)
-            pairs = zip(outputs, tensors(instance.model(*instance.inputs)), strict=True)
-            if not all(torch.allclose(*pair, PLAIN_TOLERANCE, PLAIN_TOLERANCE) for pair in pairs):
+            try:
+                outputs, faults = self.run(model_class, instance, poison=0)
+                pairs = zip(outputs, tensors(instance.model(*instance.inputs)), strict=True)
+                is_close = all(torch.allclose(*pair, PLAIN_TOLERANCE, PLAIN_TOLERANCE) for pair in pairs)
+            except RuntimeError:  # a refusal, or another shape
+                return "caught"
+            if not is_close:
                 # The emulator abandons such a launch, where a GPU may well have gone on to the right result.
                 return "stopped" if faults - {"uninitialised", "race", "invalid_launch"} else "caught"
         return "missed"
@@ -65,7 +69,12 @@ class Bench:
                 wanted, _ = self.run(classes[1], instance, poison=-1)
             except (InvalidCaseError, RuntimeError):  # the original refuses it
                 continue
-            outputs, faults = self.run(classes[0], instance, poison=-1)
+            try:
+                outputs, faults = self.run(classes[0], instance, poison=-1)
+            except RuntimeError:
+                if case.kind == "stretch":  # a clear refusal is allowed there
+                    continue
+                return "differs"
             if faults or not all(map(_agree, outputs, wanted)):
                 print(self.problem.describe(case), file=sys.stderr)
                 return "differs"

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache, partial
+from itertools import islice
 
 from kprobe.fuzz.cost import Estimator
 from kprobe.fuzz.families.family import Dice
@@ -15,6 +17,7 @@ _LEAST_ELEMENTS = 1 << 16
 _LEAST_FLOPS = 1 << 20
 # Each try costs a run of the model on the meta device.
 _MOST_MISSES = 24
+_MOST_GRAINS = 8
 
 
 def stretch_sizes(estimator: Estimator, knobs: list[Knob], base: Sizes, seed: int) -> Iterator[Sizes]:
@@ -22,19 +25,33 @@ def stretch_sizes(estimator: Estimator, knobs: list[Knob], base: Sizes, seed: in
     if not (cost := estimator.cost_if_it_runs(base)):
         return
     budget = max(2 * cost.elements, _LEAST_ELEMENTS), max(2 * cost.flops, _LEAST_FLOPS)
-    seen, misses = [base], 0
-    for changes in _changes(knobs, base, Dice(seed)):
+    grain_of = cache(partial(_grain, estimator, base))
+
+    def fit(changes: dict[Knob, int]) -> Sizes | None:
         sizes = base
         for knob, value in changes.items():
             sizes = with_value(sizes, [knob], value)
         others = [knob for knob in knobs if knob not in changes and knob.tier != Tier.CONSTRUCTOR]
         growth = math.prod(value / value_of(knob, base) for knob, value in changes.items())
-        fitted = _within(budget, estimator, sizes, others, growth * cost.times_over(*budget))
+        return _within(budget, estimator, sizes, others, growth * cost.times_over(*budget))
+
+    seen, misses = [base], 0
+    for changes in _changes(knobs, base, Dice(seed)):
+        if (fitted := fit(changes)) is None:
+            rounded = {knob: value + -value % grain_of(knob) for knob, value in changes.items()}
+            fitted = fit(rounded) if rounded != changes else None
         if fitted is not None and fitted not in seen:
             seen.append(fitted)
             yield fitted
         elif (misses := misses + 1) > _MOST_MISSES:
             return
+
+
+def _grain(estimator: Estimator, base: Sizes, knob: Knob) -> int:
+    """What the size must be a multiple of, as a width must be of the number of heads."""
+    now = value_of(knob, base)
+    divisors = islice((step for step in range(1, min(now, max(_EDGES)) + 1) if now % step == 0), _MOST_GRAINS)
+    return next((step for step in divisors if estimator.cost_if_it_runs(with_value(base, [knob], now + step))), 1)
 
 
 def _within(

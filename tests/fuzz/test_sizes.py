@@ -168,3 +168,11 @@ def test_stretch_sizes_never_make_an_empty_tensor(problem_of):
     for case in problem.plan(60, 0, {}):
         instance = problem.realise(case)
         assert instance.model(*instance.inputs).numel()
+
+
+def test_a_size_that_must_be_a_multiple_is_stretched_in_multiples(problem_of):
+    problem = problem_of(
+        "return [torch.rand(4, width)]", sizes="width = 96", forward="return inputs[0].view(4, 6, -1).sum(1)"
+    )
+    widths = {case.sizes["width"] for case in problem.plan(100, 0, {}) if case.sizes}
+    assert {6, 36, 258, 1026} <= widths
