@@ -107,11 +107,11 @@ def for_host_half(nvcc_flags: Iterable[str]) -> list[str] | None:
 
 
 def for_precompiling(flags: Sequence[str]) -> tuple[str, ...]:
-    """Those that g++ wants the same for a precompiled header as for its user. Of `-O`, only whether it is on."""
+    """Those that g++ wants the same for a precompiled header as for its user. `-O2` and `-O3` can share one."""
     level = next((flag for flag in reversed(flags) if flag.startswith("-O")), "-O0")
     standard = [flag for flag in flags if flag.startswith("-std=")][-1:]
     others = [flag for flag in flags if re.match(r"-[fmg]|--param|-pthread|-DNDEBUG|-U__SANITIZE", flag)]
-    return (*standard, "-O2" if level in ("-O", "-O1", "-O3") else level, *others)
+    return (*standard, {"-O": "-O1", "-O3": "-O2"}.get(level, level), *others)
 
 
 def for_arch(nvcc_flags: Sequence[str], arch: str) -> list[str]:

@@ -31,7 +31,10 @@ def link(
     linker = _LINKER if all(option.startswith(("-l", "-L", "-Wl,--wrap", "-Wl,-rpath")) for option in options) else []
     search = f"-L{kit.toolchain.library_dir}"
     needed = [flag for library in libraries for flag in _from_any_cache(library)]
-    linking = kit.compiler("-shared", *linker, *objects, search, *options, "-Wl,--no-as-needed", *needed, "-o", LIBRARY)
+    arguments = ["-shared", *objects, search, *options, "-Wl,--no-as-needed", *needed, "-o", LIBRARY]
+    linking = kit.compiler(*arguments)
+    if linker:  # some compilers, such as conda's, pass it options that it refuses
+        linking = f"{{ {kit.compiler(*linker, *arguments)} 2>/dev/null || {linking}; }}"
     commands = [*before, linking, f"nm -D -p {LIBRARY} >{_SYMBOLS}"]
     if failures := job.run([Step((LIBRARY, _SYMBOLS), " && ".join(commands))]):
         return failures[LIBRARY]

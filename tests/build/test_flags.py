@@ -1,6 +1,9 @@
+import subprocess
+
 import pytest
 
-from kprobe.build import flags
+from kprobe.build import emulated, flags
+from kprobe.build.toolchain import Toolchain
 
 
 def test_words_are_split_as_a_shell_would_and_joined_with_their_values():
@@ -56,7 +59,21 @@ def test_other_flags_are_left_to_the_stock_build(flag):
 
 
 def test_levels_of_optimisation_share_a_precompiled_header():
-    assert flags.for_precompiling(["-O3", "-DN=1"]) == flags.for_precompiling(["-O1"]) != flags.for_precompiling([])
+    assert flags.for_precompiling(["-O3", "-DN=1"]) == flags.for_precompiling(["-O2"]) != flags.for_precompiling([])
+
+
+@pytest.mark.parametrize(
+    "options", [(), ("-O1",), ("-O3", "-ffast-math"), emulated.OPTIONS], ids=lambda each: " ".join(each[:2])
+)
+def test_the_compiler_accepts_the_header_that_was_precompiled_for_it(tmp_path, options):
+    """It would pass over another in silence, and take five times as long."""
+    (tmp_path / "first.h").write_text("#include <cstdint>\n")
+    compiler = Toolchain.find().compiler
+    subprocess.run(
+        [compiler, "-fPIC", *flags.for_precompiling(options), "-xc++-header", "first.h"], cwd=tmp_path, check=True
+    )
+    using = [compiler, "-fPIC", *options, "-include", "first.h", "-Werror=invalid-pch", "-fsyntax-only", "-xc++", "-"]
+    subprocess.run(using, input=b"", cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize(

@@ -69,3 +69,14 @@ def test_model_output(starter):
     Path("samples.jsonl").write_text(json.dumps({"id": "first", "completion": reply}) + "\n")
     assert "1 pass" in follow("model-output.md")
     assert Path("extracted/first/candidate.py").read_text() == starter.candidate
+
+
+def test_tutorial(starter, monkeypatch):
+    Path("empty").mkdir()
+    monkeypatch.chdir("empty")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+    printed = follow("tutorial.md")
+    assert BLOCK.findall((DOCS / "tutorial.md").read_text())[4][2] in printed and "kprobe exits with 1" in printed
+    assert "__expf" in Path("candidates/masked_softmax.py").read_text()

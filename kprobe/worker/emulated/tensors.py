@@ -23,7 +23,10 @@ _PRETENCES: dict[Any, Any] = {
 
 def asked_by_library() -> bool:
     """Whether the caller's caller is PyTorch itself or the like, which would go on to use a real GPU."""
-    return str(sys._getframe(2).f_globals.get("__name__")).partition(".")[0] in _TOLD_THE_TRUTH
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_code.co_name == "__torch_function__":  # another mode only passes the question on
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in _TOLD_THE_TRUTH
 
 
 def is_gpu(device: Any) -> bool:
