@@ -1,5 +1,6 @@
 """One thing that was seen to go wrong, before it is weighed."""
 
+import re
 from dataclasses import dataclass
 
 from kprobe.model import runtime_rules as rules
@@ -21,6 +22,7 @@ _FAULT_RULES: dict[FaultKind, RuntimeRule] = {
 }
 _BUILD_RULES = {"candidate": rules.BUILD_FAILED, "unsupported": rules.UNSUPPORTED, "machine": rules.MACHINE_FAULT}
 _FURTHER_ERRORS = 4
+_OLD_LIBRARY = re.compile(r"(lib[\w+]+\.so[.\d]*): version `(?:GLIBC|CXXABI|GCC)\S+ not found")
 _TRITON_COMPILE_ERRORS = ("CompilationError", "UnsupportedLanguageConstruct")
 # A candidate may count on these. That one is missing says something about the machine.
 _GPU_PACKAGES = frozenset(
@@ -71,6 +73,9 @@ def from_build_failure(failure: BuildFailure) -> Evidence:
 def from_raised(raised: Raised, rule: RuntimeRule, doing: str) -> Evidence:
     if raised.out_of_shared_resources:
         return Evidence(rules.MACHINE_FAULT, "the GPU's memory ran out while others were using it", line=raised.line)
+    if lacking := _OLD_LIBRARY.search(raised.message):
+        message = f"the compiler is newer than this machine's {lacking[1]}: set CXX to the system's g++"
+        return Evidence(rules.MACHINE_FAULT, message, line=raised.line)
     package = (raised.missing_module or "").partition(".")[0]
     if package in _GPU_PACKAGES and package == raised.missing_module:
         message = f"it imports `{package}`, which is not installed here"

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from kprobe.model.extension import Place
 
+# In the order of the enum in emulator/runtime/faults.h.
 FaultKind = Literal[
     "out_of_bounds",
     "race",

@@ -123,7 +123,13 @@ def test_an_interrupt_keeps_finished_results_and_leaves_no_process(tmp_path, num
     )
     (scratch := folder / "scratch").mkdir()
     command = [*KPROBE, "run", *QUICK, "--jobs", "1", "--no-lint", "--timeout", "600"]
-    process = subprocess.Popen(command, cwd=folder, env=os.environ | {"TMPDIR": str(scratch)}, stderr=subprocess.PIPE)
+    process = subprocess.Popen(
+        command,
+        cwd=folder,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background jobs ignore it
+    )
     with process:
         while not any(Path(f"/proc/{pid}/comm").read_text() == "sleep\n" for pid in processes_under(scratch)):
             assert process.poll() is None, process.stderr.read()

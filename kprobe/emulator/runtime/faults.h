@@ -6,7 +6,7 @@
 
 namespace kpemu {
 
-// In the order of `FAULT_KINDS` in emulated/runtime.py.
+// In the order of `FaultKind` in model/fault.py.
 enum class FaultKind {
   out_of_bounds,
   race,

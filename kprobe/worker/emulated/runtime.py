@@ -2,23 +2,12 @@
 
 import ctypes
 from ctypes import CFUNCTYPE, c_bool, c_char_p, c_int, c_uint64, c_void_p
-from typing import Any
+from typing import Any, get_args
 
 from kprobe.model.fault import Fault, FaultKind
 from kprobe.worker.emulated.places import find_place
 
-# In the order of `FaultKind` in runtime/faults.h.
-FAULT_KINDS: tuple[FaultKind, ...] = (
-    "out_of_bounds",
-    "race",
-    "misaligned",
-    "uninitialised",
-    "divergent_barrier",
-    "invalid_launch",
-    "device_assert",
-    "unsupported",
-)
-
+_FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
 _ReceiveName = CFUNCTYPE(None, c_char_p)
 _ReceiveFault = CFUNCTYPE(None, c_int, c_char_p, c_char_p, c_char_p)
 
@@ -62,7 +51,7 @@ class Runtime:
         records: list[tuple[int, bytes, bytes, bytes]] = []
         self._take_faults(_ReceiveFault(lambda *record: records.append(record)))
         faults = [
-            Fault(FAULT_KINDS[kind], message.decode(errors="replace"), find_place(site), find_place(other))
+            Fault(_FAULT_KINDS[kind], message.decode(errors="replace"), find_place(site), find_place(other))
             for kind, message, site, other in records
         ]
         return sorted(faults, key=lambda fault: fault.kind == "uninitialised")
