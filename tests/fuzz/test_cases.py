@@ -108,7 +108,7 @@ ODD_INPUTS = {
     "scalars": ("[torch.randn(()), torch.rand(()) > 0.5]", "a * b"),
     "quantised": ("[torch.randint(-128, 128, (n, n), dtype=torch.int8), torch.rand(n)]", "a * b"),
     "bytes": ("[torch.randint(0, 256, (n, n), dtype=torch.uint8), None]", "a // 2"),
-    "float8": ("[torch.randn(n, n).to(torch.float8_e4m3fn), 'mean']", "a.float()"),
+    "float8": ("[torch.randn(n, n).clamp(-448, 448).to(torch.float8_e4m3fn), 'mean']", "a.float()"),
     "twice": ("2 * [torch.rand(n, n).T]", "a + b"),
     "split": ("torch.randn(n, 8).chunk(2, dim=1)", "a + b"),
     "drawn_size": ("[torch.randn(int(torch.randint(5, n + 9, ())), 3), random.random()]", "a * b"),

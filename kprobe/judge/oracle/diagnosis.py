@@ -62,7 +62,7 @@ class Evidence:
         if self.poison is None or self.actual.dtype == torch.bool:
             return False
         positions = self._sample.positions
-        held = self._flat_actual[positions].view(torch.uint8).reshape(len(positions), -1)
+        held = self._flat_actual.index_select(0, positions).view(torch.uint8).reshape(len(positions), -1)
         word = torch.tensor(list((self.poison % 2**32).to_bytes(4, "little")), dtype=torch.uint8)
         size = self.actual.element_size()
         matches = (held == word[(positions[:, None] * size + torch.arange(size)) % 4]).all(1)
@@ -95,8 +95,8 @@ class Evidence:
         step, size = 1 + self._count // _SAMPLE_SIZE, 1 << 22
         pieces = enumerate(self._wrong.flatten().split(size))
         positions = torch.cat([piece.nonzero().flatten()[::step] + number * size for number, piece in pieces])
-        wanted = self.target.own.flatten()[positions.to(self.target.own.device)]
-        return _Sample(positions, self._flat_actual[positions].double(), wanted.double().cpu())
+        wanted = self.target.own.flatten().index_select(0, positions.to(self.target.own.device))
+        return _Sample(positions, self._flat_actual.index_select(0, positions).double(), wanted.double().cpu())
 
     def _values(self, position: int) -> str:
         given, wanted = self._flat_actual[position].item(), self.target.own.flatten()[position].item()
