@@ -1,6 +1,5 @@
 """Check many files, on every core when there are enough of them."""
 
-import gc
 import os
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatch
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kprobe.lint.checker import check, choose_rules, open_program, reference_text
+from kprobe.lint.garbage import collector_paused
 from kprobe.lint.program import CUDA_SUFFIXES, Program
 from kprobe.model.discovery import find_files, find_reference
 from kprobe.model.finding import Finding
@@ -38,7 +38,8 @@ class Outcome(NamedTuple):
 
 def lint_text(text: str, path: str = "candidate.py", reference: str | None = None) -> list[Finding]:
     """Every rule's findings for a text; `path` says which language it is in, and `reference` is that one's text."""
-    return [each.finding for each in check(Program(File(path, text), reference), choose_rules())]
+    with collector_paused():
+        return [each.finding for each in check(Program(File(path, text), reference), choose_rules())]
 
 
 def files_to_lint(paths: Sequence[Path], exclude: Sequence[str] = (), root: Path = Path()) -> list[Path]:
@@ -70,18 +71,11 @@ def lint_paths(files: Sequence[Path], settings: Settings) -> list[Outcome]:
 
 
 def _lint_batch(settings: Settings, files: Sequence[Path]) -> list[Outcome]:
-    # Each file makes thousands of objects that all live until it is done, so collecting sooner only costs time.
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        outcomes = []
-        for file in files:
+    outcomes = []
+    for file in files:
+        with collector_paused():
             outcomes.append(lint_file(file, settings))
-            gc.collect(0)
-        return outcomes
-    finally:
-        if was_enabled:
-            gc.enable()
+    return outcomes
 
 
 def lint_file(path: Path, settings: Settings, data: bytes | None = None) -> Outcome:

@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from kprobe.lint.program import Program, name_span
@@ -24,7 +23,6 @@ class Kernel(NamedTuple):
     """The most that it may do to the memory that it is given."""
 
 
-@lru_cache(maxsize=1)
 def reached_kernels(program: Program) -> list[Kernel]:
     return list(dict.fromkeys(_reached(program)))
 

@@ -1,12 +1,16 @@
 """What must hold for every input."""
 
+import gc
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kprobe.lint import lint_text
+from kprobe.lint.files import Settings, lint_paths
+from kprobe.lint.program import Program
 from kprobe.source.syntax import parse_python
 from tests.lint.cases import REFERENCE, candidate, read_cases
 
@@ -100,3 +104,14 @@ def test_nothing_in_the_candidate_is_run(tmp_path):
 
 def test_a_huge_computed_string_is_never_made():
     assert "KP003" not in rules(candidate("CUDA = 'x' * 10 ** 12 + 'y' * 2 ** 9 ** 9\nModelNew = CallsRun\n"))
+
+
+def test_nothing_of_a_file_outlives_its_check():
+    def programs():
+        return sum(type(each) is Program for each in gc.get_objects())
+
+    gc.collect()
+    before = programs()
+    files = sorted((Path(__file__).parents[2] / "candidates").glob("*/kernel.py"))
+    assert len(lint_paths(files, Settings())) == 4
+    assert programs() == before
