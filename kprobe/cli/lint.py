@@ -1,5 +1,7 @@
 """`kprobe lint`: find faults in the source, without building or running it."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -60,6 +62,7 @@ def command(
       kprobe lint candidates/
       kprobe lint kernel.py --reference problem.py --ignore KP7 --fix
     """
+    atexit.register(gc.freeze)  # the last collections would take a sixth of the time for one file
     config = load_config(Path.cwd())
     settings = Settings(
         select=_codes(select) or config.select,
