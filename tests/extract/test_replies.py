@@ -145,6 +145,14 @@ def test_json_lines_with_named_fields_and_a_bad_line():
     assert (found[1].position(1, 1)[0], found[2].name, found[2].obstacle.line) == (3, "run-3", 4)
 
 
+@pytest.mark.parametrize(
+    ("given_name", "name"), [("cafe\u0301 1", "caf\u00e9_1"), ("核" * 200, "核" * 33), ("a\ud800\u202eb", "a_b")]
+)
+def test_names_keep_their_letters(given_name, name):
+    (found,) = extract_text(json.dumps({"id": given_name, "out": CODE}), "run", Fields("out", None, "id"))
+    assert found.name == name
+
+
 def test_fields_are_never_guessed():
     text = json.dumps({"chosen": CODE, "rejected": DRAFT})
     with pytest.raises(KprobeError, match="`chosen` and `rejected` each hold a candidate"):

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ SUFFIXES = (".md", ".markdown", ".txt", ".json", ".jsonl", ".ndjson")
 
 _MAX_FILE_BYTES = 256 << 20
 _MAX_CONVERSATION = 8 * MAX_BYTES
-_NAME_LENGTH = 100
+_NAME_BYTES = 100
 _FIND_THEM = Fields()
 # No line of JSON starts like a comment or a fence.
 _AROUND_JSON = re.compile(r"^(?:#|//|```).*", re.M)
@@ -131,7 +132,8 @@ def _read_row(name: str, row: Row, fields: Fields) -> Extracted:
 
 
 def _file_name(name: str) -> str:
-    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).lstrip(".-")[:_NAME_LENGTH] or "reply"
+    safe = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", name)).lstrip(".-")
+    return safe.encode()[:_NAME_BYTES].decode(errors="ignore") or "reply"
 
 
 def _with_unique_names(found: list[Extracted]) -> Iterator[Extracted]:
