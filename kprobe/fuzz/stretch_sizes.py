@@ -12,6 +12,8 @@ from kprobe.fuzz.sizes import Knob, Tier
 from kprobe.model.case import Sizes
 
 _EDGES = (33, 1, 257, 31, 1025, 3, 255, 65, 1023, 32, 129, 2, 1024, 7, 256)
+_LESSER_EDGES = (257, 129, 65, 33)
+_SLIGHT_GROWTH = 1.25
 # Problems smaller than this may grow to it.
 _LEAST_ELEMENTS = 1 << 16
 _LEAST_FLOPS = 1 << 20
@@ -35,16 +37,30 @@ def stretch_sizes(estimator: Estimator, knobs: list[Knob], base: Sizes, seed: in
         growth = math.prod(value / value_of(knob, base) for knob, value in changes.items())
         return _within(budget, estimator, sizes, others, growth * cost.times_over(*budget))
 
+    def fit_in_multiples(changes: dict[Knob, int]) -> Sizes | None:
+        if (fitted := fit(changes)) is not None:
+            return fitted
+        rounded = {knob: value + -value % grain_of(knob) for knob, value in changes.items()}
+        return fit(rounded) if rounded != changes else None
+
     seen, misses = [base], 0
     for changes in _changes(knobs, base, Dice(seed)):
-        if (fitted := fit(changes)) is None:
-            rounded = {knob: value + -value % grain_of(knob) for knob, value in changes.items()}
-            fitted = fit(rounded) if rounded != changes else None
+        attempts = map(fit_in_multiples, [changes, *_cheaper(changes, base)])
+        fitted = next((sizes for sizes in attempts if sizes is not None), None)
         if fitted is not None and fitted not in seen:
             seen.append(fitted)
             yield fitted
         elif (misses := misses + 1) > _MOST_MISSES:
             return
+
+
+def _cheaper(changes: dict[Knob, int], base: Sizes) -> list[dict[Knob, int]]:
+    """What to try if these cost too much: only a size past the declared one shows a kernel that stops there."""
+    if len(changes) == 1:
+        ((knob, value),) = changes.items()
+        return [{knob: edge} for edge in _LESSER_EDGES if value_of(knob, base) < edge < value - 2][:2]
+    slight = {knob: value for knob, value in changes.items() if value <= _SLIGHT_GROWTH * value_of(knob, base)}
+    return [slight] if slight and slight != changes else []
 
 
 def _grain(estimator: Estimator, base: Sizes, knob: Knob) -> int:

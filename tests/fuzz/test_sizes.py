@@ -176,3 +176,15 @@ def test_a_size_that_must_be_a_multiple_is_stretched_in_multiples(problem_of):
     )
     widths = {case.sizes["width"] for case in problem.plan(100, 0, {}) if case.sizes}
     assert {6, 36, 258, 1026} <= widths
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_costly_size_still_goes_past_its_declared_value(problem_of, seed):
+    problem = problem_of(
+        "return [torch.rand(batch, length, 64)]",
+        sizes="batch = 1\nlength = 192",
+        forward="return inputs[0] @ inputs[0].mT",
+    )
+    lengths = [case.sizes.get("length") for case in problem.plan(100, seed, {}) if case.sizes]
+    assert lengths[0] == 193
+    assert 257 in lengths
