@@ -40,7 +40,7 @@ class Node:
         return {path.name for path in (self.cache / kind).glob("*")}
 
     def wait_for_a_candidate(self):
-        deadline = time.monotonic() + 300
+        deadline = time.monotonic() + 120
         while not any(self.temporary.glob("kprobe-*/nursery.log")):
             assert time.monotonic() < deadline
             time.sleep(0.05)

@@ -11,6 +11,7 @@ import pytest
 
 DATA = Path(__file__).parents[1] / "integrations/data"
 RUN = [sys.executable, "-m", "kprobe", "run", "--fuzz", "5", "--no-timing"]
+DRIVER = [sys.executable, Path(__file__).with_name("driver.py")]
 AS_JSON = ["--output-format", "json"]
 
 
@@ -79,9 +80,13 @@ def test_losing_a_node_loses_no_verdict(cluster, project):
     local = results_of(start(project, *arguments, "--jobs", "1"))
     shutil.rmtree(project / "reports")
     arguments += ["--ray", cluster.address]
-    process = start(project, *arguments, environment=cluster.environment)
-    cluster.second.wait_for_a_candidate()
-    cluster.second.kill()
+    # A free head may finish every candidate before the second node has started one.
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*DRIVER, cluster.address, "occupy_head"], env=cluster.environment, **pipes) as holder:
+        assert b"occupied\n" in holder.stdout
+        process = start(project, *arguments, environment=cluster.environment)
+        cluster.second.wait_for_a_candidate()
+        cluster.second.kill()
     results = results_of(process)
 
     assert results == local
@@ -98,5 +103,6 @@ def test_losing_a_node_loses_no_verdict(cluster, project):
 
 def test_a_gpu_that_the_cluster_lacks_is_refused(cluster, project):
     cluster.second.kill()
+    subprocess.run([*DRIVER, cluster.address, "await_loss"], env=cluster.environment, timeout=60, check=True)
     process = start(project, "--device", "cuda", "--ray", cluster.address, environment=cluster.environment)
     assert "has a GPU" in process.communicate(timeout=600)[1] and process.returncode == 2
