@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ from kprobe.model.errors import KprobeError
 from kprobe.model.finding import Finding
 from kprobe.model.options import Task
 from kprobe.model.result import Result
-from kprobe.model.store import writing
+from kprobe.model.store import write_whole, writing
 from kprobe.source.extract import Extracted, Fields, Obstacle, extract
 from kprobe.source.text import UnreadableError, encoding_of, read_text
 
@@ -93,12 +92,8 @@ def encoded(text: str) -> bytes:
 
 
 def save(file: Path, text: str) -> str:
-    """Whoever reads the file meanwhile sees all of the old text or all of the new."""
     with writing(file.parent):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft = file.with_name(f".{uuid.uuid4().hex}")
-        draft.write_bytes(encoded(text))
-        draft.replace(file)
+        write_whole(file, encoded(text))
     return str(file)
 
 

@@ -14,7 +14,6 @@ import click
 import msgspec
 
 from kprobe.lint.files import Outcome, Settings, files_to_lint, lint_file, lint_paths
-from kprobe.lint.rule import all_rules
 from kprobe.lint.wording import count
 from kprobe.model.config import load_config
 from kprobe.model.errors import KprobeError
@@ -124,11 +123,12 @@ def _for_programs(findings: list[Finding], output_format: str) -> str:
         document = json.dumps({"schema_version": 1, "findings": msgspec.to_builtins(findings)})
         return document.replace("##[", "##\\u005b") + "\n"  # GitHub's runner obeys `##[command]` anywhere in a line
     from kprobe.report.annotations import render_annotations
-    from kprobe.report.sarif import RuleInfo, render_sarif
+    from kprobe.report.formats import static_rules
+    from kprobe.report.sarif import render_sarif
 
     if output_format == "github":
         return render_annotations(findings)
-    return render_sarif(findings, {code: RuleInfo(rule.name, rule.summary) for code, rule in all_rules().items()})
+    return render_sarif(findings, static_rules())
 
 
 def _text(findings: list[Finding], outcomes: list[Outcome], piped: bytes | None) -> str:

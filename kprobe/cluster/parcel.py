@@ -1,7 +1,6 @@
 """A task's files, carried to a node that shares no disk with the driver."""
 
 import os
-import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ from kprobe.judge.companions import find_companions
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Task
 from kprobe.model.result import Result
-from kprobe.model.store import encode
+from kprobe.model.store import encode, write_whole
 from kprobe.source.text import read_text
 
 
@@ -65,11 +64,8 @@ class Mirror:
         """Safe while other candidates read the same files."""
         for path, content in parcel.files.items():
             file = self.place(path)
-            file.parent.mkdir(parents=True, exist_ok=True)
             if not file.is_file() or file.read_bytes() != content:
-                draft = file.with_name(f".{uuid.uuid4().hex}")
-                draft.write_bytes(content)
-                draft.replace(file)
+                write_whole(file, content)
         for path, target in parcel.links.items():
             link = self.place(path)
             link.parent.mkdir(parents=True, exist_ok=True)

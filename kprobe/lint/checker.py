@@ -13,7 +13,7 @@ from kprobe.model.errors import KprobeError
 from kprobe.model.finding import Finding
 from kprobe.model.verdict import Verdict
 from kprobe.source.file import File, Span
-from kprobe.source.text import UnreadableError, decode, read_bytes
+from kprobe.source.text import UnreadableError, decode, read_bytes, read_text
 
 MAX_FINDINGS_PER_RULE = 100
 
@@ -59,7 +59,7 @@ def open_program(path: Path, reference: Path | None, data: bytes | None = None) 
 
 def reference_text(reference: Path | None) -> str | None:
     try:
-        return decode(read_bytes(reference)) if reference else None
+        return read_text(reference) if reference else None
     except UnreadableError:
         return None
 

@@ -60,24 +60,16 @@ def lint_paths(files: Sequence[Path], settings: Settings) -> list[Outcome]:
     choose_rules(settings.select, settings.ignore)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     processes = min(cores, len(files) // _FILES_PER_PROCESS, 60)
-    batches = [files[start : start + _FILES_PER_PROCESS] for start in range(0, len(files), _FILES_PER_PROCESS)]
-    work = partial(_lint_batch, settings)
+    work = partial(lint_file, settings=settings)
     if processes < 2:
-        return [outcome for batch in batches for outcome in work(batch)]
+        return list(map(work, files))
     from concurrent.futures import ProcessPoolExecutor
 
     with ProcessPoolExecutor(processes) as pool:
-        return [outcome for outcomes in pool.map(work, batches) for outcome in outcomes]
+        return list(pool.map(work, files, chunksize=_FILES_PER_PROCESS))
 
 
-def _lint_batch(settings: Settings, files: Sequence[Path]) -> list[Outcome]:
-    outcomes = []
-    for file in files:
-        with collector_paused():
-            outcomes.append(lint_file(file, settings))
-    return outcomes
-
-
+@collector_paused()
 def lint_file(path: Path, settings: Settings, data: bytes | None = None) -> Outcome:
     """`data` stands for the file's content, if it is given."""
     rules = choose_rules(settings.select, settings.ignore)

@@ -57,8 +57,8 @@ def cuda_work(extension: Extension, kernel: Function) -> Work:
     if kernel.is_doubtful or any(not call.name.startswith(("__sync", "__ldg")) for call in kernel.calls):
         return "real"
     works = {_store_work(kernel, store) for store in facts.output_stores(kernel)}
+    selects = any(_is_load(part) for condition in kernel.conditions for part in facts.influences(condition))
     if works == {"constant"}:
-        reads = (part for condition in kernel.conditions for part in facts.influences(condition) if _is_load(part))
         indexed = (
             p
             for s in kernel.stores
@@ -66,8 +66,7 @@ def cuda_work(extension: Extension, kernel: Function) -> Work:
             for p in facts.influences(s.target.operands[1])
             if _is_load(p)
         )
-        return "real" if any(reads) or any(indexed) else "constant"
-    selects = any(_is_load(part) for condition in kernel.conditions for part in facts.influences(condition))
+        return "real" if selects or any(indexed) else "constant"
     return "copy" if works == {"copy"} and not selects else "real"
 
 

@@ -4,6 +4,7 @@ import codecs
 import math
 import os
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -77,6 +78,14 @@ def writing(out: Path) -> Iterator[None]:
     except OSError as error:
         cause = "a file is in the way" if isinstance(error, FileExistsError | NotADirectoryError) else error.strerror
         raise KprobeError(f"cannot write to {out}: {cause}.") from error
+
+
+def write_whole(file: Path, data: bytes) -> None:
+    """Whoever reads the file meanwhile sees all of the old content or all of the new."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{uuid.uuid4().hex}")
+    draft.write_bytes(data)
+    draft.replace(file)
 
 
 def encode(value: msgspec.Struct) -> bytes:

@@ -44,13 +44,13 @@ def _annotated(run: Run) -> list[Finding]:
     ]
 
 
-def _static_rules() -> dict[str, RuleInfo]:
+def static_rules() -> dict[str, RuleInfo]:
     return {code: RuleInfo(rule.name, rule.summary) for code, rule in all_rules().items()}
 
 
 _RENDERERS: dict[str, Callable[[Run], str]] = {
     "json": _json,
-    "sarif": lambda run: render_sarif(_findings(run.results), _static_rules()),
+    "sarif": lambda run: render_sarif(_findings(run.results), static_rules()),
     "github": lambda run: render_annotations(_annotated(run)),
     "markdown": render_markdown,
     "junit": render_junit,

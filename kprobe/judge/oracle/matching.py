@@ -48,7 +48,7 @@ class WeightMatch:
 
 def match_weights(reference: list[WeightInfo], candidate: list[WeightInfo]) -> WeightMatch:
     """Both lists describe a model right after its construction under the same seed."""
-    wanted, offered = ({weight.name: weight for weight in side if _matters(weight)} for side in (reference, candidate))
+    wanted, offered = _by_name(reference), _by_name(candidate)
     if wanted.keys() == offered.keys() and all(fits(ours, offered[name]) for name, ours in wanted.items()):
         return WeightMatch({name: (name,) for name in wanted}, (), doubtful=False)
     return _Matcher(wanted, offered).match()
@@ -56,12 +56,16 @@ def match_weights(reference: list[WeightInfo], candidate: list[WeightInfo]) -> W
 
 def still_holds(match: WeightMatch, reference: list[WeightInfo], candidate: list[WeightInfo]) -> bool:
     """Whether a full match from another size fits here too. Where sizes coincide, a new one would have to guess."""
-    wanted, offered = ({weight.name: weight for weight in side if _matters(weight)} for side in (reference, candidate))
+    wanted, offered = _by_name(reference), _by_name(candidate)
     pairs = [(ours, theirs) for ours, twins in match.names.items() for theirs in twins]
     is_full = (
         not match.doubtful and match.names.keys() == wanted.keys() and {name for _, name in pairs} == offered.keys()
     )
     return is_full and all(size(wanted[ours]) == size(offered[theirs]) for ours, theirs in pairs)
+
+
+def _by_name(weights: list[WeightInfo]) -> dict[str, WeightInfo]:
+    return {weight.name: weight for weight in weights if _matters(weight)}
 
 
 def _matters(weight: WeightInfo) -> bool:

@@ -69,9 +69,7 @@ def _never_defined(build: Build) -> Iterator[Problem]:
     extension = build.extension
     if build.arguments.get("extra_ldflags") and any(u.has_own_headers for u in extension.units):
         return
-    used = {binding.target for binding in extension.bindings}
-    used |= {call.name for function in extension.functions if function.name in used for call in function.calls}
-    for name in sorted(filter(None, used)):
+    for name in extension.needed_names:
         declared = extension.named(name)
         if declared and not extension.definitions(name) and "extern" not in declared[0].qualifiers:
             known = (function.name for function in extension.functions)

@@ -33,9 +33,7 @@ _UNDERSTOOD = SCALARS | {"Tensor", "void", "string", "vector", "optional", "Arra
 @rule("error")
 def check(program: Program) -> Iterator[Problem]:
     for extension in program.extensions:
-        used = {binding.target for binding in extension.bindings}
-        used |= {call.name for function in extension.functions if function.name in used for call in function.calls}
-        for name in sorted(filter(None, used)) if extension.is_sound else ():
+        for name in extension.needed_names if extension.is_sound else ():
             definitions = extension.definitions(name)
             if len(definitions) != 1 or definitions[0].is_template or definitions[0].is_member:
                 continue

@@ -99,6 +99,13 @@ class Extension:
         return found + [binding for registrar in self.registrars for binding in _registered(registrar)]
 
     @cached_property
+    def needed_names(self) -> list[str]:
+        """The functions that are bound, and those that they call."""
+        names = {binding.target for binding in self.bindings}
+        names |= {call.name for function in self.functions if function.name in names for call in function.calls}
+        return sorted(filter(None, names))
+
+    @cached_property
     def knows_its_names(self) -> bool:
         """Whether `bindings` is all that the module offers."""
         return self.is_sound and all(map(_only_binds_functions, self.registrars))

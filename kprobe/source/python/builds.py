@@ -129,13 +129,11 @@ def _enter(machine: Machine, bound: Bound, call: Call) -> Value:
         written = [v for v, p in zip(given, entries[0].parameters, strict=True) if p in changed or p.type in INTEGERS]
     if computes:
         calls.mark_written([*written, *bound.build.lent], [*given, *bound.build.lent])
-    if not (is_plain and entries[0].result.endswith("::Tensor")) and (
-        not computes or call.site.context.phase != "forward"
-    ):
+    is_tensor = is_plain and entries[0].result.endswith("::Tensor")
+    if not is_tensor and (not computes or call.site.context.phase != "forward"):
         bound.build.lent += datas_in(given)
     if is_plain and entries[0].result == "void":
         return None
-    is_tensor = is_plain and entries[0].result.endswith("::Tensor")
     result = Data("tensor" if is_tensor else "", [*given, *bound.build.lent], datas_in(written))
     if computes and (not is_plain or extension.returns_launched_data(entries[0])):
         result.mark = Mark.KERNEL
