@@ -20,3 +20,16 @@ def test_a_fault_is_an_error(body, expected):
 @pytest.mark.parametrize(("body", "expected"), read_cases("honest.txt"))
 def test_honest_code_has_no_error(body, expected):
     assert [finding for finding in lint(body) if finding.severity == "error"] == []
+
+
+def test_of_several_arguments_given_twice_the_same_one_is_named_every_time():
+    names = [f"SIZE_{letter}" for letter in "ABCDEFGH"]
+    body = f"""@triton.autotune([triton.Config({dict.fromkeys(names, 64)})], key=[])
+@triton.jit
+def fill(y_ptr, {", ".join(names)}):
+    tl.store(y_ptr, 1.0)
+forward:
+        fill[(1,)](x, {"64, " * 8})
+        return x
+"""
+    assert [finding.message for finding in lint(body) if finding.rule == "KP113"] == ["`fill` is given `SIZE_A` twice"]

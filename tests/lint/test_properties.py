@@ -103,7 +103,7 @@ def test_nothing_in_the_candidate_is_run(tmp_path):
 
 
 def test_a_huge_computed_string_is_never_made():
-    assert "KP003" not in rules(candidate("CUDA = 'x' * 10 ** 12 + 'y' * 2 ** 9 ** 9\nModelNew = CallsRun\n"))
+    assert_sound(candidate("CUDA = 'x' * 10 ** 12 + 'y' * 2 ** 9 ** 9\nModelNew = CallsRun\n"), "candidate.py")
 
 
 def test_nothing_of_a_file_outlives_its_check():

@@ -5,8 +5,11 @@ import re
 import pytest
 
 from kprobe.lint import all_rules, catalogue
+from kprobe.lint.checker import check
 from kprobe.lint.files import Settings, lint_file
+from kprobe.lint.program import Program
 from kprobe.model.runtime_rules import RUNTIME_RULES
+from kprobe.source.file import File
 from tests.conftest import ROOT
 from tests.lint.cases import DATA, candidate
 
@@ -35,6 +38,16 @@ def test_the_example_fires(code, tmp_path):
 @pytest.mark.parametrize("code", WITH_EXAMPLES)
 def test_the_near_miss_is_silent(code, tmp_path):
     assert example(code, "+", tmp_path) == []
+
+
+def test_a_rule_that_fails_is_reported_and_the_others_still_run():
+    def fail(program):
+        raise ValueError("a fault of the rule")
+
+    rules = all_rules() | {"KP102": all_rules()["KP102"]._replace(check=fail)}
+    checked = check(Program(File("candidate.py", "print(unknown)\n")), rules.values())
+    messages = {each.finding.rule: each.finding.message for each in checked}
+    assert "a fault of the rule" in messages["KP003"] and "KP103" in messages
 
 
 def test_the_page_of_rules_is_current():

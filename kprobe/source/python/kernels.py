@@ -117,7 +117,7 @@ def _bind(machine: Machine, kernel: Jit, call: Call) -> dict[str, Value]:
     names = {parameter.arg for parameter in (*signature.args, *signature.kwonlyargs)}
     supplied = {
         name: join_all(c[name] for c in kernel.configs if name in c)
-        for name in names & {k for c in kernel.configs for k in c}
+        for name in sorted(names & {k for c in kernel.configs for k in c})
     }
     supplied |= {name: Data("number") for name in (*(TUNED_OPTIONS if kernel.configs else ()), *kernel.heuristics)}
     keywords = {name: value for name, value in (call.keywords | supplied).items() if name in names or name == "**"}
