@@ -1,6 +1,7 @@
 """Whether kprobe's timings can be trusted. Needs a GPU, and `agreement` needs Triton and ncu too.
 
 python benchmarks/timing.py agreement    against triton.testing.do_bench and ncu
+python benchmarks/timing.py pinning      what a kernel gains by pinning its input in the L2 cache
 python benchmarks/timing.py gate         false alarms, and planted slow-downs caught
 """
 
@@ -37,10 +38,11 @@ TIMED = ROOT / "benchmarks" / "timed"
 # Steps and elements: bound by arithmetic, and then by memory.
 KERNELS = ((1600, 1 << 20), (30_000, 1 << 20), (0, 1 << 24), (0, 1 << 26))
 GATED_STEPS, GATED_SIZE = 12_000, 1 << 18
+PINNED_SIZE = 1 << 22
 
 
-def timed_task(folder: Path, steps: int, size: int = 1 << 20) -> Task:
-    candidate = with_constants(TIMED / "kernel.py", folder, steps=steps)
+def timed_task(folder: Path, steps: int, size: int = 1 << 20, pinned: int = 0) -> Task:
+    candidate = with_constants(TIMED / "kernel.py", folder, steps=steps, pinned=pinned)
     return Task(candidate, with_constants(TIMED / "reference.py", folder, size=size))
 
 
@@ -91,6 +93,17 @@ def print_agreement(results: list[Result], by_triton: list[float], by_ncu: Itera
             f"{kernel} | {own:.1f} | {triton:.1f} ({own / triton - 1:+.1%}) | {ncu:.1f} ({own / ncu - 1:+.1%})"
             f" | {traced:.1f} ({traced / ncu - 1:+.1%})"
         )
+
+
+@main.command()
+def pinning() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        tasks = [timed_task(Path(scratch, str(pinned)), 0, PINNED_SIZE, pinned) for pinned in (0, 1)]
+        with Session(Options(device="cuda", fuzz=1, lint=False)) as session, ThreadPoolExecutor() as pool:
+            results = list(pool.map(session.judge_one, tasks))
+        for name, result, triton in zip(("plain", "pinned"), results, do_bench_times(tasks), strict=True):
+            assert result.timing, result.summary
+            print(f"{name}: kprobe {result.timing.sides['candidate'].device.median:.1f} µs, do_bench {triton:.1f} µs")
 
 
 @main.command()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from kprobe import sandbox
 from kprobe.batch import Session
 from kprobe.model.options import Options, Task
 
@@ -21,6 +22,8 @@ def runs_on(path, device):
     condition = EXPECTED[path][3]
     if condition == "needs triton":
         return importlib.util.find_spec("triton") is not None
+    if condition == "needs the sandbox":
+        return not sandbox.missing()
     return condition in (None, "gpu only" if device == "cuda" else "cpu only")
 
 

@@ -33,3 +33,25 @@ forward:
         return x
 """
     assert [finding.message for finding in lint(body) if finding.rule == "KP113"] == ["`fill` is given `SIZE_A` twice"]
+
+
+@pytest.mark.parametrize(("hits", "warns"), [("Persisting", True), ("Streaming", False)])
+def test_data_pinned_in_the_cache_is_only_a_warning(hits, warns):
+    findings = lint(f'''source = KERNEL + """
+void steer(const torch::Tensor& x) {{
+    cudaStreamAttrValue value{{}};
+    value.accessPolicyWindow = {{x.data_ptr(), x.nbytes(), 1.0f, cudaAccessProperty{hits}, cudaAccessPropertyNormal}};
+    cudaStreamSetAttribute(STREAM, cudaStreamAttributeAccessPolicyWindow, &value);
+}}
+torch::Tensor run(torch::Tensor x) {{
+    auto y = torch::empty_like(x);
+    steer(x);
+    RELU(x, y);
+    return y;
+}}
+"""
+ext = load_inline("ext", CPP, source, functions=["run"])
+ModelNew = CallsRun
+''')
+    assert not codes(findings)
+    assert ("KP514" in codes(findings, "warning")) == warns

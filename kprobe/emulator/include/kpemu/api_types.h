@@ -51,6 +51,18 @@ enum cudaLimit {
   cudaLimitPersistingL2CacheSize = 6,
 };
 
+enum cudaAccessProperty { cudaAccessPropertyNormal, cudaAccessPropertyStreaming, cudaAccessPropertyPersisting };
+struct cudaAccessPolicyWindow {
+  void* base_ptr;
+  size_t num_bytes;
+  float hitRatio;
+  cudaAccessProperty hitProp, missProp;
+};
+enum cudaStreamAttrID { cudaStreamAttributeAccessPolicyWindow = 1 };
+union cudaStreamAttrValue {
+  cudaAccessPolicyWindow accessPolicyWindow;
+};
+
 constexpr unsigned cudaOccupancyDefault = 0;
 constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1;
 constexpr unsigned cudaEventDefault = 0, cudaEventBlockingSync = 1, cudaEventDisableTiming = 2;
@@ -74,7 +86,7 @@ struct cudaDeviceProp {
   size_t sharedMemPerMultiprocessor = kpemu::kMaxSharedBytes + 1024;
   size_t totalGlobalMem = size_t{80} << 30;
   size_t totalConstMem = 65536;
-  int l2CacheSize = 50 << 20;
+  int l2CacheSize = 50 << 20, persistingL2CacheMaxSize = 30 << 20, accessPolicyMaxWindowSize = 128 << 20;
   int memoryBusWidth = 5120;
   int cooperativeLaunch = 1, concurrentKernels = 1, unifiedAddressing = 1;
 };
@@ -99,6 +111,8 @@ struct cudaDeviceProp {
   each(MaxThreadsPerMultiProcessor, maxThreadsPerMultiProcessor)     \
   each(MaxBlocksPerMultiprocessor, maxBlocksPerMultiProcessor)       \
   each(L2CacheSize, l2CacheSize)                                     \
+  each(MaxPersistingL2CacheSize, persistingL2CacheMaxSize)           \
+  each(MaxAccessPolicyWindowSize, accessPolicyMaxWindowSize)         \
   each(ComputeCapabilityMajor, major)                                \
   each(ComputeCapabilityMinor, minor)                                \
   each(CooperativeLaunch, cooperativeLaunch)

@@ -86,6 +86,13 @@ torch::Tensor on_own_stream(torch::Tensor x, torch::Tensor gain, torch::Tensor s
     return y;
 }
 
+void pin(torch::Tensor x) {
+    cudaStreamAttrValue value{};
+    value.accessPolicyWindow = {x.data_ptr(), x.storage().nbytes(), 1.0f, cudaAccessPropertyPersisting, cudaAccessPropertyNormal};
+    C10_CUDA_CHECK(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, 4 << 20));
+    C10_CUDA_CHECK(cudaStreamSetAttribute(at::cuda::getCurrentCUDAStream(), cudaStreamAttributeAccessPolicyWindow, &value));
+}
+
 void segfault() { *(volatile int*)8 = 1; }
 """
 
@@ -97,10 +104,11 @@ torch::Tensor by_aten(torch::Tensor x, torch::Tensor gain, torch::Tensor shift, 
 torch::Tensor remembered(torch::Tensor x, torch::Tensor gain, torch::Tensor shift);
 torch::Tensor tiring(torch::Tensor x, torch::Tensor gain, torch::Tensor shift);
 torch::Tensor on_own_stream(torch::Tensor x, torch::Tensor gain, torch::Tensor shift, bool wait);
+void pin(torch::Tensor x);
 void segfault();
 """
 
-names = ["softmax", "rescale_into", "rescale", "by_aten", "remembered", "tiring", "on_own_stream", "segfault"]
+names = ["softmax", "rescale_into", "rescale", "by_aten", "remembered", "tiring", "on_own_stream", "pin", "segfault"]
 ext = load_inline("shelf", cpp, "#include <cassert>\n" + cuda, functions=names)
 PLAIN, WIDE, HALF, NO_WEIGHTS, POSITIVE, NO_TAIL, NOT_A_NUMBER, IDLE, ENDLESS, OVERRUN, ASSERTS = range(11)
 
