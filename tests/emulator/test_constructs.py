@@ -89,3 +89,7 @@ def test_a_side_stream_is_joined_only_by_waiting_for_it(kernels, joins):
 
 def test_the_device_is_an_h100(kernels):
     assert kernels.library.multiprocessors() == 132
+
+
+def test_a_launch_from_a_configuration_converts_its_arguments(kernels):
+    assert kernels.result("configured", integers(2, 3), grid=2, block=3).tolist() == [[-5, -4, -3]] * 2

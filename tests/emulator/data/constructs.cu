@@ -151,3 +151,15 @@ extern "C" int multiprocessors() {
   cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0);
   return count == properties.multiProcessorCount ? count : -1;
 }
+
+__global__ void count_from(int* out, long first) {
+  cudaGridDependencySynchronize();
+  out[blockIdx.x * blockDim.x + threadIdx.x] = first + threadIdx.x;
+}
+
+extern "C" int launch_configured(const unsigned* c, void** arguments) {
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{dim3(c[0]), dim3(c[3]), 0, nullptr, &early, 1};
+  return cudaLaunchKernelEx(&config, count_from, *static_cast<int**>(arguments[0]), -5);
+}

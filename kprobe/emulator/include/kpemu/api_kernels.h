@@ -1,4 +1,4 @@
-// The runtime API: kernels' attributes, occupancy, and launches with an array of arguments.
+// The runtime API: kernels' attributes, occupancy, and the functions that launch.
 #pragma once
 #include <kpemu/api_device.h>
 #include <kpemu/launch.h>
@@ -11,6 +11,9 @@ cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute attribute, in
   if (value < 0 || size_t(value) > kpemu::kMaxSharedBytes) return kpemu::failure(cudaErrorInvalidValue);
   return kpemu_allow_shared_bytes((const void*)kernel, value), cudaSuccess;
 }
+
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel*) { return *attributes = {}, cudaSuccess; }
 
 template <class Kernel>
 cudaError_t cudaFuncSetCacheConfig(Kernel*, cudaFuncCache) { return cudaSuccess; }
@@ -42,7 +45,38 @@ cudaError_t call_unpacked(void (*kernel)(Parameters...), void** arguments, std::
   return failure(error ? error : earlier), error;
 }
 
+// No default argument can follow a pack, so the caller's place comes in with the configuration.
+struct PlacedConfig {
+  PlacedConfig(const cudaLaunchConfig_t* config, const char* file = __builtin_FILE(), int line = __builtin_LINE())
+      : config(*config), file(file), line(line) {}
+
+  Launch launch() const {
+    bool cooperative = false;
+    for (unsigned i = 0; i < config.numAttrs; ++i) {
+      cooperative |= config.attrs[i].id == cudaLaunchAttributeCooperative && config.attrs[i].val.cooperative;
+    }
+    return {config.gridDim, config.blockDim, config.dynamicSmemBytes, config.stream, cooperative, file, line};
+  }
+
+  const cudaLaunchConfig_t& config;
+  const char* file;
+  int line;
+};
+
 }  // namespace kpemu
+
+template <class... Parameters, class... Arguments>
+cudaError_t cudaLaunchKernelEx(kpemu::PlacedConfig config, void (*kernel)(Parameters...), Arguments&&... arguments) {
+  return [&](Parameters... converted) {
+    void* addresses[] = {(void*)&converted..., nullptr};
+    const kpemu::Launch launch = config.launch();
+    return kpemu::call_unpacked(kernel, addresses, std::index_sequence_for<Parameters...>());
+  }(std::forward<Arguments>(arguments)...);
+}
+
+// Kernels never overlap here.
+KPEMU_INLINE void cudaTriggerProgrammaticLaunchCompletion() {}
+KPEMU_INLINE void cudaGridDependencySynchronize() {}
 
 #define KPEMU_LAUNCH_FUNCTION(name, cooperative)                                                                  \
   template <class... Parameters>                                                                                  \
