@@ -28,6 +28,16 @@ def change_tensors(model: nn.Module, change: Callable[[torch.Tensor], torch.Tens
                 vars(module)[name] = change(value)
 
 
+def copy_to(model: nn.Module, device: str) -> nn.Module:
+    """A deep copy whose parameters are never held twice where the original's are."""
+    moved = {
+        id(weight): nn.Parameter(weight.detach().to(device), weight.requires_grad)
+        for weight in model.parameters()
+        if type(weight) is nn.Parameter and weight.device.type != device
+    }
+    return copy.deepcopy(model, moved)
+
+
 def follow_inputs(model: nn.Module) -> None:
     """Make `cuda` in the model's `forward` mean the device that its inputs are on."""
     surround_calls(model, _device_of_inputs)

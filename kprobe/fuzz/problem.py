@@ -1,5 +1,7 @@
 """A reference, seen as a source of cases."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -68,6 +70,10 @@ class Problem:
     def realise(self, case: Case, *, movable: frozenset[str] = frozenset(), device: str = "cpu") -> Instance:
         """Only the weights named in `movable` may differ from the seeded ones. Raises InvalidCaseError."""
         return self._realiser.realise(case, self._survey, movable, device)
+
+    def around_construction(self, scope: Callable[[], AbstractContextManager[None]]) -> None:
+        """Constructing a large model takes seconds, all of them on the host."""
+        self._realiser.while_constructing = scope
 
     def describe(self, case: Case) -> str:
         return describe(case)

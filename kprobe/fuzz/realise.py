@@ -1,6 +1,7 @@
 """Make a case into tensors."""
 
-import copy
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,8 +13,8 @@ from kprobe.fuzz.draws import Site, Step
 from kprobe.fuzz.families import PLAIN
 from kprobe.fuzz.families.family import Dice
 from kprobe.fuzz.hooks import check_restriction, maker_of
-from kprobe.fuzz.instance import Instance, InvalidCaseError
-from kprobe.fuzz.models import change_tensors, follow_inputs, make_copyable
+from kprobe.fuzz.instance import CONSTRUCTION_SEED, Instance, InvalidCaseError
+from kprobe.fuzz.models import change_tensors, copy_to, follow_inputs, make_copyable
 from kprobe.fuzz.reference import Reference, SizesKey, key_of, summary
 from kprobe.fuzz.roles import Survey
 from kprobe.fuzz.survey.trace import input_site
@@ -24,7 +25,7 @@ from kprobe.model.options import Mode
 from kprobe.wire.models import set_mode
 from kprobe.wire.weights import named_state
 
-# A model of more elements than this is not worth holding twice.
+# A model of more elements than this is not worth holding twice on one device.
 _WORTH_KEEPING = 1 << 27
 _MODELS_KEPT = 4
 
@@ -36,6 +37,8 @@ class Realiser:
         self._mode: Mode = mode
         self._dtype = dtype
         self._seeded: dict[SizesKey, torch.nn.Module] = {}
+        self._large: dict[SizesKey, torch.nn.Module] = {}
+        self.while_constructing: Callable[[], AbstractContextManager[None]] = nullcontext
         self._shapes = lru_cache(64)(self._shapes_by_site)
 
     def realise(self, case: Case, survey: Survey, movable: frozenset[str], device: str) -> Instance:
@@ -80,7 +83,7 @@ class Realiser:
     def _model(
         self, case: Case, movable: frozenset[str], device: str
     ) -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
-        model = self._seeded_model(key_of(case.sizes))
+        model = self._seeded_model(key_of(case.sizes), device)
         if device != "cpu" or self._dtype:
             change_tensors(model, partial(self._place, device))
         set_mode(model, self._mode, self._reference.source)
@@ -88,22 +91,29 @@ class Realiser:
             follow_inputs(model)
         if "weights" not in case.choices:
             return model, {}
-        namespace = self._reference.namespace(case.sizes)
-        reconstruct = partial(self._reference.construct, namespace, case.seed)
+        reconstruct = partial(self._construct, key_of(case.sizes), case.seed)
         return model, change_weights(model, movable, str(case.choices["weights"]), case.seed, reconstruct)
 
-    def _seeded_model(self, key: SizesKey) -> torch.nn.Module:
-        model = self._seeded.pop(key, None)
+    def _construct(self, key: SizesKey, seed: int = CONSTRUCTION_SEED) -> torch.nn.Module:
+        with self.while_constructing():
+            return self._reference.construct(self._reference.namespace(dict(key)), seed)
+
+    def _seeded_model(self, key: SizesKey, device: str) -> torch.nn.Module:
+        model = self._seeded.pop(key, self._large.pop(key, None))
         if model is None:
-            model = self._reference.construct(self._reference.namespace(dict(key)))
+            model = self._construct(key)
             make_copyable(model)
-        if sum(tensor.numel() for tensor in named_state(model).values()) > _WORTH_KEEPING:
+        is_large = sum(tensor.numel() for tensor in named_state(model).values()) > _WORTH_KEEPING
+        if is_large and device == "cpu":
             return model
         try:
-            copied = copy.deepcopy(model)
+            copied = copy_to(model, device)
         except TypeError:
             return model  # it holds something like a Python module, so it is constructed for every case
-        self._seeded = dict([*self._seeded.items(), (key, model)][-_MODELS_KEPT:])
+        if is_large:
+            self._large = {key: model}
+        else:
+            self._seeded = dict([*self._seeded.items(), (key, model)][-_MODELS_KEPT:])
         return copied
 
     def _place(self, device: str, tensor: torch.Tensor) -> torch.Tensor:

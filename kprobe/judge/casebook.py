@@ -1,6 +1,5 @@
 """A problem's cases with the reference's answers, computed once for all its candidates."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from kprobe.fuzz.instance import Instance, InvalidCaseError
 from kprobe.fuzz.problem import Problem
 from kprobe.judge import oracle
 from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.gpu_lock import GpuLock
 from kprobe.judge.sizes import ON_CPU
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
@@ -38,12 +38,10 @@ class Blueprint(NamedTuple):
 
 
 class Casebook:
-    def __init__(
-        self, reference: Path, appointment: Appointment, using_gpu: Callable[[], AbstractContextManager[None]]
-    ) -> None:
+    def __init__(self, reference: Path, appointment: Appointment, lock: GpuLock | None) -> None:
         self._options = options = appointment.options
         self._has_gpu = appointment.gpu is not None
-        self._using_gpu = using_gpu
+        self._lock = lock
         self._room = appointment.memory // _CACHE_SHARE
         self._solved: dict[tuple[bytes, frozenset[str]], Solved] = {}
         self._last_on_gpu: tuple[tuple[bytes, frozenset[str]], Solved] | None = None
@@ -51,6 +49,8 @@ class Casebook:
         self._operators: OperatorLog | None = None
         self.path = reference
         self.problem = Problem(reference, mode=options.mode, precision=options.precision)
+        if lock:
+            self.problem.around_construction(lock.released)
         self._plain = self.problem.plan(1, options.seed, {})[0]
         self._declared_is_finite: bool | None = None
         self.weakness: str | None = None
@@ -79,12 +79,18 @@ class Casebook:
     def is_on_gpu(self, sizes: Sizes) -> bool:
         return self._has_gpu and self.problem.cost(sizes).times_over(*ON_CPU) > 1
 
+    def get_ready_for(self, sizes: Sizes) -> None:
+        """Making a context takes seconds, for which no other job should have to wait."""
+        if self.is_on_gpu(sizes) and not torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+
     def working(self, sizes: Sizes) -> AbstractContextManager[None]:
-        if not self.is_on_gpu(sizes):
-            return nullcontext()
-        if not torch.cuda.is_initialized():
-            torch.cuda.synchronize()  # making a context takes seconds, for which no timing should have to wait
-        return self._using_gpu()
+        self.get_ready_for(sizes)
+        return self._lock.shared() if self._lock and self.is_on_gpu(sizes) else nullcontext()
+
+    def give_way(self) -> None:
+        if self._lock:
+            self._lock.give_way()
 
     def realise(self, case: Case, movable: frozenset[str] = frozenset()) -> Instance:
         with self.working(case.sizes):

@@ -36,7 +36,7 @@ class Court:
         key = reference, reference.read_bytes()
         if self._book is None or self._book[0] != key:
             self._book = None
-            self._book = key, Casebook(reference, self.appointment, self.using_gpu)
+            self._book = key, Casebook(reference, self.appointment, self.lock)
         return self._book[1]
 
     def using_gpu(self) -> AbstractContextManager[None]:

@@ -115,7 +115,8 @@ class Examiner:
         return self.subject.fetch(8 * elements + _OUTPUT_SLACK_BYTES, device)
 
     def _tolerance(self, poison: int | None) -> oracle.Tolerance:
-        return oracle.Tolerance(self.options.atol, self.options.rtol, self.uses_tf32, poison)
+        options = self.options
+        return oracle.Tolerance(options.atol, options.rtol, self.uses_tf32, poison, between_runs=self.book.give_way)
 
     def _explain(self, mismatch: oracle.Mismatch, called: Called) -> Evidence:
         seen = Evidence(rules.MISMATCH, mismatch.message, notes=mismatch.notes, error_map=mismatch.error_map)

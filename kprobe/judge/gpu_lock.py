@@ -3,13 +3,15 @@
 import fcntl
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 _LOTS = 32
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.05
+_PATIENCE_SECONDS = 180.0
 
 
 class GpuLock:
@@ -37,19 +39,28 @@ class GpuLock:
         with self._holding(fcntl.LOCK_UN):
             yield
 
+    def give_way(self) -> None:
+        """Let whoever waits to time go first, if this process is only checking."""
+        if self._held == fcntl.LOCK_SH:
+            self._switch(fcntl.LOCK_UN)
+            self._switch(fcntl.LOCK_SH)
+
     @contextmanager
-    def memory(self, share: float) -> Iterator[None]:
-        """Holds this share of the GPU's memory, rounded up. One process gathers lots at a time, so none starves."""
+    def memory(self, share: float, patience: float = _PATIENCE_SECONDS) -> Iterator[None]:
+        """Holds this share of the GPU's memory, rounded up.
+
+        Whoever fits may pass one who does not, until that one's patience ends. It then keeps all others waiting.
+        """
+        wanted, until = min(_LOTS, math.ceil(share * _LOTS)), time.monotonic() + patience
         with ExitStack() as held:
+            lots = [held.enter_context(Path(f"{self._memory.name}.{n}").open("a")) for n in range(_LOTS)]
             fcntl.flock(self._memory, fcntl.LOCK_EX)
             try:
-                lots = [held.enter_context(Path(f"{self._memory.name}.{n}").open("a")) for n in range(_LOTS)]
-                kept = _LOTS - min(_LOTS, math.ceil(share * _LOTS))
-                while len(lots) > kept:
-                    if taken := next(filter(_try_to_lock, lots), None):
-                        lots.remove(taken)
-                    else:
-                        time.sleep(_POLL_SECONDS)
+                while not _take_all_or_none(lots, wanted):
+                    if time.monotonic() < until:
+                        fcntl.flock(self._memory, fcntl.LOCK_UN)
+                    time.sleep(_POLL_SECONDS)
+                    fcntl.flock(self._memory, fcntl.LOCK_EX)
             finally:
                 fcntl.flock(self._memory, fcntl.LOCK_UN)
             yield
@@ -75,6 +86,13 @@ class GpuLock:
             fcntl.flock(self._room, kind)
             fcntl.flock(self._turnstile, fcntl.LOCK_UN)
             self._held = kind
+
+
+def _take_all_or_none(lots: Sequence[TextIO], wanted: int) -> bool:
+    taken = list(islice(filter(_try_to_lock, lots), wanted))
+    for lot in taken if len(taken) < wanted else ():
+        fcntl.flock(lot, fcntl.LOCK_UN)
+    return len(taken) == wanted
 
 
 def _try_to_lock(file: TextIO) -> bool:

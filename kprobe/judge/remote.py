@@ -30,7 +30,7 @@ Builds = list[tuple[BuildRequest, BuildOutcome]]
 
 _HOUSEKEEPING_SECONDS = 120.0
 # Slow on the host and all but idle on the GPU. If timing waited for these, every other job would wait for timing.
-_WITHOUT_A_TURN = (m.Setup, m.Import, m.StartProfiler)
+_WITHOUT_A_TURN = (m.Setup, m.Import, m.Construct, m.StartProfiler)
 _MOST_BUILDS = 64
 _COMPILE_SECONDS = 300.0
 _COUNTER_BYTES = 8

@@ -1,6 +1,6 @@
 """Measure a candidate that has been found right: against which sides, under which conditions, and why so fast."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -60,14 +60,26 @@ class Speed:
         self.profile: Profile | None = None
         self.chrome_trace = ""
 
+    def start_baselines(self) -> None:
+        """Before any memory is set aside for the timing, since this takes seconds and needs next to none."""
+        for subject in self._baseline_subjects().values():
+            with suppress(DecisiveError):  # it fails again when it is measured, and is reported there
+                subject.start_profiler()
+
+    def _baseline_subjects(self) -> dict[SideName, Subject]:
+        return {
+            side: self._baselines.subject(self._book, side, tf32=self._examiner.uses_tf32)
+            for side in (("eager", "compiled") if self._options.compile_baseline else ("eager",))
+        }
+
     def measure(self, rival: Program | None) -> None:
         assert self._court.lock
         rotation = Rotation(self._book, {}, frugal=is_large(self._book, {}))
         with ExitStack() as stack:
             runners: dict[SideName, Runner] = {"candidate": Runner(self._examiner.subject)}
-            for side in ("eager", "compiled") if self._options.compile_baseline else ("eager",):
-                runners[side] = Runner(self._baselines.subject(self._book, side, tf32=self._examiner.uses_tf32))
-                stack.callback(runners[side].subject.unload)
+            for side, subject in self._baseline_subjects().items():
+                runners[side] = Runner(subject)
+                stack.callback(subject.unload)
             if rival:
                 runners["rival"] = Runner(stack.enter_context(Subject(self._court, self._book, rival, "cuda")))
             while "eager" in runners:

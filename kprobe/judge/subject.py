@@ -104,13 +104,17 @@ class Subject:
         blueprint, options = self._book.blueprint(sizes), self._court.options
         tree, storages = _take_apart([blueprint.init_inputs, blueprint.sized_globals])
         request = m.Construct(tree, m.Manner(CONSTRUCTION_SEED, self._book.problem.mode, options.precision))
-        reply = remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds)
-        if isinstance(reply, m.Raised):
-            raise DecisiveError(self.explain(reply, rules.LOAD_FAILED, "constructing `ModelNew`"))
+        reply = self._unless_raised(remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds))
+        self._unless_raised(remote.ask(m.Adopt(), m.Done | m.Raised, seconds=self._seconds))
         offered = reply.weights if self._carries_weights else []
         if not oracle.still_holds(self.weights, blueprint.weights, offered):
             self.weights = oracle.match_weights(blueprint.weights, offered)
         self._sizes, self._unsent = sizes, set(self.weights.names)
+
+    def _unless_raised(self, reply: Any) -> Any:
+        if isinstance(reply, m.Raised):
+            raise DecisiveError(self.explain(reply, rules.LOAD_FAILED, "constructing `ModelNew`"))
+        return reply
 
     def carry_weights(self, carrying: bool) -> None:
         """Whether the next models get the reference's weights, or keep what their constructor makes."""
@@ -137,10 +141,15 @@ class Subject:
         if self._remote and self._remote.is_open:
             self._remote.ask(m.Unload(), m.Done)
 
-    def call(self, request: m.Call) -> m.Called:
-        if request.profile and not self._has_profiler:
-            self.start().ask(m.StartProfiler(), m.Done)
+    def start_profiler(self) -> None:
+        remote = self.start()
+        if not self._has_profiler:
+            remote.ask(m.StartProfiler(), m.Done)
             self._has_profiler = True
+
+    def call(self, request: m.Call) -> m.Called:
+        if request.profile:
+            self.start_profiler()
         compiles = self.program.implementation == "compiled" and not self._is_warm
         self._is_warm = True
         return self._called(request, [], _COMPILE_SECONDS if compiles else self._seconds)

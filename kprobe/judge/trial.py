@@ -97,6 +97,7 @@ class Trial:
             raise DecisiveError(Evidence(rules.MACHINE_FAULT, self.subject.missing_guards[0]))
         if opinion:
             opinion.start_building()
+        self._book.get_ready_for(self._ladder.top)
         with self._room_for_the_top():
             sizes = self._open()
             if not self._job.replay_only:
@@ -122,6 +123,9 @@ class Trial:
         if opinion:
             opinion.add_to(record, self._job)
             if not (record.is_decided or self._job.replay_only):
+                self.subject.start_profiler()
+                if self._options.timing and not sizes:
+                    self.speed.start_baselines()
                 with self._room_for_the_top():
                     self._measure(rival, sizes)
 
@@ -174,7 +178,7 @@ class Trial:
         """The most telling valid cases, which also run among the bulk."""
         if sizes == self._ladder.bulk:
             return []
-        cases = self._problem.plan(self._options.fuzz, self._options.seed, sizes)
+        cases = self._problem.plan(min(self._options.fuzz, 2 * self._ladder.top_cases), self._options.seed, sizes)
         return [case for case in cases if case.kind == "valid"][1 : self._ladder.top_cases]
 
     def _repeat(self, top: Sizes) -> None:
@@ -206,7 +210,9 @@ class Trial:
         stack, lock = ExitStack(), self._court.lock
         share = self._problem.cost(self._ladder.top).elements / self._ladder.reach.elements
         if lock and share > _NEGLIGIBLE_SHARE:
+            began = time.monotonic()
             stack.enter_context(lock.memory(_MEMORY_MARGIN * share))
+            self._until += time.monotonic() - began
         stack.callback(self._book.release_gpu_memory)
         stack.callback(self.subject.unload)
         return stack

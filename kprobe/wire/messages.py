@@ -52,6 +52,10 @@ class Construct(Message):
     manner: Manner
 
 
+class Adopt(Message):
+    """Move the new model to the device."""
+
+
 class SetWeights(Message):
     weights: Tree
 
@@ -128,6 +132,7 @@ Request = (
     Setup
     | Import
     | Construct
+    | Adopt
     | SetWeights
     | Load
     | Unload

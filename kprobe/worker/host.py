@@ -57,6 +57,8 @@ class Host:
                 self._channel.send(self._import(request))
             case m.Construct():
                 self._channel.send(self._construct(request))
+            case m.Adopt():
+                self._channel.send(self._adopt())
             case m.SetWeights():
                 self._channel.send(self._set_weights(self._receive(request.weights)))
             case m.Load():
@@ -130,12 +132,18 @@ class Host:
         try:
             with self._device.active():
                 self._model = self._program.construct(arguments, sized_globals, request.manner)
-                weights = describe_weights(self._model)
+                return m.Constructed(describe_weights(self._model))
+        except BaseException as error:
+            return describe_error(error, self._program.path)
+
+    def _adopt(self) -> m.Done | m.Raised:
+        try:
+            with self._device.active():
                 self._device.adopt(self._model)
         except BaseException as error:
             return describe_error(error, self._program.path)
         self._launches_at_return = self._launch_count()
-        return m.Constructed(weights)
+        return m.Done()
 
     def _set_weights(self, weights: dict[str, torch.Tensor]) -> m.Done:
         state = named_state(self._model)

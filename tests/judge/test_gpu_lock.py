@@ -44,3 +44,26 @@ def test_memory_is_shared_until_it_is_full(lock):
         assert order == ["fits"]
     waiting.join(10)
     assert order == ["fits", "all"]
+
+
+@pytest.mark.parametrize(("patience", "expected"), [(60, ["small", "all"]), (0, ["all", "small"])])
+def test_what_fits_passes_what_does_not_while_that_is_patient(lock, patience, expected):
+    order = []
+    with lock().memory(0.5):
+        threads = [
+            enter_in_background(lock().memory(1.0, patience), order, "all"),
+            enter_in_background(lock().memory(0.25), order, "small"),
+        ]
+        threads[1].join(10 if patience else 0)
+    for thread in threads:
+        thread.join(10)
+    assert order == expected
+
+
+def test_a_long_check_gives_way_to_timing(lock):
+    order, checking = [], lock()
+    with checking.shared():
+        timing = enter_in_background(lock().exclusive(), order, "timing")
+        checking.give_way()
+        assert order == ["timing"]
+    timing.join(10)

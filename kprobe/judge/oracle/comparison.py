@@ -1,5 +1,6 @@
 """Decide whether a candidate's answer is the reference's, but for rounding."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,8 @@ class Tolerance:
     """The 32-bit word that unwritten memory holds."""
     impatient: bool = False
     """Reject what is far off without rerunning the reference. Only for where a rejection accuses nobody."""
+    between_runs: Callable[[], None] | None = None
+    """The noisy runs of a deep model take many seconds together."""
 
 
 def compare(expectation: Expectation, actual: Any, tolerance: Tolerance) -> Mismatch | None:
@@ -99,11 +102,17 @@ def _exceeded(expectation: Expectation, label: str, actual: torch.Tensor, tolera
         return None
     if allowance.fixed is not None:
         return allowance
-    return _exceeded_despite_noise(target, label, actual, allowance, expectation.spread(tf32=tolerance.tf32))
+    spread = expectation.spread(tf32=tolerance.tf32)
+    return _exceeded_despite_noise(target, label, actual, allowance, spread, tolerance.between_runs)
 
 
 def _exceeded_despite_noise(
-    target: Target, label: str, actual: torch.Tensor, allowance: Allowance, spread: Spread
+    target: Target,
+    label: str,
+    actual: torch.Tensor,
+    allowance: Allowance,
+    spread: Spread,
+    between_runs: Callable[[], None] | None,
 ) -> Allowance | None:
     while True:
         allowance = allowance._replace(spread=spread.distances.get(label))
@@ -116,4 +125,6 @@ def _exceeded_despite_noise(
                 return None if target.accepts(actual, allowance) else allowance
             if spread.runs >= MOST_RUNS or not target.accepts(actual, allowance._replace(stretch=_HOPELESS)):
                 return allowance
+        if between_runs:
+            between_runs()
         spread.grow()
