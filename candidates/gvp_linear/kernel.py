@@ -6,7 +6,8 @@ import torch
 from torch import nn
 from torch.utils.cpp_extension import load
 
-extension = load(name="gvp_linear", sources=[str(Path(__file__).parent / "gvp_linear.cu")])
+source = Path(__file__).parent / "gvp_linear.cu"
+extension = load(name="gvp_linear", sources=[str(source)], extra_cuda_cflags=["--use_fast_math"])
 
 
 class ModelNew(nn.Module):

@@ -6,7 +6,8 @@ import torch
 from torch import nn
 from torch.utils.cpp_extension import load
 
-extension = load(name="msa_attention", sources=[str(Path(__file__).parent / "msa_attention.cu")])
+source = Path(__file__).parent / "msa_attention.cu"
+extension = load(name="msa_attention", sources=[str(source)], extra_cuda_cflags=["--use_fast_math"])
 
 
 class ModelNew(nn.Module):

@@ -1,15 +1,20 @@
 // Three launches: normalise and project to queries, keys, values and gates; attend and gate; project again.
 // Every tensor keeps the input's layout, [batch, sequences, residues, channels], so nothing is transposed.
+// A small problem mostly waits for memory, so each kernel asks for all of a tile before it uses any of it.
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
 #include <torch/extension.h>
 
-constexpr int SIDE = 16;           // a block of `project` is SIDE x SIDE threads
-constexpr int EACH = 4;            // a thread has EACH x EACH results, SIDE apart
-constexpr int TILE = SIDE * EACH;  // rows, columns and depth of a tile
-constexpr int QUERIES = 64;        // threads to a block of `attend`
-constexpr int KEYS = 64;           // keys to a tile
+#include <cfloat>
+
+constexpr int THREADS = 128;
+constexpr int ACROSS = 16, DOWN = THREADS / ACROSS;  // the threads of `project`
+constexpr int EACH = 4;                              // rows to a thread, DOWN apart; it has 4 columns, ACROSS apart
+constexpr int TILE = 4 * ACROSS;                     // columns and depth of a tile
+constexpr int PARTS = 4, QUERIES = THREADS / PARTS;  // the threads of `attend`: PARTS share a query's keys
+constexpr int KEYS = 64;                             // to a tile
+constexpr int RUN = 4;                               // keys between two rescalings
 
 // blockIdx.z picks the layer. A bias may be null.
 struct Layers {
@@ -22,147 +27,241 @@ struct Norm {
 };
 
 // Indexing a kernel's argument by a variable would copy it to local memory.
-__device__ const float* pick(const float* const (&four)[4], int index) {
-    return index < 2 ? (index == 0 ? four[0] : four[1]) : (index == 2 ? four[2] : four[3]);
+__device__ const float* pick(const float* const (&all)[4], int index) {
+    return index < 2 ? (index == 0 ? all[0] : all[1]) : (index == 2 ? all[2] : all[3]);
 }
 
-__device__ float dot(float sum, const float* a, const float* b) {
-    const float4 u = *reinterpret_cast<const float4*>(a), v = *reinterpret_cast<const float4*>(b);
-    return sum + u.x * v.x + u.y * v.y + u.z * v.z + u.w * v.w;
+// From Hopper on, a kernel may start before the last one has ended, and wait only where it needs that one's results.
+__device__ void await_last_kernel() {
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+#endif
 }
 
-// Over the SIDE threads that share threadIdx.y.
-__device__ float row_sum(float value) {
-    for (int step = 1; step < SIDE; step *= 2) value += __shfl_xor_sync(0xffffffff, value, step);
+__device__ float4& four(float* first) { return *reinterpret_cast<float4*>(first); }
+
+// row[k] to row[k + 3], and `outside` from row[size] on. Where rows are aligned, that is one load.
+template <bool ALIGNED>
+__device__ float4 load(const float* row, int k, int size, float outside = 0.0f) {
+    if (ALIGNED && k < size) return *reinterpret_cast<const float4*>(row + k);
+    const auto one = [&](int i) { return !ALIGNED && i < size ? row[i] : outside; };
+    return {one(k), one(k + 1), one(k + 2), one(k + 3)};
+}
+
+__device__ float dot(float sum, float4 a, float4 b) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
+
+// Over the lanes whose numbers differ in the bits from FIRST up to END.
+template <int FIRST, int END>
+__device__ float sum_of_lanes(float value) {
+    for (int step = FIRST; step < END; step *= 2) value += __shfl_xor_sync(0xffffffff, value, step);
     return value;
 }
 
-template <bool NORMALISE>
-__global__ void __launch_bounds__(SIDE * SIDE)
-project(const float* __restrict__ in, float* __restrict__ out, const Layers layers, const Norm norm, int64_t rows,
-        int channels) {
+// The mean of each row, and the inverse of its deviation. ACROSS neighbouring threads share a row.
+template <bool ALIGNED>
+__device__ void measure(const float* (&rows)[EACH], int channels, float eps, float (&mean)[EACH], float (&scale)[EACH]) {
+    const float share = 1.0f / channels;
+#pragma unroll 1
+    for (int k = threadIdx.x % ACROSS * 4; k < channels; k += TILE) {
+        for (int i = 0; i < EACH; ++i) mean[i] = dot(mean[i], load<ALIGNED>(rows[i], k, channels), {1, 1, 1, 1});
+    }
+    for (int i = 0; i < EACH; ++i) mean[i] = sum_of_lanes<1, ACROSS>(mean[i]) * share;
+#pragma unroll 1
+    for (int k = threadIdx.x % ACROSS * 4; k < channels; k += TILE) {
+        for (int i = 0; i < EACH; ++i) {
+            const float4 v = load<ALIGNED>(rows[i], k, channels, mean[i]);
+            const float4 centred{v.x - mean[i], v.y - mean[i], v.z - mean[i], v.w - mean[i]};
+            scale[i] = dot(scale[i], centred, centred);
+        }
+    }
+    for (int i = 0; i < EACH; ++i) scale[i] = rsqrtf(sum_of_lanes<1, ACROSS>(scale[i]) * share + eps);
+}
+
+template <bool ALIGNED, bool NORMALISE>
+__global__ void __launch_bounds__(THREADS)
+project(const float* in, float* out, const Layers layers, const Norm norm, int64_t rows, int channels) {
     // The padding makes neighbouring rows start in different banks.
-    __shared__ __align__(16) float inputs[TILE][TILE + 4];
+    __shared__ __align__(16) float inputs[EACH * DOWN][TILE + 4];
     __shared__ __align__(16) float weights[TILE][TILE + 4];
     const float *weight = pick(layers.weight, blockIdx.z), *bias = pick(layers.bias, blockIdx.z);
-    const int x = threadIdx.x, y = threadIdx.y;
-    const int64_t first_row = int64_t(blockIdx.x) * TILE + y;
+    const int64_t first_row = int64_t(blockIdx.x) * EACH * DOWN;
     const int first_column = blockIdx.y * TILE;
+    // In loading, a row's threads are neighbours. In multiplying, neighbouring lanes share their weights, and every
+    // second one its rows: such reads of shared memory take half the time.
+    const int lane = threadIdx.x % ACROSS * 4, line = threadIdx.x / ACROSS;
+    const int x = threadIdx.x / 2 % ACROSS, y = line / 2 * 2 + threadIdx.x % 2;
 
-    // Rows past the end repeat the last one, and are never written.
+    // Rows and columns past the end repeat the last one, and are never written.
     const float* source[EACH];
-    float mean[EACH] = {}, scale[EACH] = {};
-#pragma unroll
-    for (int i = 0; i < EACH; ++i) {
-        source[i] = in + (first_row + i * SIDE < rows ? first_row + i * SIDE : rows - 1) * channels;
-        if (!NORMALISE) continue;
-        float sum = 0.0f, squares = 0.0f;
-        for (int k = x; k < channels; k += SIDE) sum += source[i][k];
-        mean[i] = row_sum(sum) / channels;
-        for (int k = x; k < channels; k += SIDE) squares += (source[i][k] - mean[i]) * (source[i][k] - mean[i]);
-        scale[i] = rsqrtf(row_sum(squares) / channels + norm.eps);
-    }
+    float offset[4], mean[EACH] = {}, scale[EACH] = {}, sums[EACH][4] = {};
+    for (int i = 0; i < EACH; ++i) source[i] = in + min(first_row + line + i * DOWN, rows - 1) * channels;
+    for (int j = 0; j < 4; ++j) offset[j] = bias ? bias[min(first_column + x + j * ACROSS, channels - 1)] : 0.0f;
 
-    float sums[EACH][EACH] = {};
+#pragma unroll 1
     for (int start = 0; start < channels; start += TILE) {
-#pragma unroll
-        for (int j = 0; j < EACH; ++j) {
-            const int k = start + x + j * SIDE;
-#pragma unroll
+        float4 input[EACH], column[TILE / DOWN];
+        for (int j = 0; j < TILE / DOWN; ++j) {
+            const int64_t index = min(first_column + line + j * DOWN, channels - 1);
+            column[j] = load<ALIGNED>(weight + index * channels, start + lane, channels);
+        }
+        if (!NORMALISE) await_last_kernel();
+        for (int i = 0; i < EACH; ++i) input[i] = load<ALIGNED>(source[i], start + lane, channels);
+        if (NORMALISE) {
+            const float4 w = load<ALIGNED>(norm.weight, start + lane, channels);
+            const float4 b = load<ALIGNED>(norm.bias, start + lane, channels);
+            if (start == 0) measure<ALIGNED>(source, channels, norm.eps, mean, scale);
             for (int i = 0; i < EACH; ++i) {
-                const int column = first_column + y + i * SIDE;
-                float value = k < channels ? source[i][k] : 0.0f;
-                if (NORMALISE && k < channels) value = (value - mean[i]) * scale[i] * norm.weight[k] + norm.bias[k];
-                inputs[y + i * SIDE][k - start] = value;
-                weights[y + i * SIDE][k - start] = k < channels && column < channels ? weight[column * channels + k] : 0.0f;
+                const auto normal = [&](float value) { return (value - mean[i]) * scale[i]; };
+                const float4 v = input[i];
+                input[i] = {normal(v.x) * w.x + b.x, normal(v.y) * w.y + b.y, normal(v.z) * w.z + b.z, normal(v.w) * w.w + b.w};
             }
         }
+        for (int i = 0; i < EACH; ++i) four(&inputs[line + i * DOWN][lane]) = input[i];
+        for (int j = 0; j < TILE / DOWN; ++j) four(&weights[line + j * DOWN][lane]) = column[j];
         __syncthreads();
+#pragma unroll 4
         for (int k = 0; k < TILE; k += 4) {
-#pragma unroll
             for (int i = 0; i < EACH; ++i) {
-#pragma unroll
-                for (int j = 0; j < EACH; ++j) sums[i][j] = dot(sums[i][j], &inputs[y + i * SIDE][k], &weights[x + j * SIDE][k]);
+                const float4 a = four(&inputs[y + i * DOWN][k]);
+                for (int j = 0; j < 4; ++j) sums[i][j] = dot(sums[i][j], a, four(&weights[x + j * ACROSS][k]));
             }
         }
         __syncthreads();
     }
 
-#pragma unroll
     for (int i = 0; i < EACH; ++i) {
-#pragma unroll
-        for (int j = 0; j < EACH; ++j) {
-            const int64_t row = first_row + i * SIDE;
-            const int column = first_column + x + j * SIDE;
-            if (row >= rows || column >= channels) continue;
-            out[(blockIdx.z * rows + row) * channels + column] = sums[i][j] + (bias ? bias[column] : 0.0f);
+        const int64_t row = first_row + y + i * DOWN;
+        float* to = out + (blockIdx.z * rows + row) * channels + first_column + x;
+        for (int j = 0; j < 4; ++j) {
+            if (row < rows && first_column + x + j * ACROSS < channels) to[j * ACROSS] = sums[i][j] + offset[j];
         }
     }
 }
 
-// A block has one head of one column, and a thread one query, padded with zeros to WIDTH channels. The softmax is
-// online: a thread keeps the largest score so far, and rescales what it has gathered when a larger one comes.
-template <int WIDTH>
-__global__ void __launch_bounds__(QUERIES)
-attend(const float* __restrict__ projected, const bool* __restrict__ mask, float* __restrict__ out, int64_t size,
-       int sequences, int residues, int heads, int width) {
-    __shared__ __align__(16) float keys[KEYS][WIDTH];
-    __shared__ __align__(16) float values[KEYS][WIDTH];
+// ROWS sequences of one head into shared memory, padded with zeros.
+template <bool ALIGNED, int ROWS, int PADDED>
+__device__ void fetch(float (&tile)[ROWS][PADDED], const float* first, int64_t stride, int count, int width) {
+    constexpr int WIDTH = PADDED - 4;
+#pragma unroll
+    for (int start = 0; start < ROWS * WIDTH; start += 4 * THREADS) {
+        const int row = (start + 4 * threadIdx.x) / WIDTH, c = 4 * threadIdx.x % WIDTH;
+        four(&tile[row][c]) = load<ALIGNED>(first + row * stride, c, row < count ? width : 0);
+    }
+}
+
+// A block has QUERIES queries of one head in one column, each padded to WIDTH channels. The softmax is online: a
+// thread keeps the largest score so far, and rescales what it has gathered when a larger one comes.
+template <bool ALIGNED, int WIDTH>
+__global__ void __launch_bounds__(THREADS)
+attend(const float* projected, const bool* mask, float* out, int64_t size, int sequences, int residues, int heads,
+       int width) {
+    __shared__ __align__(16) float queries[QUERIES][WIDTH + 4];
+    __shared__ __align__(16) float keys[KEYS][WIDTH + 4];
+    __shared__ __align__(16) float values[KEYS][WIDTH + 4];
     __shared__ bool visible[KEYS];
     const int head = blockIdx.x % heads, residue = blockIdx.x / heads % residues;
-    const int64_t batch = blockIdx.x / heads / residues;
-    const auto position = [&](int sequence) { return (batch * sequences + sequence) * residues + residue; };
-    const auto offset = [&](int sequence) { return (position(sequence) * heads + head) * width; };
-    const int own = blockIdx.y * QUERIES + threadIdx.x;
+    const int64_t position = int64_t(blockIdx.x / heads / residues) * sequences * residues + residue;
+    const int64_t stride = int64_t(residues) * heads * width, top = (position * heads + head) * width;
+    const int first_query = blockIdx.y * QUERIES;
+    constexpr int SPAN = 32 / PARTS;  // queries to a warp
+    const int own = threadIdx.x / 32 * SPAN + threadIdx.x % SPAN, part = threadIdx.x % 32 / SPAN;
 
-    __align__(16) float query[WIDTH];
+    // The peak starts finite, so that a hidden key's share is exp(-inf) and never NaN.
+    float peak = -FLT_MAX, total = 0.0f, gathered[WIDTH] = {};
     const float scale = rsqrtf(width);
-#pragma unroll
-    for (int c = 0; c < WIDTH; ++c) query[c] = own < sequences && c < width ? projected[offset(own) + c] * scale : 0.0f;
-
-    float peak = -INFINITY, total = 0.0f, gathered[WIDTH] = {};
     for (int start = 0; start < sequences; start += KEYS) {
-        const int count = min(KEYS, sequences - start);
-#pragma unroll 8
-        for (int i = threadIdx.x; i < count * WIDTH; i += QUERIES) {
-            const int key = i / WIDTH, c = i % WIDTH;
-            keys[key][c] = c < width ? projected[size + offset(start + key) + c] : 0.0f;
-            values[key][c] = c < width ? projected[2 * size + offset(start + key) + c] : 0.0f;
-        }
-        for (int key = threadIdx.x; key < count; key += QUERIES) visible[key] = mask[position(start + key)];
+        const int key = start + threadIdx.x;
+        const bool is_visible = threadIdx.x < KEYS && key < sequences && mask[position + int64_t(key) * residues];
+        await_last_kernel();
+        if (start == 0) fetch<ALIGNED>(queries, projected + top + first_query * stride, stride, sequences - first_query, width);
+        fetch<ALIGNED>(keys, projected + size + top + start * stride, stride, sequences - start, width);
+        fetch<ALIGNED>(values, projected + 2 * size + top + start * stride, stride, sequences - start, width);
+        if (threadIdx.x < KEYS) visible[threadIdx.x] = is_visible;
         __syncthreads();
 
-        for (int key = 0; key < count; ++key) {
-            if (!visible[key]) continue;
-            float score = 0.0f;
+        float4 query[WIDTH / 4];
+        for (int c = 0; c < WIDTH / 4; ++c) query[c] = four(&queries[own][4 * c]);
+#pragma unroll 1
+        for (int first = part; first < KEYS; first += RUN * PARTS) {
+            float scores[RUN] = {}, new_peak = peak;
 #pragma unroll
-            for (int c = 0; c < WIDTH; c += 4) score = dot(score, &query[c], &keys[key][c]);
-            const float new_peak = fmaxf(peak, score);
-            const float kept = __expf(peak - new_peak), share = __expf(score - new_peak);
+            for (int i = 0; i < RUN; ++i) {
+                for (int c = 0; c < WIDTH / 4; ++c) scores[i] = dot(scores[i], query[c], four(&keys[first + i * PARTS][4 * c]));
+                scores[i] = visible[first + i * PARTS] ? scores[i] * scale : -INFINITY;
+                new_peak = fmaxf(new_peak, scores[i]);
+            }
+            const float kept = __expf(peak - new_peak);
             peak = new_peak;
-            total = total * kept + share;
+            total *= kept;
+            for (int c = 0; c < WIDTH; ++c) gathered[c] *= kept;
 #pragma unroll
-            for (int c = 0; c < WIDTH; ++c) gathered[c] = gathered[c] * kept + share * values[key][c];
+            for (int i = 0; i < RUN; ++i) {
+                const float share = __expf(scores[i] - peak);
+                total += share;
+                for (int c = 0; c < WIDTH; ++c) gathered[c] += share * values[first + i * PARTS][c];
+            }
         }
         __syncthreads();
     }
 
-    if (own >= sequences) return;
-    const float normaliser = total > 0.0f ? 1.0f / total : 0.0f;  // a column with nothing visible attends to nothing
+    // Join the parts. Their results go through shared memory, so that neighbouring threads write neighbouring channels.
+    float highest = peak;
+    for (int step = SPAN; step < 32; step *= 2) highest = fmaxf(highest, __shfl_xor_sync(0xffffffff, highest, step));
+    const float kept = __expf(peak - highest);
+    total = sum_of_lanes<SPAN, 32>(total * kept);
+    const float factor = total > 0.0f ? __fdividef(kept, total) : 0.0f;  // nothing visible: it attends to nothing
 #pragma unroll
     for (int c = 0; c < WIDTH; ++c) {
-        if (c >= width) continue;
-        out[offset(own) + c] = gathered[c] * normaliser / (1.0f + __expf(-projected[3 * size + offset(own) + c]));
+        const float sum = sum_of_lanes<SPAN, 32>(gathered[c] * factor);
+        if (part == 0) queries[own][c] = sum;
+    }
+    __syncthreads();
+
+    const int row = threadIdx.x / PARTS;
+    const int64_t at = top + (first_query + row) * stride;
+    const int end = first_query + row < sequences ? width : 0;
+    for (int c = threadIdx.x % PARTS * 4; c < end; c += PARTS * 4) {
+        const float4 gate = load<ALIGNED>(projected + 3 * size + at, c, end);
+        const float logits[] = {gate.x, gate.y, gate.z, gate.w};
+        for (int i = 0; i < 4; ++i) {
+            if (ALIGNED || c + i < end) out[at + c + i] = __fdividef(queries[row][c + i], 1.0f + __expf(-logits[i]));
+        }
     }
 }
 
-template <int WIDTH>
-void launch_attend(const torch::Tensor& projected, const torch::Tensor& mask, torch::Tensor& out, int heads) {
-    const int sequences = out.size(1), residues = out.size(2);
-    const dim3 grid(out.size(0) * residues * heads, (sequences + QUERIES - 1) / QUERIES);
-    attend<WIDTH><<<grid, QUERIES, 0, c10::cuda::getCurrentCUDAStream()>>>(
-        projected.data_ptr<float>(), mask.data_ptr<bool>(), out.data_ptr<float>(), out.numel(), sequences, residues,
-        heads, out.size(3) / heads);
+int tiles(int64_t size, int tile) { return (size + tile - 1) / tile; }
+
+// Starts a kernel early, if it was compiled with `await_last_kernel` in it.
+template <typename Kernel, typename... Arguments>
+void launch_early(Kernel kernel, dim3 grid, Arguments... arguments) {
+    cudaFuncAttributes compiled;
+    C10_CUDA_CHECK(cudaFuncGetAttributes(&compiled, kernel));
+    cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = compiled.ptxVersion >= 90;
+    const cudaLaunchConfig_t config{grid, dim3(THREADS), 0, c10::cuda::getCurrentCUDAStream(), &early, 1};
+    C10_CUDA_CHECK(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+template <bool ALIGNED>
+torch::Tensor launch(const torch::Tensor& msa, const torch::Tensor& mask, Norm norm, Layers before, Layers after, int heads) {
+    const int sequences = msa.size(1), residues = msa.size(2), channels = msa.size(3), width = channels / heads;
+    const int64_t rows = mask.numel(), size = msa.numel();
+    auto out = torch::empty(msa.sizes(), msa.options());
+    if (size == 0) return out;
+    auto workspace = torch::empty({5, size}, msa.options());
+    float *projected = workspace.data_ptr<float>(), *attended = projected + 4 * size;
+    const auto stream = c10::cuda::getCurrentCUDAStream();
+    const int row_tiles = tiles(rows, EACH * DOWN), column_tiles = tiles(channels, TILE);
+    const auto attention = width <= 16 ? attend<ALIGNED, 16> : width <= 32 ? attend<ALIGNED, 32> : attend<ALIGNED, 64>;
+
+    project<ALIGNED, true><<<dim3(row_tiles, column_tiles, 4), THREADS, 0, stream>>>(
+        msa.data_ptr<float>(), projected, before, norm, rows, channels);
+    C10_CUDA_KERNEL_LAUNCH_CHECK();
+    launch_early(attention, dim3(msa.size(0) * residues * heads, tiles(sequences, QUERIES)), projected,
+                 mask.data_ptr<bool>(), attended, size, sequences, residues, heads, width);
+    launch_early(project<ALIGNED, false>, dim3(row_tiles, column_tiles), attended, out.data_ptr<float>(), after, norm,
+                 rows, channels);
+    return out;
 }
 
 torch::Tensor msa_attention(torch::Tensor msa, torch::Tensor mask, torch::Tensor norm_weight, torch::Tensor norm_bias,
@@ -174,42 +273,24 @@ torch::Tensor msa_attention(torch::Tensor msa, torch::Tensor mask, torch::Tensor
                 "the mask must be [batch, sequences, residues], in bool, on the alignment's device");
     const int channels = msa.size(3);
     TORCH_CHECK(heads > 0 && channels % heads == 0 && channels / heads <= 64, "a head must have 1 to 64 channels");
+    bool is_aligned = channels / heads % 4 == 0;
     const auto data = [&](torch::Tensor& tensor, c10::IntArrayRef shape) {
         TORCH_CHECK(tensor.is_cuda() && tensor.device() == msa.device(), "all tensors must be on one GPU");
         TORCH_CHECK(tensor.dtype() == torch::kFloat, "only float32 is supported");
         TORCH_CHECK(tensor.sizes() == shape, "expected the shape ", shape, ", not ", tensor.sizes());
         tensor = tensor.contiguous();
+        is_aligned &= reinterpret_cast<uintptr_t>(tensor.data_ptr()) % 16 == 0;
         return tensor.data_ptr<float>();
     };
     const auto matrix = [&](torch::Tensor& tensor) { return data(tensor, {channels, channels}); };
-    const float* in = data(msa, msa.sizes());
+    data(msa, msa.sizes());
     const Norm norm{data(norm_weight, {channels}), data(norm_bias, {channels}), float(eps)};
     const Layers before{{matrix(query_weight), matrix(key_weight), matrix(value_weight), matrix(gate_weight)},
                         {nullptr, nullptr, nullptr, data(gate_bias, {channels})}};
     const Layers after{{matrix(out_weight)}, {data(out_bias, {channels})}};
 
     const c10::cuda::CUDAGuard guard(msa.device());
-    auto out = torch::empty(msa.sizes(), msa.options());
-    if (out.numel() == 0) return out;
-    auto projected = torch::empty({4, msa.numel()}, msa.options());
-    auto attended = torch::empty(msa.sizes(), msa.options());
-    const int64_t rows = mask.numel();
-    const int row_tiles = (rows + TILE - 1) / TILE, column_tiles = (channels + TILE - 1) / TILE;
-    const auto stream = c10::cuda::getCurrentCUDAStream();
-
-    project<true><<<dim3(row_tiles, column_tiles, 4), dim3(SIDE, SIDE), 0, stream>>>(
-        in, projected.data_ptr<float>(), before, norm, rows, channels);
-    if (channels / heads <= 16) {
-        launch_attend<16>(projected, mask.contiguous(), attended, heads);
-    } else if (channels / heads <= 32) {
-        launch_attend<32>(projected, mask.contiguous(), attended, heads);
-    } else {
-        launch_attend<64>(projected, mask.contiguous(), attended, heads);
-    }
-    project<false><<<dim3(row_tiles, column_tiles), dim3(SIDE, SIDE), 0, stream>>>(
-        attended.data_ptr<float>(), out.data_ptr<float>(), after, norm, rows, channels);
-    C10_CUDA_KERNEL_LAUNCH_CHECK();
-    return out;
+    return (is_aligned ? launch<true> : launch<false>)(msa, mask.contiguous(), norm, before, after, heads);
 }
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) { module.def("msa_attention", &msa_attention); }

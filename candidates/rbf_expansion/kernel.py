@@ -6,7 +6,8 @@ import torch
 from torch import nn
 from torch.utils.cpp_extension import load
 
-extension = load(name="rbf_expansion", sources=[str(Path(__file__).parent / "rbf_expansion.cu")])
+source = Path(__file__).parent / "rbf_expansion.cu"
+extension = load(name="rbf_expansion", sources=[str(source)], extra_cuda_cflags=["--use_fast_math"])
 
 
 class ModelNew(nn.Module):
