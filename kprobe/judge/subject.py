@@ -103,7 +103,8 @@ class Subject:
         self._sizes, self._is_warm = None, False
         blueprint, options = self._book.blueprint(sizes), self._court.options
         tree, storages = _take_apart([blueprint.init_inputs, blueprint.sized_globals])
-        request = m.Construct(tree, m.Manner(CONSTRUCTION_SEED, self._book.problem.mode, options.precision))
+        manner = m.Manner(CONSTRUCTION_SEED, self._book.problem.mode, options.precision, at_declared_size=not sizes)
+        request = m.Construct(tree, manner)
         reply = self._unless_raised(remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds))
         self._unless_raised(remote.ask(m.Adopt(), m.Done | m.Raised, seconds=self._seconds))
         offered = reply.weights if self._carries_weights else []

@@ -43,6 +43,7 @@ class Manner(Struct, frozen=True):
     seed: int
     mode: Mode
     precision: Precision | None
+    at_declared_size: bool = True
 
 
 class Construct(Message):

@@ -129,6 +129,7 @@ class Host:
 
     def _construct(self, request: m.Construct) -> m.Constructed | m.Raised:
         arguments, sized_globals = self._receive(request.arguments, on_device=False)
+        self._triton.keeps_configurations = not request.manner.at_declared_size
         try:
             with self._device.active():
                 self._model = self._program.construct(arguments, sized_globals, request.manner)

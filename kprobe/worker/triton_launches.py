@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from types import ModuleType
 from typing import Any
 
@@ -21,6 +21,8 @@ class TritonLaunches:
         self._count = 0
         self._names: dict[str, None] = {}
         self._skipping = False
+        self.keeps_configurations = False
+        """Whether a kernel that has been tuned keeps its configuration at new sizes, rather than being tuned again."""
         self._used_tf32 = False
         self._compiled_with_tf32: set[str] = set()
         self._faults: list[Fault] = []
@@ -124,24 +126,32 @@ class TritonLaunches:
         heuristics.CachingAutotuner.run = run_watched
 
     def _spare_autotuning(self, triton: ModuleType) -> None:
-        """While launches are skipped, trials would time nothing: any configuration will do, and none is remembered."""
+        """Trials would time nothing while launches are skipped, and fill the GPU for seconds at each fuzzed size."""
         autotuner = triton.runtime.Autotuner
         run = autotuner.run
+        unfit = triton.OutOfResources, triton.compiler.errors.CompileTimeAssertionFailure
 
-        def run_without_tuning(tuner: Any, *args: Any, **kwargs: Any) -> Any:
-            if not self._skipping:
-                return run(tuner, *args, **kwargs)
+        def run_untuned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
             configs = tuner.configs
             tuner.configs = [getattr(tuner, "best_config", configs[0])]
             try:
                 return run(tuner, *args, **kwargs)
-            except (triton.OutOfResources, triton.compiler.errors.CompileTimeAssertionFailure):
-                self._admit(tuner.base_fn.__name__, tf32=False)  # tuning would have passed this one over
-                return None
             finally:
                 tuner.configs = configs
 
-        autotuner.run = run_without_tuning
+        def run_sparingly(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+            if self._skipping:
+                with suppress(*unfit):
+                    return run_untuned(tuner, *args, **kwargs)
+                self._admit(tuner.base_fn.__name__, tf32=False)  # tuning would have passed this one over
+                return None
+            # A kernel that prunes its configurations may know one to be wrong at some sizes.
+            if self.keeps_configurations and tuner.cache and not tuner.early_config_prune:
+                with suppress(*unfit):
+                    return run_untuned(tuner, *args, **kwargs)
+            return run(tuner, *args, **kwargs)
+
+        autotuner.run = run_sparingly
 
 
 def _holds_tf32(kernel: Any) -> bool:

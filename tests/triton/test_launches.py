@@ -69,6 +69,20 @@ def test_skipping_leaves_the_autotuner_undecided(launches):
     assert result_of(kernel) == [4]
 
 
+@pytest.mark.parametrize(
+    ("options", "tunings"),
+    [({}, 1), ({"prune_configs_by": {"early_config_prune": lambda configs, *_, **__: configs}}, 2)],
+)
+def test_a_tuned_kernel_keeps_its_configuration_at_other_sizes_unless_it_prunes(
+    launches, monkeypatch, options, tunings
+):
+    monkeypatch.setattr(launches, "keeps_configurations", True)
+    kernel, out = tuned(reset_to_zero=["out"], **options), torch.zeros(20)
+    assert result_of(kernel) == [4]
+    kernel[lambda meta: (triton.cdiv(20, meta["BLOCK"]),)](torch.ones(20), out, 20)
+    assert (out.unique().tolist(), len(kernel.cache)) == ([2], tunings)
+
+
 def test_progress_counts_programs(launches):
     counter = ctypes.c_uint64(5)
     launches.progress_into(ctypes.addressof(counter))
