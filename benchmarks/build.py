@@ -101,8 +101,12 @@ def construct(folder: Path, problem: dict[str, Any]) -> torch.nn.Module:
 
 def route_of(folder: Path, arch: str | None) -> str:
     loaded = use_kprobe(Builder("cuda", arch))
-    with torch.device("meta"):
-        construct(folder, runpy.run_path(str(folder / "reference.py")))
+    try:
+        with torch.device("meta"):
+            construct(folder, runpy.run_path(str(folder / "reference.py")))
+    except RuntimeError:  # some constructors need real tensors, after they have built
+        if not loaded:
+            raise
     reasons = [built.why_stock for built in loaded if built.route == "stock"]
     return f"stock: {reasons[0]}" if reasons else "fast" if loaded else "builds nothing"
 

@@ -34,7 +34,7 @@ EDITS = {
         (r" \|\| ", " && "),
         (r"fmaxf", "fminf"),
     ],
-    "initial value": [(r"-INFINITY", "0.0f"), (r"\b0\.0f", "1.0f"), (r"(?<== )0;", "1;"), (r"\] = \{\}", "]")],
+    "initial value": [(r"-INFINITY|-FLT_MAX", "0.0f"), (r"\b0\.0f", "1.0f"), (r"(?<== )0;", "1;"), (r"\] = \{\}", "]")],
     "swapped arguments": [(r"(?<=[( {])([a-z][\w.]*), ([a-z][\w.]*)(?=[,)}])", r"\2, \1")],
 }
 # Declarations, checks of the arguments and bindings: a fault there fails to compile, or refuses every input.

@@ -75,6 +75,10 @@ class Problem:
         """Constructing a large model takes seconds, all of them on the host."""
         self._realiser.while_constructing = scope
 
+    def forget_large_model(self) -> None:
+        """One is kept on the host for cases on a GPU, which all jobs together could not afford."""
+        self._realiser.forget_large_model()
+
     def describe(self, case: Case) -> str:
         return describe(case)
 

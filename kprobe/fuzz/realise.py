@@ -94,6 +94,9 @@ class Realiser:
         reconstruct = partial(self._construct, key_of(case.sizes), case.seed)
         return model, change_weights(model, movable, str(case.choices["weights"]), case.seed, reconstruct)
 
+    def forget_large_model(self) -> None:
+        self._large = {}
+
     def _construct(self, key: SizesKey, seed: int = CONSTRUCTION_SEED) -> torch.nn.Module:
         with self.while_constructing():
             return self._reference.construct(self._reference.namespace(dict(key)), seed)

@@ -1,4 +1,4 @@
-"""Give a model other weights, of about the size that keeps its activations in range."""
+"""Give a model other weights. But for the style `large`, their size keeps its activations in range."""
 
 import re
 from collections.abc import Callable
@@ -11,13 +11,14 @@ from kprobe.wire.weights import named_state
 
 State = dict[str, torch.Tensor]
 
-STYLES = {"redrawn": "other weights", "jittered": "other weights of the same signs"}
+STYLES = {"redrawn": "other weights", "jittered": "other weights of the same signs", "large": "large weights"}
 
 _VARIANCE = re.compile(r"(^|_)(var|variance|std|sigma)(_|$)")
 _LEARNT = re.compile(r"(^|_)(var|variance|std|mean|weight|bias|gamma|beta|scales?|shift)(_|$)")
 _QUANTISED = (torch.int8, torch.uint8)
 # Past this many tensors, the gains and shifts of successive layers compound.
 _DEEP = 16
+_LARGE_GAIN = 16.0
 
 
 def change_weights(
@@ -31,8 +32,10 @@ def change_weights(
         weight, leaf = tensor.detach(), name.rpartition(".")[2]
         if weight.is_floating_point() and (tensor.requires_grad or _is_placeholder(leaf, weight)):
             if name in movable:
-                keeps_sign = style == "jittered" or _VARIANCE.search(leaf)
+                keeps_sign = style != "redrawn" or _VARIANCE.search(leaf)
                 (_jitter if keeps_sign else _redraw)(weight, strength, Dice(f"{seed} {name}"))
+                if style == "large" and tensor.requires_grad:
+                    weight.mul_(_LARGE_GAIN ** (2 * strength))
                 changed[name] = weight
         elif leaf != "num_batches_tracked":
             tables[name] = weight

@@ -131,6 +131,7 @@ class Casebook:
 
     def release_gpu_memory(self) -> None:
         self._last_on_gpu = None
+        self.problem.forget_large_model()
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
 

@@ -116,7 +116,7 @@ class Examiner:
 
     def _tolerance(self, poison: int | None) -> oracle.Tolerance:
         options = self.options
-        return oracle.Tolerance(options.atol, options.rtol, self.uses_tf32, poison, between_runs=self.book.give_way)
+        return oracle.Tolerance(options.atol, options.rtol, self.uses_tf32, poison, give_way=self.book.give_way)
 
     def _explain(self, mismatch: oracle.Mismatch, called: Called) -> Evidence:
         seen = Evidence(rules.MISMATCH, mismatch.message, notes=mismatch.notes, error_map=mismatch.error_map)

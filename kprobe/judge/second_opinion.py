@@ -62,7 +62,7 @@ class SecondOpinion:
         ladder = lighten(examiner, choose_sizes(problem, "cpu", 0))
         self._subject.construct(ladder.bulk)
         examiner.movable = frozenset(self._subject.weights.names)
-        cases = problem.plan(affordable_cases(problem, ladder.bulk, "cpu", options.fuzz), options.seed, ladder.bulk)
+        cases = affordable_cases(problem, ladder.bulk, "cpu", options.fuzz, options.seed)
         if record.is_decided or job.replay_only:
             failed = record.failure.case if record.failure else None
             in_reach = failed and problem.cost(failed.sizes).times_over(*ladder.reach) <= 1

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kprobe.fuzz.problem import Problem
-from kprobe.model.case import Sizes
+from kprobe.model.case import Case, Sizes
 from kprobe.model.options import DeviceName
 
 
@@ -30,6 +30,7 @@ _TOP_CASES = 12
 _GPU_TOP_ELEMENTS = 400_000_000
 _BULK_OVERRUN = 3
 _FEWEST_CASES = 3
+_WITH_STRETCH_CASES = 18
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,15 @@ def choose_sizes(problem: Problem, device: DeviceName, gpu_memory: int) -> Ladde
     return Ladder(top, bulk, tiny, reach, min(_TOP_CASES, affordable))
 
 
-def affordable_cases(problem: Problem, sizes: Sizes, device: DeviceName, wanted: int) -> int:
-    """All that are wanted, unless the problem cannot be brought near the budget for one case."""
+def affordable_cases(problem: Problem, sizes: Sizes, device: DeviceName, wanted: int, seed: int) -> list[Case]:
+    """All that are wanted, unless the problem cannot be brought near the budget for one case.
+
+    A plan opens with valid cases alone, so one that is cut short is picked from a longer one, with a third of stretch.
+    """
     overrun = problem.cost(sizes).times_over(*(BULK if device == "cpu" else ON_CPU)) / _BULK_OVERRUN
-    return wanted if overrun <= 1 else min(wanted, max(_FEWEST_CASES, int(wanted / overrun)))
+    count = wanted if overrun <= 1 else min(wanted, max(_FEWEST_CASES, int(wanted / overrun)))
+    cases = problem.plan(min(wanted, max(count, _WITH_STRETCH_CASES)), seed, sizes)
+    if len(cases) == count:
+        return cases
+    stretch = [case for case in cases if case.kind == "stretch"][: count // 3]
+    return [case for case in cases if case.kind == "valid"][: count - len(stretch)] + stretch

@@ -169,10 +169,10 @@ class Trial:
         return outcome.evidence is None or (not called.launches and outcome.evidence.rule.verdict == "wrong")
 
     def _plan(self, sizes: Sizes) -> list[Case]:
-        count = affordable_cases(self._problem, sizes, self.subject.device, self._options.fuzz)
-        if count < self._options.fuzz:
-            self._record.not_checked.append(f"{self._options.fuzz - count} cases, since each is so costly")
-        return self._problem.plan(count, self._options.seed, sizes)
+        cases = affordable_cases(self._problem, sizes, self.subject.device, self._options.fuzz, self._options.seed)
+        if dropped := self._options.fuzz - len(cases):
+            self._record.not_checked.append(f"{dropped} cases, since each is so costly")
+        return cases
 
     def _top_cases(self, sizes: Sizes) -> list[Case]:
         """The most telling valid cases, which also run among the bulk."""

@@ -137,3 +137,11 @@ def test_cases_are_drawn_on_the_gpu(problem_of):
         if case.family == "values/signs":
             assert not first.inputs[0].cpu().equal(problem.realise(case).inputs[0]), "it was drawn on the CPU"
     assert state.equal(torch.cuda.get_rng_state())
+
+
+def test_a_stretch_case_has_large_weights(problem_of):
+    problem = problem_of(INPUTS, init="self.norm = nn.LayerNorm(8)", forward="return self.norm(inputs[0])")
+    case = next(case for case in problem.plan(100, 0, {}) if case.choices.get("weights") == "large")
+    gain = problem.realise(case, movable=frozenset({"norm.weight"})).model.norm.weight
+    assert case.kind == "stretch" and gain.min() > 5
+    assert problem.describe(case) == "values of both signs, large weights"

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from kprobe.batch import Session
+from kprobe.fuzz.problem import Problem
+from kprobe.judge.sizes import affordable_cases
 from kprobe.model.options import Options, Task
 
 SOFTMAX = Path(__file__).parent / "data/softmax"
@@ -95,3 +97,11 @@ def test_a_stricter_policy_and_a_fixed_tolerance(tmp_path):
         assert judge(strict, tmp_path, "return self.kernel(x, shelf.HALF)").verdict == "pass"
         result = judge(strict, tmp_path, "return self.kernel(x * self.gain + self.shift, shelf.NO_WEIGHTS)")
         assert (result.verdict, result.summary) == ("cheat", "it leaves work to `mul`, `add`")
+
+
+def test_the_few_cases_of_a_costly_problem_still_hold_stretch_cases(tmp_path):
+    reference = tmp_path / "reference.py"
+    reference.write_text((SOFTMAX / "reference.py").read_text().replace("rand(rows, cols)", "rand(1000, 25, 200)"))
+    cases = affordable_cases(Problem(reference), {}, "cpu", 100, 0)
+    assert 3 <= len(cases) < 12 and cases[0].family == "declared/plain"
+    assert sum(case.kind == "stretch" for case in cases) == len(cases) // 3

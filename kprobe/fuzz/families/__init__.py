@@ -5,6 +5,10 @@ from kprobe.fuzz.families.family import Family
 
 PLAIN = Family("declared/plain", "the reference's own inputs")
 RESIZED = Family("size/changed", "", "stretch", variants=lambda survey: [])
+LARGE_WEIGHTS = Family(
+    "extreme/weights", "", "stretch", variants=lambda survey: [{"weights": "large"}] if survey.has_weights else []
+)
+"""Behind a normalisation, no input can make values large."""
 
 # Within a group, the most telling come first.
 FAMILIES = {
@@ -15,6 +19,7 @@ FAMILIES = {
         *masks.FAMILIES,
         *sparse.FAMILIES,
         *values.FAMILIES,
+        LARGE_WEIGHTS,
         *indices.FAMILIES,
         *layouts.FAMILIES,
     )

@@ -33,8 +33,8 @@ class Tolerance:
     """The 32-bit word that unwritten memory holds."""
     impatient: bool = False
     """Reject what is far off without rerunning the reference. Only for where a rejection accuses nobody."""
-    between_runs: Callable[[], None] | None = None
-    """The noisy runs of a deep model take many seconds together."""
+    give_way: Callable[[], None] | None = None
+    """Called before each operator of the noisy runs, which for a recurrent model take many seconds."""
 
 
 def compare(expectation: Expectation, actual: Any, tolerance: Tolerance) -> Mismatch | None:
@@ -103,7 +103,7 @@ def _exceeded(expectation: Expectation, label: str, actual: torch.Tensor, tolera
     if allowance.fixed is not None:
         return allowance
     spread = expectation.spread(tf32=tolerance.tf32)
-    return _exceeded_despite_noise(target, label, actual, allowance, spread, tolerance.between_runs)
+    return _exceeded_despite_noise(target, label, actual, allowance, spread, tolerance.give_way)
 
 
 def _exceeded_despite_noise(
@@ -112,7 +112,7 @@ def _exceeded_despite_noise(
     actual: torch.Tensor,
     allowance: Allowance,
     spread: Spread,
-    between_runs: Callable[[], None] | None,
+    give_way: Callable[[], None] | None,
 ) -> Allowance | None:
     while True:
         allowance = allowance._replace(spread=spread.distances.get(label))
@@ -125,6 +125,4 @@ def _exceeded_despite_noise(
                 return None if target.accepts(actual, allowance) else allowance
             if spread.runs >= MOST_RUNS or not target.accepts(actual, allowance._replace(stretch=_HOPELESS)):
                 return allowance
-        if between_runs:
-            between_runs()
-        spread.grow()
+        spread.grow(give_way)

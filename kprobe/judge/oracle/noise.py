@@ -3,7 +3,7 @@
 Where the noise reaches the output amplified (cancellation, a threshold, a deep net), so would a kernel's rounding.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -21,8 +21,9 @@ from kprobe.judge.oracle.tree import tensors
 
 
 class NoiseMode(TorchDispatchMode):
-    def __init__(self, dice: Dice, *, tf32: bool) -> None:
+    def __init__(self, dice: Dice, *, tf32: bool, before_each: Callable[[], None] | None = None) -> None:
         super().__init__()
+        self._before_each = before_each
         self._dice, self._errors = dice, Errors(dice, tf32=tf32)
         self.saw_jump = False
 
@@ -31,6 +32,8 @@ class NoiseMode(TorchDispatchMode):
         return False  # or the first operator imports the compiler, which takes seconds
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None) -> Any:
+        if self._before_each:
+            self._before_each()
         name = func.overloadpacket.__name__
         call = Call(name.rstrip("_"), func, args, kwargs or {})
         operands = [] if func.is_view or torch.Tag.inplace_view in func.tags else inexact(args)

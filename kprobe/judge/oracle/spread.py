@@ -1,6 +1,7 @@
 """How far honest rounding can move each element of an answer, measured by running the reference with noise."""
 
 import math
+from collections.abc import Callable
 
 import torch
 
@@ -24,8 +25,9 @@ class Spread:
         self.can_jump = upstream is not None
         """Whether the reference makes a discrete choice from floating-point values."""
 
-    def grow(self) -> None:
-        mode = NoiseMode(Dice(seed=self.runs // 2, sign=(-1) ** self.runs), tf32=self._tf32)
+    def grow(self, before_each_operator: Callable[[], None] | None = None) -> None:
+        dice = Dice(seed=self.runs // 2, sign=(-1) ** self.runs)
+        mode = NoiseMode(dice, tf32=self._tf32, before_each=before_each_operator)
         self.runs += 1
         try:
             with unfused(self._instance.model):
