@@ -1,18 +1,18 @@
 // The new scalars and the gates are one matrix product: [scalars, lengths] times [scalar weights, gate weights].
-// Neither side is ever joined in memory. A block walks along the inputs in steps: half of its threads copy the coming
-// steps into shared memory while the others multiply. The thread that has a gate also mixes that gate's vector.
+// Neither side is ever joined in memory. A block walks along the inputs in steps, and copies the coming steps into
+// shared memory while it multiplies the present one. The thread that has a gate also mixes that gate's vector.
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
 #include <cuda_pipeline.h>
 #include <torch/extension.h>
 
-constexpr int LOADERS = 128;             // threads that copy
-constexpr int ACROSS = 16, DOWN = 8;     // threads that multiply: along the outputs, and along the nodes
-constexpr int NODES = 4;                 // to a thread, DOWN apart
-constexpr int SCALARS = 8;               // new ones to a thread, ACROSS apart; it also has one new vector
-constexpr int DEPTH = 32, VECTORS = 4;   // scalars and vectors to a step
-constexpr int STAGES = 3;                // steps in shared memory at a time
+constexpr int ACROSS = 16, DOWN = 16;         // threads along the outputs, and along the nodes
+constexpr int THREADS = ACROSS * DOWN;
+constexpr int NODES = 2;                      // to a thread, DOWN apart
+constexpr int SCALARS = 8;                    // new ones to a thread, ACROSS apart; it also has one new vector
+constexpr int DEPTH = 32, VECTORS = 4;        // scalars and vectors to a step
+constexpr int STAGES = 3;                     // steps in shared memory at a time
 constexpr int PITCH = (DEPTH + VECTORS) | 4;  // an odd number of float4s: neighbouring rows start in different banks
 
 struct alignas(16) Stage {
@@ -38,7 +38,7 @@ struct Layer {
 // past the end are left alone, since their results are never written.
 template <int WIDTH, int ROWS, int COLUMNS>
 __device__ void fetch(float* tile, int pitch, const Matrix& from, int down, int across) {
-    constexpr int IN_A_ROW = COLUMNS / WIDTH, AT_A_TIME = LOADERS / IN_A_ROW;
+    constexpr int IN_A_ROW = COLUMNS / WIDTH, AT_A_TIME = THREADS / IN_A_ROW;
     const int row = threadIdx.x / IN_A_ROW, column = threadIdx.x % IN_A_ROW * WIDTH;
     const int rows = row < AT_A_TIME ? min(from.rows - int64_t(down) * ROWS, int64_t(ROWS)) : 0;
     const float* source = from.data + (int64_t(down) * ROWS + row) * from.stride + across * COLUMNS + column;
@@ -78,27 +78,31 @@ __device__ float dot(float sum, float4 a, float4 b) { return sum + a.x * b.x + a
 
 __device__ float length(float x, float y, float z) { return sqrtf(x * x + y * y + z * z); }
 
-// What one thread gathers. 13 loads of 16 bytes feed 144 multiplications.
+// What one thread gathers. The threads at y and y ^ 1 each take half of the scalars, for the nodes of both: a weight
+// that is read from shared memory then serves twice as many. The partner's sums come last.
 struct Results {
-    float sums[NODES][SCALARS + 1] = {}, mixed[NODES][3] = {};
+    float sums[2 * NODES][SCALARS + 1] = {}, mixed[NODES][3] = {};
 
-    __device__ void multiply(const float4 (&features)[NODES], const float* weights) {
+    template <int COUNT>
+    __device__ void multiply(const float4 (&features)[COUNT], const float* weights) {
 #pragma unroll
         for (int j = 0; j <= SCALARS; ++j) {
             const float4 weight = four(weights + j * ACROSS * PITCH);
-            for (int i = 0; i < NODES; ++i) sums[i][j] = dot(sums[i][j], features[i], weight);
+            for (int i = 0; i < COUNT; ++i) sums[i][j] = dot(sums[i][j], features[i], weight);
         }
     }
 
     __device__ void add(const Stage& stage, int x, int y) {
-        float4 features[NODES];
 #pragma unroll 2
-        for (int k = 0; k < DEPTH; k += 4) {
-            for (int i = 0; i < NODES; ++i) features[i] = four(&stage.scalars[y + i * DOWN][k]);
+        for (int start = 0; start < DEPTH; start += 8) {
+            const int k = start + y % 2 * 4;
+            float4 features[2 * NODES];
+            for (int i = 0; i < 2 * NODES; ++i) features[i] = four(&stage.scalars[(y ^ i / NODES) + i % NODES * DOWN][k]);
             multiply(features, &stage.weights[x][k]);
         }
 #pragma unroll 1
         for (int k = 0; k < VECTORS; k += 4) {
+            float4 features[NODES];
             const float4 mixing = four(&stage.mixing[x][k]);
             for (int i = 0; i < NODES; ++i) {
                 const float* v = &stage.vectors[y + i * DOWN][3 * k];
@@ -114,42 +118,42 @@ struct Results {
 };
 
 template <int WIDTH>
-__global__ void __launch_bounds__(LOADERS + ACROSS * DOWN, 1) fused_layer(const Layer layer, int steps) {
+__global__ void __launch_bounds__(THREADS, 2) fused_layer(const Layer layer, int steps) {
     extern __shared__ Stage stages[];
-    // Neighbouring lanes share their weights, and every second one its nodes: such loads take half the time.
-    const int rank = threadIdx.x - LOADERS, x = rank / 2 % ACROSS, y = rank / (2 * ACROSS) * 2 + rank % 2;
+    const int x = threadIdx.x % ACROSS, y = threadIdx.x / ACROSS;
     const int first_scalar = blockIdx.y * SCALARS * ACROSS + x, vector = blockIdx.y * ACROSS + x;
     const int scalar_out = layer.scalar_weight.rows, vector_out = layer.mixing.rows;
-    const bool is_loader = rank < 0;
-    float bias[SCALARS + 1] = {};
+
+    float bias[SCALARS + 1];
     for (int j = 0; j < SCALARS; ++j) {
-        if (!is_loader && first_scalar + j * ACROSS < scalar_out) bias[j] = layer.scalar_bias[first_scalar + j * ACROSS];
+        bias[j] = first_scalar + j * ACROSS < scalar_out ? layer.scalar_bias[first_scalar + j * ACROSS] : 0.0f;
     }
-    if (!is_loader && vector < vector_out) bias[SCALARS] = layer.gate_bias[vector];
+    bias[SCALARS] = vector < vector_out ? layer.gate_bias[vector] : 0.0f;
 
     Results own;
+#pragma unroll 1
     for (int step = 1 - STAGES; step < steps; ++step) {
-        if (is_loader) {
-            if (const int next = step + STAGES - 1; next < steps) fetch_step<WIDTH>(stages[next % STAGES], layer, next);
-            __pipeline_commit();
-            __pipeline_wait_prior(STAGES - 2);
-        } else if (step >= 0) {
-            own.add(stages[step % STAGES], x, y);
-        }
-        __syncthreads();
+        __pipeline_wait_prior(STAGES - 2);
+        __syncthreads();  // this step has arrived, and all are done with the last one
+        if (const int next = step + STAGES - 1; next < steps) fetch_step<WIDTH>(stages[next % STAGES], layer, next);
+        __pipeline_commit();
+        if (step >= 0) own.add(stages[step % STAGES], x, y);
     }
-    if (is_loader) return;
 
 #pragma unroll
     for (int i = 0; i < NODES; ++i) {
+        float sums[SCALARS + 1];
+        for (int j = 0; j <= SCALARS; ++j) {
+            sums[j] = bias[j] + own.sums[i][j] + __shfl_xor_sync(0xffffffff, own.sums[NODES + i][j], ACROSS);
+        }
         const int64_t node = (int64_t(blockIdx.x) * NODES + i) * DOWN + y;
-        if (node >= layer.scalars.rows) return;
+        if (node >= layer.scalars.rows) continue;
         float* scalars = layer.new_scalars + node * scalar_out + first_scalar;
         for (int j = 0; j < SCALARS; ++j) {
-            if (first_scalar + j * ACROSS < scalar_out) scalars[j * ACROSS] = own.sums[i][j] + bias[j];
+            if (first_scalar + j * ACROSS < scalar_out) scalars[j * ACROSS] = sums[j];
         }
         if (vector >= vector_out) continue;
-        const float gate = 1.0f / (1.0f + expf(-own.sums[i][SCALARS] - bias[SCALARS]));
+        const float gate = 1.0f / (1.0f + expf(-sums[SCALARS]));
         for (int axis = 0; axis < 3; ++axis) layer.new_vectors[(node * vector_out + vector) * 3 + axis] = gate * own.mixed[i][axis];
     }
 }
@@ -164,7 +168,7 @@ void launch(const Layer& layer) {
     if (grid.x == 0 || grid.y == 0) return;
     constexpr int bytes = STAGES * sizeof(Stage);
     C10_CUDA_CHECK(cudaFuncSetAttribute(fused_layer<WIDTH>, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
-    fused_layer<WIDTH><<<grid, LOADERS + ACROSS * DOWN, bytes, c10::cuda::getCurrentCUDAStream()>>>(layer, steps);
+    fused_layer<WIDTH><<<grid, THREADS, bytes, c10::cuda::getCurrentCUDAStream()>>>(layer, steps);
     C10_CUDA_KERNEL_LAUNCH_CHECK();
 }
 

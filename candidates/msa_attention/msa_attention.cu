@@ -119,7 +119,7 @@ project(const float* in, float* out, const Layers layers, const Norm norm, int64
         for (int i = 0; i < EACH; ++i) four(&inputs[line + i * DOWN][lane]) = input[i];
         for (int j = 0; j < TILE / DOWN; ++j) four(&weights[line + j * DOWN][lane]) = column[j];
         __syncthreads();
-#pragma unroll 4
+#pragma unroll 2
         for (int k = 0; k < TILE; k += 4) {
             for (int i = 0; i < EACH; ++i) {
                 const float4 a = four(&inputs[y + i * DOWN][k]);
