@@ -144,7 +144,8 @@ def attempt(task: tuple[Callable[[Path, str | None], str], Path, str | None]) ->
 def tally(measure: Callable[[Path, str | None], str], folders: tuple[Path, ...], arch: str | None) -> None:
     """A process for each candidate, since candidates change global state."""
     counts: collections.Counter[str] = collections.Counter()
-    with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
+    start = "fork" if arch else "spawn"  # importing torch's builder starts the driver, which a fork cannot use
+    with multiprocessing.get_context(start).Pool(maxtasksperchild=1) as pool:
         for folder, outcome in pool.imap_unordered(attempt, [(measure, folder, arch) for folder in folders]):
             counts[outcome.partition(":")[0]] += 1
             print(f"{folder}: {outcome}", flush=True)
