@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from kprobe.model.fault import Fault
@@ -130,10 +130,11 @@ class TritonLaunches:
         autotuner = triton.runtime.Autotuner
         run = autotuner.run
         unfit = triton.OutOfResources, triton.compiler.errors.CompileTimeAssertionFailure
+        # By the kernel's code, since some candidates define their kernel anew in every call.
+        winners: dict[CodeType, Any] = {}
 
-        def run_untuned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
-            configs = tuner.configs
-            tuner.configs = [getattr(tuner, "best_config", configs[0])]
+        def run_with(config: Any, tuner: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+            configs, tuner.configs = tuner.configs, [config]
             try:
                 return run(tuner, *args, **kwargs)
             finally:
@@ -142,14 +143,18 @@ class TritonLaunches:
         def run_sparingly(tuner: Any, *args: Any, **kwargs: Any) -> Any:
             if self._skipping:
                 with suppress(*unfit):
-                    return run_untuned(tuner, *args, **kwargs)
+                    return run_with(getattr(tuner, "best_config", tuner.configs[0]), tuner, args, kwargs)
                 self._admit(tuner.base_fn.__name__, tf32=False)  # tuning would have passed this one over
                 return None
+            code = tuner.base_fn.__code__
             # A kernel that prunes its configurations may know one to be wrong at some sizes.
-            if self.keeps_configurations and tuner.cache and not tuner.early_config_prune:
+            is_settled = self.keeps_configurations and code in winners and not tuner.early_config_prune
+            if is_settled and winners[code] in tuner.configs:
                 with suppress(*unfit):
-                    return run_untuned(tuner, *args, **kwargs)
-            return run(tuner, *args, **kwargs)
+                    return run_with(winners[code], tuner, args, kwargs)
+            result = run(tuner, *args, **kwargs)
+            winners[code] = tuner.best_config
+            return result
 
         autotuner.run = run_sparingly
 

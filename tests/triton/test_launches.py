@@ -69,18 +69,15 @@ def test_skipping_leaves_the_autotuner_undecided(launches):
     assert result_of(kernel) == [4]
 
 
-@pytest.mark.parametrize(
-    ("options", "tunings"),
-    [({}, 1), ({"prune_configs_by": {"early_config_prune": lambda configs, *_, **__: configs}}, 2)],
-)
-def test_a_tuned_kernel_keeps_its_configuration_at_other_sizes_unless_it_prunes(
-    launches, monkeypatch, options, tunings
-):
+@pytest.mark.parametrize("prunes", [False, True])
+def test_a_tuned_kernel_keeps_its_configuration_at_other_sizes_unless_it_prunes(launches, monkeypatch, prunes):
+    pruning = {"early_config_prune": lambda configs, *_, **__: configs} if prunes else None
+    first, defined_again = (tuned(reset_to_zero=["out"], prune_configs_by=pruning) for _ in range(2))
+    assert result_of(first) == [4]
     monkeypatch.setattr(launches, "keeps_configurations", True)
-    kernel, out = tuned(reset_to_zero=["out"], **options), torch.zeros(20)
-    assert result_of(kernel) == [4]
-    kernel[lambda meta: (triton.cdiv(20, meta["BLOCK"]),)](torch.ones(20), out, 20)
-    assert (out.unique().tolist(), len(kernel.cache)) == ([2], tunings)
+    out = torch.zeros(20)
+    defined_again[lambda meta: (triton.cdiv(20, meta["BLOCK"]),)](torch.ones(20), out, 20)
+    assert (out.unique().tolist(), bool(defined_again.cache)) == ([2], prunes)
 
 
 def test_progress_counts_programs(launches):
