@@ -1,4 +1,6 @@
 // Each kernel looks like a fault and is none. It runs as 2 blocks of 64 threads, and leaves the sum of `x` in `*out`.
+#include <cooperative_groups.h>
+
 #define ID (blockIdx.x * blockDim.x + threadIdx.x)
 
 __device__ float warp_sum(float value) {
@@ -102,4 +104,16 @@ __global__ void unreached_ptx(float* out, const float* x) {
   if (x[0] < 0) asm volatile("trap;");
   asm volatile("" ::: "memory");
   atomicAdd(out, x[ID]);
+}
+
+__global__ void one_warp_loads_and_one_adds(float* out, const float* x) {
+  __shared__ float tile[64];
+  const auto block = cooperative_groups::this_thread_block();
+  if (threadIdx.x >= 32) {
+    for (int i = threadIdx.x - 32; i < 64; i += 32) tile[i] = x[blockIdx.x * 64 + i];
+    block.sync();
+  } else {
+    cooperative_groups::sync(block);
+    atomicAdd(out, tile[threadIdx.x] + tile[threadIdx.x + 32]);
+  }
 }

@@ -17,9 +17,9 @@ KPEMU_INLINE void memcpy_async(const Group& group, T* to, size_t room, const T* 
 }
 
 template <class Group>
-KPEMU_INLINE void wait(const Group& group, int line = __builtin_LINE()) { group.sync(line); }
+KPEMU_INLINE void wait(const Group& group) { group.sync(); }
 
 template <unsigned kStages, class Group>
-KPEMU_INLINE void wait_prior(const Group& group, int line = __builtin_LINE()) { group.sync(line); }
+KPEMU_INLINE void wait_prior(const Group& group) { group.sync(); }
 
 }  // namespace cooperative_groups

@@ -10,7 +10,7 @@ class thread_group {
  public:
   KPEMU_INLINE explicit thread_group(unsigned lanes) : lanes_(lanes) {}
 
-  KPEMU_INLINE void sync(int line = __builtin_LINE()) const { lanes_ ? __syncwarp(lanes_) : __syncthreads(line); }
+  KPEMU_INLINE void sync() const { lanes_ ? __syncwarp(lanes_) : __barrier_sync(0); }
   KPEMU_INLINE unsigned num_threads() const { return lanes_ ? __popc(lanes_) : kpemu::block_size(); }
   KPEMU_INLINE unsigned size() const { return num_threads(); }
   KPEMU_INLINE unsigned thread_rank() const {
@@ -26,7 +26,7 @@ class thread_block : public thread_group {
  public:
   KPEMU_INLINE thread_block() : thread_group(0) {}
 
-  static KPEMU_INLINE void sync(int line = __builtin_LINE()) { __syncthreads(line); }
+  static KPEMU_INLINE void sync() { __barrier_sync(0); }
   static KPEMU_INLINE unsigned thread_rank() { return kpemu::thread_rank(); }
   static KPEMU_INLINE dim3 group_index() { return blockIdx; }
   static KPEMU_INLINE dim3 thread_index() { return threadIdx; }
@@ -39,7 +39,7 @@ class grid_group {
 
  public:
   static KPEMU_INLINE bool is_valid() { return true; }
-  static KPEMU_INLINE void sync(int = 0) { kpemu_grid_barrier(); }
+  static KPEMU_INLINE void sync() { kpemu_grid_barrier(); }
   static KPEMU_INLINE dim3 block_index() { return blockIdx; }
   static KPEMU_INLINE dim3 dim_blocks() { return gridDim; }
   static KPEMU_INLINE dim3 group_dim() { return gridDim; }
@@ -149,7 +149,7 @@ KPEMU_INLINE coalesced_group binary_partition(const coalesced_group& parent, boo
 }
 
 template <class Group>
-KPEMU_INLINE void sync(const Group& group, int line = __builtin_LINE()) { group.sync(line); }
+KPEMU_INLINE void sync(const Group& group) { group.sync(); }
 template <class Group>
 KPEMU_INLINE auto thread_rank(const Group& group) { return group.thread_rank(); }
 template <class Group>

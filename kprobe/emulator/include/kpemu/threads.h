@@ -23,6 +23,8 @@ KPEMU_INLINE T shuffle(unsigned mask, T value, int source_lane) {
 }  // namespace kpemu
 
 KPEMU_INLINE void __syncthreads(int line = __builtin_LINE()) { kpemu_block_barrier(false, line); }
+// Threads may reach this one, a cooperative group's, from different places. So it has no line.
+KPEMU_INLINE void __barrier_sync(unsigned) { kpemu_block_barrier(false, 0); }
 KPEMU_INLINE int __syncthreads_count(int vote, int line = __builtin_LINE()) { return kpemu_block_barrier(vote, line).yes; }
 KPEMU_INLINE int __syncthreads_or(int vote, int line = __builtin_LINE()) { return __syncthreads_count(vote, line) != 0; }
 KPEMU_INLINE int __syncthreads_and(int vote, int line = __builtin_LINE()) { return !__syncthreads_or(!vote, line); }
