@@ -52,7 +52,7 @@ def test_plans_follow_the_seed_and_open_with_valid_cases(problem_of):
 def test_every_family_can_be_stored_moved_and_reseeded(problem_of):
     problem, fresh = problem_of(**EVERYTHING), problem_of(**EVERYTHING)
     cases = {case.family: case for case in problem.plan(150, 0, {})}
-    assert set(cases) == set(FAMILIES)
+    assert set(cases) == set(FAMILIES) - {"layout/channels_last"}  # which needs images
     for case in cases.values():
         assert problem.describe(case)
         assert same(problem.realise(case), fresh.realise(msgspec.json.decode(msgspec.json.encode(case), type=Case)))
@@ -92,6 +92,12 @@ def test_other_layouts_hold_the_same_values_with_poison_between(problem_of):
         assert not x.is_contiguous() or x.data_ptr() % 16
         assert storage.isnan().any() or case.family == "layout/permuted"
         assert same(laid_out, dense) or (0 in x.stride() and laid_out.inputs[1].equal(dense.inputs[1]))
+
+
+def test_images_come_with_their_channels_last(problem_of):
+    problem = problem_of("return [torch.randn(2, 3, 4, 5)]")
+    case = next(case for case in problem.plan(40, 0, {}) if case.family == "layout/channels_last")
+    assert problem.realise(case).inputs[0].is_contiguous(memory_format=torch.channels_last)
 
 
 def test_descriptions_name_the_sizes_and_the_choices(problem_of):

@@ -32,6 +32,11 @@ def permuted(tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
     return tensor.movedim(first, -1).contiguous().movedim(-1, first)
 
 
+def channels_last(tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
+    """The one order that PyTorch's convolutions hand on, so that a kernel behind one meets it too."""
+    return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
+
+
 def offset(tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
     return _poisoned(tensor, [tensor.numel() + 2])[1:-1].view(tensor.shape).copy_(tensor)
 
@@ -66,6 +71,7 @@ def _family(layout: Layout, says: str, least_rank: int = 1) -> Family:
 
 FAMILIES = (
     _family(permuted, "dimensions in another order in memory", least_rank=2),
+    _family(channels_last, "channels last in memory", least_rank=4),
     _family(offset, "data that starts one element into its storage"),
     _family(strided, "a gap after every element"),
     _family(padded, "a gap after every row", least_rank=2),
