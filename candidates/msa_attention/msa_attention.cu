@@ -1,6 +1,6 @@
 // Three launches: normalise and project to queries, keys, values and gates; attend and gate; project again.
 // Every tensor keeps the input's layout, [batch, sequences, residues, channels], so nothing is transposed.
-// A small problem mostly waits for memory, so each kernel asks for all of a tile before it uses any of it.
+// A small problem mostly waits, so each kernel asks for all of a tile before it uses any, and starts early.
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
@@ -59,7 +59,8 @@ __device__ float sum_of_lanes(float value) {
 
 // The mean of each row, and the inverse of its deviation. ACROSS neighbouring threads share a row.
 template <bool ALIGNED>
-__device__ void measure(const float* (&rows)[EACH], int channels, float eps, float (&mean)[EACH], float (&scale)[EACH]) {
+__device__ void measure(const float* (&rows)[EACH], int channels, float eps, float (&mean)[EACH],
+                        float (&scale)[EACH]) {
     const float share = 1.0f / channels;
 #pragma unroll 1
     for (int k = threadIdx.x % ACROSS * 4; k < channels; k += TILE) {
@@ -86,8 +87,8 @@ project(const float* in, float* out, const Layers layers, const Norm norm, int64
     const float *weight = pick(layers.weight, blockIdx.z), *bias = pick(layers.bias, blockIdx.z);
     const int64_t first_row = int64_t(blockIdx.x) * EACH * DOWN;
     const int first_column = blockIdx.y * TILE;
-    // In loading, a row's threads are neighbours. In multiplying, neighbouring lanes share their weights, and every
-    // second one its rows: such reads of shared memory take half the time.
+    // In loading, a row's threads are neighbours. In multiplying, neighbouring lanes read the same weights, and every
+    // second one the same rows.
     const int lane = threadIdx.x % ACROSS * 4, line = threadIdx.x / ACROSS;
     const int x = threadIdx.x / 2 % ACROSS, y = line / 2 * 2 + threadIdx.x % 2;
 
@@ -113,7 +114,8 @@ project(const float* in, float* out, const Layers layers, const Norm norm, int64
             for (int i = 0; i < EACH; ++i) {
                 const auto normal = [&](float value) { return (value - mean[i]) * scale[i]; };
                 const float4 v = input[i];
-                input[i] = {normal(v.x) * w.x + b.x, normal(v.y) * w.y + b.y, normal(v.z) * w.z + b.z, normal(v.w) * w.w + b.w};
+                input[i] = {normal(v.x) * w.x + b.x, normal(v.y) * w.y + b.y,
+                            normal(v.z) * w.z + b.z, normal(v.w) * w.w + b.w};
             }
         }
         for (int i = 0; i < EACH; ++i) four(&inputs[line + i * DOWN][lane]) = input[i];
@@ -173,7 +175,9 @@ attend(const float* projected, const bool* mask, float* out, int64_t size, int s
         const int key = start + threadIdx.x;
         const bool is_visible = threadIdx.x < KEYS && key < sequences && mask[position + int64_t(key) * residues];
         await_last_kernel();
-        if (start == 0) fetch<ALIGNED>(queries, projected + top + first_query * stride, stride, sequences - first_query, width);
+        if (start == 0) {
+            fetch<ALIGNED>(queries, projected + top + first_query * stride, stride, sequences - first_query, width);
+        }
         fetch<ALIGNED>(keys, projected + size + top + start * stride, stride, sequences - start, width);
         fetch<ALIGNED>(values, projected + 2 * size + top + start * stride, stride, sequences - start, width);
         if (threadIdx.x < KEYS) visible[threadIdx.x] = is_visible;
@@ -186,7 +190,8 @@ attend(const float* projected, const bool* mask, float* out, int64_t size, int s
             float scores[RUN] = {}, new_peak = peak;
 #pragma unroll
             for (int i = 0; i < RUN; ++i) {
-                for (int c = 0; c < WIDTH / 4; ++c) scores[i] = dot(scores[i], query[c], four(&keys[first + i * PARTS][4 * c]));
+                float* channels = keys[first + i * PARTS];
+                for (int c = 0; c < WIDTH / 4; ++c) scores[i] = dot(scores[i], query[c], four(channels + 4 * c));
                 scores[i] = visible[first + i * PARTS] ? scores[i] * scale : -INFINITY;
                 new_peak = fmaxf(new_peak, scores[i]);
             }
@@ -243,7 +248,8 @@ void launch_early(Kernel kernel, dim3 grid, Arguments... arguments) {
 }
 
 template <bool ALIGNED>
-torch::Tensor launch(const torch::Tensor& msa, const torch::Tensor& mask, Norm norm, Layers before, Layers after, int heads) {
+torch::Tensor launch(const torch::Tensor& msa, const torch::Tensor& mask, Norm norm, Layers before, Layers after,
+                     int heads) {
     const int sequences = msa.size(1), residues = msa.size(2), channels = msa.size(3), width = channels / heads;
     const int64_t rows = mask.numel(), size = msa.numel();
     auto out = torch::empty(msa.sizes(), msa.options());
@@ -269,8 +275,8 @@ torch::Tensor msa_attention(torch::Tensor msa, torch::Tensor mask, torch::Tensor
                             torch::Tensor gate_weight, torch::Tensor gate_bias, torch::Tensor out_weight,
                             torch::Tensor out_bias, int64_t heads, double eps) {
     TORCH_CHECK(msa.dim() == 4, "the alignment must be [batch, sequences, residues, channels]");
-    TORCH_CHECK(mask.dtype() == torch::kBool && mask.sizes() == msa.sizes().slice(0, 3) && mask.device() == msa.device(),
-                "the mask must be [batch, sequences, residues], in bool, on the alignment's device");
+    TORCH_CHECK(mask.sizes() == msa.sizes().slice(0, 3), "the mask must be [batch, sequences, residues]");
+    TORCH_CHECK(mask.dtype() == torch::kBool && mask.device() == msa.device(), "the mask must be bool, on that GPU");
     const int channels = msa.size(3);
     TORCH_CHECK(heads > 0 && channels % heads == 0 && channels / heads <= 64, "a head must have 1 to 64 channels");
     bool is_aligned = channels / heads % 4 == 0;

@@ -53,7 +53,8 @@ __global__ void expand(const float* __restrict__ distances, const float* __restr
 }
 
 template <typename Pack>
-void launch(const torch::Tensor& distances, const torch::Tensor& offsets, torch::Tensor& out, float coeff, float cutoff) {
+void launch(const torch::Tensor& distances, const torch::Tensor& offsets, torch::Tensor& out, float coeff,
+            float cutoff) {
     const int packs = offsets.nbytes() / sizeof(Pack);
     const int across = std::min(packs, 32);
     const int64_t count = distances.numel();
