@@ -7,11 +7,14 @@ python benchmarks/timing.py gate         false alarms, and planted slow-downs ca
 
 import collections
 import ctypes
+import functools
 import random
 import runpy
 import statistics
+import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -22,6 +25,7 @@ from copies import ROOT, with_constants
 
 from kprobe.batch import Session
 from kprobe.batch.nursery import Nursery
+from kprobe.build import Builder
 from kprobe.judge.court import Court
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.repeats import Rotation
@@ -33,12 +37,14 @@ from kprobe.timing import nsight
 from kprobe.timing.nvml import visible_gpus
 from kprobe.timing.statistics import ratio, slowdown
 from kprobe.wire.jobs import Appointment
+from kprobe.worker import extensions
 
 TIMED = ROOT / "benchmarks" / "timed"
 # Steps and elements: bound by arithmetic, and then by memory.
 KERNELS = ((1600, 1 << 20), (30_000, 1 << 20), (0, 1 << 24), (0, 1 << 26))
 GATED_STEPS, GATED_SIZE = 12_000, 1 << 18
 PINNED_SIZE = 1 << 22
+NCU_CALLS = 5
 
 
 def timed_task(folder: Path, steps: int, size: int = 1 << 20, pinned: int = 0) -> Task:
@@ -46,23 +52,34 @@ def timed_task(folder: Path, steps: int, size: int = 1 << 20, pinned: int = 0) -
     return Task(candidate, with_constants(TIMED / "reference.py", folder, size=size))
 
 
-def do_bench_times(tasks: list[Task]) -> list[float]:
-    from triton.testing import do_bench
-
-    from kprobe.build import Builder
-    from kprobe.worker import extensions
-
+def calls_in_this_process(tasks: list[Task]) -> Iterator[Callable[[], object]]:
     builder = Builder("cuda")
     ctypes.CDLL(str(builder.runtime_library()), ctypes.RTLD_GLOBAL)
     extensions.intercept(builder.build, lambda _: None)
-
-    def microseconds(task: Task) -> float:
+    for task in tasks:
         model = runpy.run_path(task.candidate)["ModelNew"]()
         with torch.device("cuda"):
             inputs = runpy.run_path(task.reference)["get_inputs"]()
-        return 1e3 * do_bench(lambda: model(*inputs), return_mode="median")
+        yield functools.partial(model, *inputs)
 
-    return [microseconds(task) for task in tasks]
+
+def do_bench_times(tasks: list[Task]) -> list[float]:
+    from triton.testing import do_bench
+
+    return [1e3 * do_bench(call, return_mode="median") for call in calls_in_this_process(tasks)]
+
+
+def ncu_times(folder: str, cache_control: str) -> list[float]:
+    """ncu's own flush leaves the cache clean, where kprobe's and do_bench's leave it to be written back."""
+    settings = ["--clock-control", "none", "--cache-control", cache_control, "--kernel-name", "dawdle"]
+    output = ["--csv", "--page", "raw", "--print-units", "base", "--metrics", "gpu__time_duration.sum"]
+    command = [nsight.require("ncu"), *settings, *output, sys.executable, __file__, "flush-and-call", folder]
+    times = [each["duration, µs"] for each in nsight.read_counters(subprocess.check_output(command, text=True))]
+    return [statistics.median(times[start : start + NCU_CALLS]) for start in range(0, len(times), NCU_CALLS)]
+
+
+def agreement_tasks(folder: str) -> list[Task]:
+    return [timed_task(Path(folder, str(number)), *kernel) for number, kernel in enumerate(KERNELS)]
 
 
 @click.group(help=__doc__)
@@ -70,29 +87,35 @@ def main() -> None:
     pass
 
 
+@main.command(hidden=True)
+@click.argument("folder")
+def flush_and_call(folder: str) -> None:
+    flush = torch.empty(64 << 20, dtype=torch.int32, device="cuda")
+    for call in calls_in_this_process(agreement_tasks(folder)):
+        for _ in range(NCU_CALLS):
+            flush.zero_()
+            call()
+    torch.cuda.synchronize()
+
+
 @main.command()
 def agreement() -> None:
-    options = Options(device="cuda", fuzz=1)
     with tempfile.TemporaryDirectory() as scratch:
-        tasks = [timed_task(Path(scratch, str(number)), *kernel) for number, kernel in enumerate(KERNELS)]
-        with Session(options) as session, ThreadPoolExecutor() as pool:
+        tasks = agreement_tasks(scratch)
+        with Session(Options(device="cuda", fuzz=1)) as session, ThreadPoolExecutor() as pool:
             results = list(pool.map(session.judge_one, tasks))
-        by_triton = do_bench_times(tasks)
-        by_ncu = (nsight.run_ncu(task, options)[0]["duration, µs"] for task in tasks)
-        print_agreement(results, by_triton, by_ncu)
+        print_agreement(results, do_bench_times(tasks), ncu_times(scratch, "all"), ncu_times(scratch, "none"))
 
 
-def print_agreement(results: list[Result], by_triton: list[float], by_ncu: Iterator[float]) -> None:
-    print("steps, elements | kprobe, µs | do_bench | ncu | the kernel in kprobe's profile, against ncu")
-    for kernel, result, triton, ncu in zip(KERNELS, results, by_triton, by_ncu, strict=True):
+def print_agreement(results: list[Result], *timers: list[float]) -> None:
+    print("steps, elements | kprobe, µs | do_bench | ncu, its own flush | ncu, the same flush | kprobe's profile")
+    for kernel, result, *times in zip(KERNELS, results, *timers, strict=True):
         assert result.timing and result.profile, result.summary
         own = result.timing.sides["candidate"].device.median
         ranges = (each for each in result.profile.ranges if each.side == "candidate")
         traced = sum(each.duration for span in ranges for each in span.activities if each.kind == "kernel")
-        print(
-            f"{kernel} | {own:.1f} | {triton:.1f} ({own / triton - 1:+.1%}) | {ncu:.1f} ({own / ncu - 1:+.1%})"
-            f" | {traced:.1f} ({traced / ncu - 1:+.1%})"
-        )
+        others = (f"{other:.1f} ({own / other - 1:+.1%})" for other in times)
+        print(kernel, f"{own:.1f}", *others, f"{traced:.1f}", sep=" | ")
 
 
 @main.command()
