@@ -103,8 +103,14 @@ def _changes(knobs: list[Knob], base: Sizes, dice: Dice) -> Iterator[dict[Knob, 
     yield {knob: odd_neighbour(knob) for knob in knobs}
     yield dict.fromkeys(of_inputs, 1)
     order = dice.sample(knobs, len(knobs))
+    # A kernel's tiles are often as large as the declared size, which a stand-in may lie far below.
+    untried = [knob for knob in order if knob.tier == Tier.CONSTRUCTOR or value_of(knob, base) < knob.declared]
+    untried.sort(key=lambda knob: knob.tier)
     for turn in range(len(_EDGES)):
         for place, knob in enumerate(order):
             yield {knob: _EDGES[(turn + place) % len(_EDGES)]}
+            if untried:
+                alone = untried.pop()
+                yield {alone: alone.declared + 1 + alone.declared % 2}
         if turn < len(order):
             yield {order[turn]: odd_neighbour(order[turn])}

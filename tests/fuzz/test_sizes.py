@@ -163,6 +163,18 @@ def test_stretch_sizes_reach_the_edges_at_about_the_same_cost(problem_of):
     assert all(problem.cost(case.sizes).flops <= 2 * problem.cost({}).flops for case in cases)
 
 
+def test_each_size_of_a_stand_in_goes_past_its_declared_value_alone(problem_of):
+    problem = problem_of(
+        "return [torch.randn(rows, wide)]",
+        sizes="rows = 4096; wide = 96; narrow = 48",
+        init="self.linear = nn.Linear(*args)",
+        forward="return self.linear(inputs[0])",
+        arguments="wide, narrow",
+    )
+    sizes = [problem.declared | case.sizes for case in problem.plan(100, 0, {"rows": 64, "wide": 32, "narrow": 16})]
+    assert {(97, 16), (32, 49)} <= {(each["wide"], each["narrow"]) for each in sizes}
+
+
 def test_stretch_sizes_never_make_an_empty_tensor(problem_of):
     problem = problem_of("return [torch.rand(n, n // 2)]", sizes="n = 64", forward="return inputs[0][1:]")
     for case in problem.plan(60, 0, {}):
