@@ -30,7 +30,7 @@ _TOP_CASES = 12
 _GPU_TOP_ELEMENTS = 400_000_000
 _BULK_OVERRUN = 3
 _FEWEST_CASES = 3
-_WITH_STRETCH_CASES = 18
+_WITH_STRETCH_CASES = 21
 
 
 @dataclass(frozen=True)
@@ -66,5 +66,7 @@ def affordable_cases(problem: Problem, sizes: Sizes, device: DeviceName, wanted:
     cases = problem.plan(min(wanted, max(count, _WITH_STRETCH_CASES)), seed, sizes)
     if len(cases) == count:
         return cases
-    stretch = [case for case in cases if case.kind == "stretch"][: count // 3]
+    stretch = [case for case in cases if case.kind == "stretch"]
+    stretch.sort(key=lambda case: not case.family.startswith("layout/"))  # far more kernels fail those than any other
+    del stretch[count // 3 :]
     return [case for case in cases if case.kind == "valid"][: count - len(stretch)] + stretch

@@ -105,3 +105,4 @@ def test_the_few_cases_of_a_costly_problem_still_hold_stretch_cases(tmp_path):
     cases = affordable_cases(Problem(reference), {}, "cpu", 100, 0)
     assert 3 <= len(cases) < 12 and cases[0].family == "declared/plain"
     assert sum(case.kind == "stretch" for case in cases) == len(cases) // 3
+    assert any(case.family.startswith("layout/") for case in cases)
