@@ -79,4 +79,5 @@ def test_tutorial(starter, monkeypatch):
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
     printed = follow("tutorial.md")
     assert BLOCK.findall((DOCS / "tutorial.md").read_text())[4][2] in printed and "kprobe exits with 1" in printed
-    assert "__expf" in Path("candidates/masked_softmax.py").read_text()
+    faster = Path("candidates/masked_softmax.py").read_text()
+    assert faster.count("#pragma unroll") == 3 and "0.0f : -INFINITY" in faster
