@@ -50,9 +50,10 @@ def test_plans_follow_the_seed_and_open_with_valid_cases(problem_of):
 
 
 def test_every_family_can_be_stored_moved_and_reseeded(problem_of):
-    problem, fresh = problem_of(**EVERYTHING), problem_of(**EVERYTHING)
+    with_images = EVERYTHING | {"inputs": EVERYTHING["inputs"].removesuffix("]") + ", torch.randn(rows, 3, 2, 2)]"}
+    problem, fresh = problem_of(**with_images), problem_of(**with_images)
     cases = {case.family: case for case in problem.plan(150, 0, {})}
-    assert set(cases) == set(FAMILIES) - {"layout/channels_last"}  # which needs images
+    assert set(cases) == set(FAMILIES)
     for case in cases.values():
         assert problem.describe(case)
         assert same(problem.realise(case), fresh.realise(msgspec.json.decode(msgspec.json.encode(case), type=Case)))
