@@ -93,10 +93,13 @@ def _divided(sizes: Sizes, knobs: list[Knob], factor: float) -> Sizes:
     return sizes
 
 
+def _next_odd(size: int) -> int:
+    return size + 1 + size % 2
+
+
 def _changes(knobs: list[Knob], base: Sizes, dice: Dice) -> Iterator[dict[Knob, int]]:
     def odd_neighbour(knob: Knob) -> int:
-        now = value_of(knob, base)
-        return now + 1 + now % 2
+        return _next_odd(value_of(knob, base))
 
     of_inputs = [knob for knob in knobs if knob.tier != Tier.CONSTRUCTOR]
     yield {knob: odd_neighbour(knob) for knob in of_inputs}
@@ -111,6 +114,6 @@ def _changes(knobs: list[Knob], base: Sizes, dice: Dice) -> Iterator[dict[Knob, 
             yield {knob: _EDGES[(turn + place) % len(_EDGES)]}
             if untried:
                 alone = untried.pop()
-                yield {alone: alone.declared + 1 + alone.declared % 2}
+                yield {alone: _next_odd(alone.declared)}
         if turn < len(order):
             yield {order[turn]: odd_neighbour(order[turn])}

@@ -123,11 +123,7 @@ class Trial:
         if opinion:
             opinion.add_to(record, self._job)
             if not (record.is_decided or self._job.replay_only):
-                self.subject.start_profiler()
-                if self._options.timing and not sizes:
-                    self.speed.start_baselines()
-                with self._room_for_the_top():
-                    self._measure(rival, sizes)
+                self._measure(rival, sizes)
 
     def _open(self) -> Sizes:
         """The plain case at the largest size that runs, and then the question of provenance."""
@@ -198,13 +194,17 @@ class Trial:
             make_long_run(self._examiner, self._record, sizes, calls, weighted, self._until + self._options.timeout)
 
     def _measure(self, rival: Program | None, sizes: Sizes) -> None:
+        self.subject.start_profiler()
         if self._options.timing and not sizes:
-            self.speed.measure(rival)
+            self.speed.start_baselines()
+            with self._room_for_the_top():
+                self.speed.measure(rival)
             return
         self._record.not_checked.append("speed")
-        self.subject.load(self._book.realise(self._book.plain(sizes)))
-        self.subject.call(Call())
-        check_streams(self.subject, self._record)
+        with self._room_for_the_top():
+            self.subject.load(self._book.realise(self._book.plain(sizes)))
+            self.subject.call(Call())
+            check_streams(self.subject, self._record)
 
     def _room_for_the_top(self) -> AbstractContextManager[object]:
         stack, lock = ExitStack(), self._court.lock
