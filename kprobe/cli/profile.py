@@ -57,7 +57,7 @@ def command(
                         result, profile=nsight.with_counters(result.profile, nsight.run_ncu(task, options))
                     )
                 if result.profile and nsys:
-                    nsight.run_nsys(task, options, out / "profile")
+                    nsight.run_nsys(task, options, out / "profile.nsys-rep")
             finally:
                 yield result  # a profiler's failure must not cost the result
 

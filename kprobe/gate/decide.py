@@ -8,6 +8,7 @@ from kprobe.model.comparison import Change, Comparison, Outcome
 from kprobe.model.result import Result
 from kprobe.model.verdict import VERDICTS, Verdict, is_accepted
 from kprobe.report.phrases import duration
+from kprobe.timing.statistics import LEAST_SLOWDOWN
 
 
 def changed(base: Result, head: Result, speed: Speed | None, *, strict: bool, renamed_from: str | None) -> Change:
@@ -89,6 +90,8 @@ def _notes(base: Result, head: Result, speed: Speed | None, renamed_from: str | 
         yield "The machine was the limit, so another try may tell."
     if speed and speed.answer == "cannot tell":
         yield "The measurements cannot tell whether it is over the limit."
+    if speed and speed.answer == "not slower" and speed.ratio.low > 1 and speed.new < speed.old + LEAST_SLOWDOWN:
+        yield f"A slow-down of under {LEAST_SLOWDOWN:g} µs never fails the gate."
     if speed and speed.answer != "not slower":
         yield from speed.spoilers
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from kprobe.model.timing import Activity, Roofline, Side
 
 _NEAR_THE_ROOF = 1.35
-_LAUNCH_BOUND_MICROSECONDS = 12.0
+_LAUNCH_MICROSECONDS = 3.0
+_SHORT_CALL_MICROSECONDS = 15.0  # up to here, a ratio to a tiny floor would promise what no kernel can give
 _LOW_OCCUPANCY = 0.15
 _DOMINANT = 0.5
 
@@ -22,14 +23,16 @@ def explain_limit(side: Side, activities: Sequence[Activity], roofline: Roofline
         return None  # it does less work than the reference does
     if time <= _NEAR_THE_ROOF * floor:
         return f"Limited by {resource}: it takes {time / floor:.2f} times the least that this GPU needs."
-    if time <= _LAUNCH_BOUND_MICROSECONDS:
-        return "Limited by the cost of launching: the problem is too small to fill this GPU."
     gap = f"It takes {time / floor:.1f} times as long as {resource} allows"
+    if time <= _LAUNCH_MICROSECONDS / _DOMINANT:
+        return "Limited by the cost of launching: the problem is too small to fill this GPU."
+    if time <= _SHORT_CALL_MICROSECONDS and floor < _LAUNCH_MICROSECONDS:
+        gap = f"It takes {time:.1f} µs, where a launch alone takes about {_LAUNCH_MICROSECONDS:g}"
     busy = sum(activity.duration for activity in activities)
     longest = max(activities, key=lambda activity: activity.duration, default=None)
     if longest is None:
         return f"{gap}."
-    if busy < _DOMINANT * time:
+    if busy < _DOMINANT * (time - _LAUNCH_MICROSECONDS):
         return f"{gap}: the GPU waits for the host, and works for only {busy / time:.0%} of the call."
     name = longest.name.removeprefix("void ").replace("(anonymous namespace)::", "").split("(")[0].split("<")[0]
     if longest.duration < _DOMINANT * busy:

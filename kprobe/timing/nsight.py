@@ -1,10 +1,14 @@
 """Run NVIDIA's profilers on one call, and fold ncu's main counters into a profile."""
 
 import csv
+import os
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -41,8 +45,14 @@ def run_ncu(task: Task, options: Options) -> list[Counters]:
 
 
 def run_nsys(task: Task, options: Options, report: Path) -> None:
-    arguments = ["profile", "--trace=cuda,nvtx", "--capture-range=cudaProfilerApi", "--force-overwrite=true"]
-    _wrap([require("nsys"), *arguments, f"--output={report}"], task, options)
+    # By default nsys ends the program with a signal when the capture stops, and waits for all that it ever started.
+    capture = ["--capture-range=cudaProfilerApi", "--capture-range-end=stop", "--wait=primary"]
+    traced = ["--trace=cuda,nvtx", "--sample=none", "--cpuctxsw=none"]
+    output = ["--force-overwrite=true", f"--output={str(report).replace('%', '%%')}"]
+    report.unlink(missing_ok=True)
+    printed = _wrap([require("nsys"), "profile", *capture, *traced, *output], task, options)
+    if not report.exists():
+        raise KprobeError(f"nsys wrote no {report.name}: {_cause(printed)}")
 
 
 def read_counters(output: str) -> Iterator[Counters]:
@@ -71,13 +81,24 @@ def with_counters(profile: Profile, counters: list[Counters]) -> Profile:
 def _wrap(profiler: list[str], task: Task, options: Options) -> str:
     call = [sys.executable, "-m", "kprobe.nursery.solo", task.candidate, task.reference]
     command, name = [*profiler, *call, msgspec.json.encode(options).decode()], Path(profiler[0]).name
-    try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=options.deadline, check=False
-        )
-    except subprocess.TimeoutExpired:
-        raise KprobeError(f"{name} did not finish in {options.deadline:g} s.") from None
-    if done.returncode:
-        lines = (done.stdout + done.stderr).strip().splitlines() or [f"status {done.returncode}"]
-        raise KprobeError(f"{name} failed: " + next((line for line in lines if "ERR_" in line), lines[-1]))
-    return done.stdout
+    # A file, since a profiler's helper process can outlive it, and would hold a pipe open.
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+        try:
+            status = process.wait(options.deadline)
+        except subprocess.TimeoutExpired:
+            raise KprobeError(f"{name} did not finish in {options.deadline:g} s.") from None
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        log.seek(0)
+        printed = log.read()
+    if status:
+        raise KprobeError(f"{name} failed with status {status}: {_cause(printed)}")
+    return printed
+
+
+def _cause(printed: str) -> str:
+    lines = [line.strip() for line in printed.strip().splitlines()] or ["it printed nothing"]
+    return next((line for line in lines if "ERR_" in line or "error" in line.lower()), lines[-1])

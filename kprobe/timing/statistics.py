@@ -11,7 +11,7 @@ from kprobe.model.timing import Estimate
 Slowdown = Literal["slower", "not slower", "cannot tell"]
 
 _ONE_TAIL_IN = 40  # a 95% interval leaves 1 in 40 on each side
-_LEAST_SLOWDOWN = 1.0  # µs; a smaller difference is within what a launch varies by
+LEAST_SLOWDOWN = 1.0  # µs; a smaller difference is within what a launch varies by
 _TICK = 1e-3  # µs; stands in for a time of zero, which has no logarithm
 _WINDOW = 5
 _SETTLED_WITHIN = 0.02
@@ -69,9 +69,9 @@ def is_stable(samples: Sequence[float]) -> bool:
 
 
 def _decide(factor: Estimate, difference: Estimate, limit: float) -> Slowdown:
-    if factor.low > 1 + limit and difference.low > _LEAST_SLOWDOWN:
+    if factor.low > 1 + limit and difference.low > LEAST_SLOWDOWN:
         return "slower"
-    if factor.high <= 1 + limit or difference.high <= _LEAST_SLOWDOWN:
+    if factor.high <= 1 + limit or difference.high <= LEAST_SLOWDOWN:
         return "not slower"
     return "cannot tell"
 

@@ -1,5 +1,6 @@
 """Read the Chrome trace of one call: what ran on the device, under which range, and on whose behalf."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -18,6 +19,8 @@ _LIBRARY = re.compile(
 )
 _NAME_LIMIT = 300
 _LAUNCH_MICROSECONDS = 500
+_WARP = 32
+_RESERVED_SHARED_BYTES = 1024  # the driver takes them for each block
 
 
 class _Arguments(Struct):
@@ -45,8 +48,27 @@ class _Event(Struct):
         return self.ts <= other.ts <= self.end
 
 
+class _Gpu(Struct):
+    processors: int = field(default=0, name="numSms")
+    threads: int = field(default=0, name="maxThreadsPerMultiprocessor")
+    registers: int = field(default=0, name="regsPerMultiprocessor")
+    shared_bytes: int = field(default=0, name="sharedMemPerMultiprocessor")
+
+    def occupancy(self, launch: _Arguments) -> float | None:
+        """In percent. torch's own estimate is 0 for every kernel that opts in to over 48 KB of shared memory."""
+        if not (launch.grid and launch.block and launch.registers and self.processors and self.threads):
+            return None
+        threads = _WARP * max(1, math.ceil(math.prod(launch.block) / _WARP))
+        room = min(self.threads // threads, self.registers // (launch.registers * threads))
+        if launch.shared_bytes:
+            room = min(room, self.shared_bytes // (launch.shared_bytes + _RESERVED_SHARED_BYTES))
+        resident = min(room, math.prod(launch.grid) / self.processors)
+        return round(100 * resident * threads / self.threads, 1) if room else None
+
+
 class _Document(Struct):
     events: list[_Event] = field(name="traceEvents")
+    gpus: list[_Gpu] = field(default_factory=list, name="deviceProperties")
 
 
 @dataclass(frozen=True)
@@ -66,9 +88,13 @@ class CallTrace:
 def read_trace(text: str, side: SideName) -> CallTrace | None:
     """None unless both of kprobe's own marker kernels were recorded: an empty trace proves nothing."""
     try:
-        events = msgspec.json.decode(text, type=_Document, strict=False).events
+        document = msgspec.json.decode(text, type=_Document, strict=False)
     except msgspec.DecodeError:
         return None
+    events, gpu = document.events, next(iter(document.gpus), _Gpu())
+    for event in events:
+        if event.args.occupancy == 0:
+            event.args.occupancy = gpu.occupancy(event.args)
     host = [event for event in events if event.cat in ("cuda_runtime", "cuda_driver")]
     issued = {event.args.correlation: event for event in host}
     ranges = [event for event in events if event.cat == "user_annotation" and event.name.startswith(RANGE_PREFIX)]

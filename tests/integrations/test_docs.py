@@ -79,5 +79,6 @@ def test_tutorial(starter, monkeypatch):
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
     printed = follow("tutorial.md")
     assert BLOCK.findall((DOCS / "tutorial.md").read_text())[4][2] in printed and "kprobe exits with 1" in printed
+    assert "From pass to wrong" in printed and "the gate exits with 1" in printed and "Gate passed" in printed
     faster = Path("candidates/masked_softmax.py").read_text()
-    assert faster.count("#pragma unroll") == 3 and "0.0f : -INFINITY" in faster
+    assert faster.count("__shfl_xor_sync") == 2 and "LANES = 32" in faster

@@ -23,7 +23,7 @@ def launch(name, queued, start, end, stream=MAIN, **details):
     ]
 
 
-def trace(*events, closing=1100):
+def trace(*events, closing=1100, **document):
     """The host queues the call from 20 to 80, while the device is held up until 1000."""
     frame = [
         span("user_annotation", "kprobe:(probe)", 0, 10),
@@ -33,7 +33,7 @@ def trace(*events, closing=1100):
         span("user_annotation", "kprobe:(probe)", 90, 99),
         *launch("mark", 91, closing, closing + 1),
     ]
-    return read_trace(json.dumps({"traceEvents": frame + list(events)}), "candidate")
+    return read_trace(json.dumps({"traceEvents": frame + list(events), **document}), "candidate")
 
 
 def test_each_kernel_goes_under_its_innermost_range_and_to_its_owner():
@@ -85,9 +85,19 @@ def test_a_launch_that_comes_after_the_hold_asks_for_a_longer_one():
     assert read.hold_was_short and not read.unjoined
 
 
-def limit(time, activities):
+@pytest.mark.parametrize(("blocks", "expected"), [(128, 0.121), (6400, 0.25)])
+def test_occupancy_is_worked_out_where_torch_gives_up_on_large_shared_memory(blocks, expected):
+    details = {"registers per thread": 64, "shared memory": 81408, "est. achieved occupancy %": 0}
+    kernel = launch("k", 30, 1010, 1020, grid=[blocks, 1, 1], block=[256, 1, 1], **details)
+    gpu = {"numSms": 132, "maxThreadsPerMultiprocessor": 2048}
+    gpu |= {"regsPerMultiprocessor": 65536, "sharedMemPerMultiprocessor": 233472}
+    assert trace(*kernel, deviceProperties=[gpu]).ranges[0].activities[0].occupancy == pytest.approx(expected)
+    assert trace(*kernel).ranges[0].activities[0].occupancy is None
+
+
+def limit(time, activities, size=300_000_000):
     side = Side((time,), Estimate(time, time, time), Estimate(time, time, time))
-    return explain_limit(side, activities, Roofline(300_000_000, 1000, 3e12, 5e13))
+    return explain_limit(side, activities, Roofline(size, 1000, 3e12, 5e13))
 
 
 def test_the_sentence_follows_the_figures():
@@ -98,3 +108,12 @@ def test_the_sentence_follows_the_figures():
     assert "waits for the host" in limit(5000, [idle])
     assert limit(10, [idle]) is None
     assert custom_share([idle, Activity("copy", "copy", 990, 10)]) == 0.99
+
+
+def test_the_launch_is_the_limit_only_where_it_takes_most_of_the_time():
+    def sentence(time, size):
+        return limit(time, [Activity("kernel", "k", 0, time - 4, custom=True)], size)
+
+    assert sentence(5, 3000).startswith("Limited by the cost of launching")
+    assert sentence(7, 3000).startswith("It takes 7.0 µs, where a launch alone takes about 3, and `k`")
+    assert sentence(12, 12_000_000).startswith("It takes 3.0 times as long as memory bandwidth allows, and `k`")
