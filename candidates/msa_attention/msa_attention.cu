@@ -38,6 +38,13 @@ __device__ void await_last_kernel() {
 #endif
 }
 
+// Only `attend` does so. Blocks that start beside the first kernel's would crowd onto the few processors with room.
+__device__ void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
 __device__ float4& four(float* first) { return *reinterpret_cast<float4*>(first); }
 
 // row[k] to row[k + 3], and `outside` from row[size] on. Where rows are aligned, that is one load.
@@ -121,7 +128,7 @@ project(const float* in, float* out, const Layers layers, const Norm norm, int64
         for (int i = 0; i < EACH; ++i) four(&inputs[line + i * DOWN][lane]) = input[i];
         for (int j = 0; j < TILE / DOWN; ++j) four(&weights[line + j * DOWN][lane]) = column[j];
         __syncthreads();
-#pragma unroll 2
+#pragma unroll
         for (int k = 0; k < TILE; k += 4) {
             for (int i = 0; i < EACH; ++i) {
                 const float4 a = four(&inputs[y + i * DOWN][k]);
@@ -167,6 +174,7 @@ attend(const float* projected, const bool* mask, float* out, int64_t size, int s
     const int first_query = blockIdx.y * QUERIES;
     constexpr int SPAN = 32 / PARTS;  // queries to a warp
     const int own = threadIdx.x / 32 * SPAN + threadIdx.x % SPAN, part = threadIdx.x % 32 / SPAN;
+    let_next_kernel_start();
 
     // The peak starts finite, so that a hidden key's share is exp(-inf) and never NaN.
     float peak = -FLT_MAX, total = 0.0f, gathered[WIDTH] = {};
