@@ -8,7 +8,6 @@ Each FOLDER holds a candidate.py and a reference.py. They run unconfined, so rea
 """
 
 import collections
-import ctypes
 import multiprocessing
 import os
 import runpy
@@ -25,10 +24,9 @@ import click
 import torch
 from torch.utils import cpp_extension
 from torch.utils._pytree import tree_leaves, tree_map_only
+from unconfined import use_kprobe
 
 from kprobe.build import Builder
-from kprobe.model.extension import Built
-from kprobe.worker import extensions
 
 KERNEL = (Path(__file__).parent / "build_kernel.cu").read_text()
 FOLDERS = click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
@@ -39,14 +37,6 @@ def stock_builds() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TORCH_EXTENSIONS_DIR"] = folder
         yield
-
-
-def use_kprobe(builder: Builder) -> list[Built]:
-    """Returns the list of what gets loaded."""
-    loaded: list[Built] = []
-    ctypes.CDLL(str(builder.runtime_library()), ctypes.RTLD_GLOBAL)
-    extensions.intercept(builder.build, loaded.append)
-    return loaded
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:

@@ -6,7 +6,6 @@ python benchmarks/timing.py gate         false alarms, and planted slow-downs ca
 """
 
 import collections
-import ctypes
 import functools
 import random
 import runpy
@@ -22,6 +21,7 @@ from pathlib import Path
 import click
 import torch
 from copies import ROOT, with_constants
+from unconfined import use_kprobe
 
 from kprobe.batch import Session
 from kprobe.batch.nursery import Nursery
@@ -34,10 +34,9 @@ from kprobe.judge.subject import Program, Subject
 from kprobe.model.options import Options, Task
 from kprobe.model.result import Result
 from kprobe.timing import nsight
-from kprobe.timing.nvml import visible_gpus
+from kprobe.timing.nvml import read_conditions, visible_gpus
 from kprobe.timing.statistics import ratio, slowdown
 from kprobe.wire.jobs import Appointment
-from kprobe.worker import extensions
 
 TIMED = ROOT / "benchmarks" / "timed"
 # Steps and elements: bound by arithmetic, and then by memory.
@@ -53,9 +52,7 @@ def timed_task(folder: Path, steps: int, size: int = 1 << 20, pinned: int = 0) -
 
 
 def calls_in_this_process(tasks: list[Task]) -> Iterator[Callable[[], object]]:
-    builder = Builder("cuda")
-    ctypes.CDLL(str(builder.runtime_library()), ctypes.RTLD_GLOBAL)
-    extensions.intercept(builder.build, lambda _: None)
+    use_kprobe(Builder("cuda"))
     for task in tasks:
         model = runpy.run_path(task.candidate)["ModelNew"]()
         with torch.device("cuda"):
@@ -66,7 +63,13 @@ def calls_in_this_process(tasks: list[Task]) -> Iterator[Callable[[], object]]:
 def do_bench_times(tasks: list[Task]) -> list[float]:
     from triton.testing import do_bench
 
-    return [1e3 * do_bench(call, return_mode="median") for call in calls_in_this_process(tasks)]
+    gpu, times = visible_gpus()[0], []
+    for call in calls_in_this_process(tasks):
+        times.append(1e3 * do_bench(call, return_mode="median"))
+        # do_bench never pauses between calls, so it meets a power limit that kprobe's calls stay under.
+        if (after := read_conditions(gpu, cold_cache=True, tf32=False)).spoilers:
+            print(f"do_bench's {times[-1]:.1f} µs, at {after.sm_clock_mhz} MHz:", *after.spoilers)
+    return times
 
 
 def ncu_times(folder: str, cache_control: str) -> list[float]:
@@ -115,7 +118,7 @@ def print_agreement(results: list[Result], *timers: list[float]) -> None:
         ranges = (each for each in result.profile.ranges if each.side == "candidate")
         traced = sum(each.duration for span in ranges for each in span.activities if each.kind == "kernel")
         others = (f"{other:.1f} ({own / other - 1:+.1%})" for other in times)
-        print(kernel, f"{own:.1f}", *others, f"{traced:.1f}", sep=" | ")
+        print(kernel, f"{own:.1f}", *others, f"{traced:.1f}", *result.timing.conditions.spoilers, sep=" | ")
 
 
 @main.command()

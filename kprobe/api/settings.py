@@ -7,13 +7,13 @@ from typing import Literal, TypedDict
 import msgspec
 
 from kprobe.model.errors import KprobeError
-from kprobe.model.options import Mode, Options, Policy, Precision
+from kprobe.model.options import MOST_CASES, MOST_JOBS, MOST_SECONDS, Mode, Options, Policy, Precision
 
 _RANGES = {
-    "fuzz": (0, 1e6),
-    "jobs": (1, 1024),
-    "timeout": (1e-3, 1e6),
-    "deadline": (1e-3, 1e6),
+    "fuzz": (0, MOST_CASES),
+    "jobs": (1, MOST_JOBS),
+    "timeout": (1e-3, MOST_SECONDS),
+    "deadline": (1e-3, MOST_SECONDS),
     "atol": (0, 1e300),
     "rtol": (0, 1e300),
 }

@@ -14,7 +14,7 @@ from kprobe.batch.screening import text_hash
 from kprobe.model import runtime_rules as rules
 from kprobe.model.discovery import find_reference
 from kprobe.model.errors import KprobeError
-from kprobe.model.finding import Finding
+from kprobe.model.finding import Finding, moved
 from kprobe.model.options import Task
 from kprobe.model.result import Result
 from kprobe.model.store import write_whole, writing
@@ -47,12 +47,7 @@ class Origin(NamedTuple):
     def _moved(self, finding: Finding, file: str) -> Finding:
         notes = tuple(self._reworded(note, file) for note in finding.notes)
         finding = replace(finding, message=self._reworded(finding.message, file), notes=notes)
-        if finding.path != file:
-            return finding
-        line, column = self.position(finding.line, finding.column)
-        last = self.position(finding.line, finding.end_column - 1) if finding.end_column else None
-        end = last[1] + 1 if last and last[0] == line and last[1] >= column else None
-        return replace(finding, path=self.name, line=line, column=column, end_column=end)
+        return moved(finding, self.name, self.position) if finding.path == file else finding
 
     def _reworded(self, text: str, file: str) -> str:
         def place(match: re.Match[str]) -> str:

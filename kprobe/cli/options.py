@@ -13,7 +13,7 @@ import click
 
 from kprobe.model.config import load_config
 from kprobe.model.errors import KprobeError
-from kprobe.model.options import Mode, Options, Policy, Precision
+from kprobe.model.options import MOST_CASES, MOST_JOBS, MOST_SECONDS, Mode, Options, Policy, Precision
 
 _DEFAULTS = Options()
 _PATH = click.Path(path_type=Path)
@@ -27,12 +27,12 @@ class _Finite(click.FloatRange):
         return number
 
 
-_SECONDS = _Finite(0, 1e6, min_open=True)
+_SECONDS = _Finite(0, MOST_SECONDS, min_open=True)
 _option = functools.partial(click.option, show_default=True)
 _OPTIONS = (
     _option("--reference", type=_PATH, metavar="FILE", help="The reference for every candidate."),
     _option("--references", type=_PATH, metavar="DIR", help="Where references are looked up by name."),
-    _option("--fuzz", type=click.IntRange(0, 1_000_000), default=_DEFAULTS.fuzz, metavar="N", help="Cases to try."),
+    _option("--fuzz", type=click.IntRange(0, MOST_CASES), default=_DEFAULTS.fuzz, metavar="N", help="Cases to try."),
     _option("--seed", type=int, default=_DEFAULTS.seed, metavar="N", help="The same seed gives the same cases."),
     _option(
         "--device",
@@ -44,7 +44,7 @@ _OPTIONS = (
     _option("--deadline", type=_SECONDS, default=_DEFAULTS.deadline, metavar="SECONDS", help="For one candidate."),
     _option("--strict", is_flag=True, help="Count `fragile` as a failure."),
     _option("--no-lint", "lint", flag_value=False, default=True, show_default=False, help="Skip the static checker."),
-    _option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Candidates at a time. One for each core."),
+    _option("--jobs", type=click.IntRange(1, MOST_JOBS), metavar="N", help="Candidates at a time. One for each core."),
     _option("--out", type=_PATH, default="reports", metavar="DIR", help="For results, cases and the report."),
     _option("--backward", is_flag=True, help="Compare the gradients too."),
     _option("--atol", type=_Finite(0), metavar="X", help="A fixed absolute tolerance, in place of the derived one."),

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from kprobe.lint.checker import check
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Rule
 from kprobe.model.errors import KprobeError
-from kprobe.model.finding import Finding
+from kprobe.model.finding import Finding, moved
 from kprobe.source.extract import SUFFIXES, Extracted, Fields, extract, extract_text
 from kprobe.source.file import File
 from kprobe.source.text import decode
@@ -48,11 +46,7 @@ def _check(path: str, found: Extracted, reference: str | None, rules: Sequence[R
     cuda_lines = _cuda_lines(program) if obstacle else None
     for finding, _, _ in check(program, rules):
         if finding.path == program.file.path and (cuda_lines is None or finding.line in cuda_lines):
-            line, column = found.position(finding.line, finding.column)
-            end = found.position(finding.line, finding.end_column - 1) if finding.end_column else None
-            yield replace(
-                finding, path=path, line=line, column=column, end_column=end[1] + 1 if end and end[0] == line else None
-            )
+            yield moved(finding, path, found.position)
 
 
 def _cuda_lines(program: Program) -> set[int]:

@@ -10,6 +10,10 @@ Precision = Literal["float32", "float16", "bfloat16"]
 Policy = Literal["any", "no-libraries", "all"]
 """How much a candidate must do itself: any operator; that, and not through a vendor library alone; every operator."""
 
+MOST_CASES = 1_000_000
+MOST_JOBS = 1024
+MOST_SECONDS = 1e6
+
 
 class Options(Struct, frozen=True, kw_only=True):
     fuzz: int = 100

@@ -93,6 +93,12 @@ def test_speed(compare, time, eager, arguments, outcome):
     assert outcomes(compare(make_run(passing("a.py")), head, *arguments)) == {"a.py": outcome}
 
 
+def test_a_slow_down_of_under_a_microsecond_passes_and_says_why(compare):
+    base, head = (make_run(passing("a.py", timing=make_timing(1, candidate=time, eager=50))) for time in (4, 4.6))
+    (change,) = compare(base, head)["changes"]
+    assert change["outcome"] == "ok" and "under 1 µs never fails" in change["notes"][0]
+
+
 @pytest.mark.parametrize(
     ("base", "said"),
     [
