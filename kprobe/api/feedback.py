@@ -30,6 +30,7 @@ def _lines(result: Result) -> Iterator[str]:
         yield from _describe(finding, result)
     if result.failure:
         yield f"Smallest failing case: {result.failure.description}"
+        yield from (f"  {line}" for line in result.failure.inputs[:_MOST_REMARKS])
     if timing := phrases.gpu_timing(result):
         yield f"Time: {phrases.speed(timing)}"
     profile = phrases.gpu_profile(result)

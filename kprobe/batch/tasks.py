@@ -10,12 +10,15 @@ from kprobe.model.discovery import DEFAULT_CANDIDATES, find_files, find_referenc
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Task
 
+_NATIVE_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".h", ".hpp")
 _PLAINLY_A_CANDIDATE = re.compile(rb"^class ModelNew\b", re.MULTILINE)
 KERNELBENCH_SAMPLE = re.compile(r"level_(\d+)_problem_(\d+)_sample_(\d+)_kernel\.py")
 
 
 def collect(paths: Sequence[Path], reference: Path | None, references: Path | None) -> list[Task]:
     """In a folder, helper modules are passed over. A candidate without a reference gets an empty one."""
+    if native := next((path for path in paths if path.suffix in _NATIVE_SUFFIXES and path.is_file()), None):
+        raise KprobeError(f"{native} cannot run alone: name the Python file that loads it and defines `ModelNew`.")
     named = {path.resolve() for path in paths if not path.is_dir()}
     skipped = reference.resolve() if reference else None
     tasks = [

@@ -14,6 +14,7 @@ from kprobe.model.case_store import load_case
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options, Task
 from kprobe.report.formats import render_run
+from kprobe.report.printable import one_line
 from kprobe.report.terminal import render_result, wants_color, write
 
 
@@ -23,7 +24,7 @@ from kprobe.report.terminal import render_result, wants_color, write
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
 @output_format_option
 def command(case: Path, candidate: str | None, device: Literal["auto", "cpu", "cuda"], output_format: str) -> None:
-    """Run a stored failing case again.
+    """Run a stored failing case again, and show its inputs.
 
     Exits with 1 while the case still fails.
 
@@ -40,14 +41,13 @@ def command(case: Path, candidate: str | None, device: Literal["auto", "cpu", "c
     for path in (task.candidate, task.reference):
         if not Path(path).is_file():
             raise KprobeError(f"{path}, which this case needs, does not exist.")
-    options = Options(
-        device=device, strict=True, jobs=1, backward=stored.backward, mode=stored.mode, precision=stored.precision
-    )
+    options = Options(device=device, strict=True, jobs=1, **stored.settings())
     with Session(options) as session:
         run = new_run(session)
         result = session.judge_one(task, only=stored.case)
     if output_format == "text":
         write(sys.stdout, render_result(result, strict=True, color=wants_color(sys.stdout)))
+        write(sys.stdout, "".join(f"{one_line(line)}\n" for line in (result.failure.inputs if result.failure else ())))
     else:
         click.echo(render_run(replace(run, results=(result,)), output_format), nl=False)
     sys.exit(result.verdict != "pass")

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from kprobe.judge.companions import find_companions
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Task
+from kprobe.model.project import project_root
 from kprobe.model.result import Result
 from kprobe.model.store import encode, write_whole
 from kprobe.source.text import read_text
@@ -45,7 +46,8 @@ def pack(files: Iterable[Path], named: Iterable[str] = ()) -> Parcel:
     for file in (*files, *map(Path, links.values())):
         with suppress(OSError):
             contents[str(file)] = file.read_bytes()
-    return Parcel(contents, links)
+    roots = filter(None, (project_root(Path(target)) for target in links.values()))
+    return Parcel(contents | {str(root / ".git"): b"" for root in roots}, links)  # so that a node finds the same root
 
 
 class Mirror:

@@ -1,9 +1,17 @@
 """Say what a case is, for people."""
 
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+
 from kprobe.fuzz.families import FAMILIES
 from kprobe.fuzz.hooks import maker_of
 from kprobe.fuzz.weights import STYLES
 from kprobe.model.case import Case
+
+_VALUES_SHOWN = 48
+_LINE_CHARACTERS = 600
 
 
 def describe(case: Case) -> str:
@@ -20,3 +28,34 @@ def describe(case: Case) -> str:
     if "weights" in choices:
         parts.append(STYLES[str(choices["weights"])])
     return ", ".join(filter(None, parts))
+
+
+def describe_input(label: str, value: Any) -> Iterator[str]:
+    if isinstance(value, torch.Tensor):
+        yield f"{label}: {_tensor(value)}"[:_LINE_CHARACTERS]
+    elif isinstance(value, Mapping | list | tuple):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from describe_input(f"{label}[{key!r}]", item)
+    else:
+        yield f"{label}: {value!r}"[:_LINE_CHARACTERS]
+
+
+def _tensor(tensor: torch.Tensor) -> str:
+    text = f"{str(tensor.dtype).removeprefix('torch.')} {list(tensor.shape)}"
+    if tensor.layout != torch.strided or tensor.is_complex():
+        return text
+    if not tensor.is_contiguous() or tensor.storage_offset():
+        text += f" with strides {list(tensor.stride())} and offset {tensor.storage_offset()}"
+    if 0 < tensor.numel() <= _VALUES_SHOWN:
+        return f"{text} = {_values(tensor.tolist())}"
+    if not tensor.numel() or (tensor.is_floating_point() and tensor.element_size() == 1):
+        return text
+    if tensor.dtype == torch.bool:
+        return f"{text}, of which {int(tensor.count_nonzero()):,} are true"
+    return f"{text}, from {_values(tensor.min().item())} to {_values(tensor.max().item())}"
+
+
+def _values(values: Any) -> str:
+    if isinstance(values, list):
+        return f"[{', '.join(map(_values, values))}]"
+    return f"{values:.5g}" if isinstance(values, float) else str(values)

@@ -12,7 +12,7 @@ CONSTRUCTION_SEED = 42
 
 
 class BrokenReferenceError(Exception):
-    """The reference does not load, or cannot make its own declared case."""
+    """The reference does not load, or cannot make its own declared case. The message goes on from its name."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)

@@ -34,7 +34,7 @@ class Problem:
         try:
             self.source = read_text(path)
         except UnreadableError as error:
-            raise BrokenReferenceError(f"The reference is unreadable: {error}") from error
+            raise BrokenReferenceError(f"is unreadable: {error}") from error
         dtype = getattr(torch, precision) if precision else None
         self._reference = Reference(path, self.source)
         self._estimator = Estimator(self._reference, dtype)

@@ -29,6 +29,12 @@ def key_of(sizes: Sizes) -> SizesKey:
     return tuple(sorted(sizes.items()))
 
 
+def line_in(filename: str, error: BaseException | None) -> int | None:
+    """The last line of that file on the way to the error."""
+    frames = traceback.extract_tb(error.__traceback__ if error else None)
+    return next((frame.lineno for frame in reversed(frames) if frame.filename == filename), None)
+
+
 class Reference:
     def __init__(self, path: Path, source: str) -> None:
         self.filename = str(path)
@@ -43,7 +49,7 @@ class Reference:
         except (Exception, SystemExit) as error:
             raise self.broken("does not load", error) from error
         if missing := [name for name in _REQUIRED if not callable(namespace.get(name))]:
-            raise BrokenReferenceError(f"The reference {path} does not define {' or '.join(missing)}.")
+            raise BrokenReferenceError(f"does not define {' or '.join(missing)}")
         self._read_by_constructors = globals_read(source, in_forward=False)
         self._read_by_model = globals_read(source, in_forward=True)
 
@@ -95,9 +101,8 @@ class Reference:
         return bool(now != before)
 
     def broken(self, problem: str, error: BaseException) -> BrokenReferenceError:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.filename]
-        line = lines[-1] if lines else error.lineno if isinstance(error, SyntaxError) else None
-        return BrokenReferenceError(f"The reference {self.filename} {problem}: {summary(error)}", line)
+        line = line_in(self.filename, error) or (error.lineno if isinstance(error, SyntaxError) else None)
+        return BrokenReferenceError(f"{problem}: {summary(error)}", line)
 
     def _compile(self) -> CodeType:
         tree = ast.parse(self.source, self.filename)

@@ -6,6 +6,7 @@ from typing import get_args
 from kprobe.gate.speed import Speed
 from kprobe.model.comparison import Change, Comparison, Outcome
 from kprobe.model.result import Result
+from kprobe.model.runtime_rules import REFERENCE_FAILED
 from kprobe.model.verdict import VERDICTS, Verdict, is_accepted
 from kprobe.report.phrases import duration
 from kprobe.timing.statistics import LEAST_SLOWDOWN
@@ -64,7 +65,13 @@ def _by_verdict(base: Result, head: Result, strict: bool) -> tuple[Outcome, str]
         return "better" if fall < 0 else "ok", story
     # One memory bug can show as wrong in one run and as a crash in the next.
     flickers = not is_accepted(base.verdict) and base.verdict != "inconclusive" and _is_same_code(base, head)
+    if _has_no_reference(head) and not _has_no_reference(base):
+        return "worse", story
     return "worse" if fall > 0 and not flickers else "known failure", story
+
+
+def _has_no_reference(result: Result) -> bool:
+    return any(finding.rule == REFERENCE_FAILED.code for finding in result.findings)
 
 
 def _because(story: str, result: Result) -> str:
@@ -84,6 +91,8 @@ def _notes(base: Result, head: Result, speed: Speed | None, renamed_from: str | 
         yield f"Renamed from {renamed_from}."
     if reference_changed(base, head):
         yield "The reference changed: each side was judged against its own, and their times were not compared."
+    if not is_accepted(base.verdict) and base.verdict != head.verdict and base.summary:
+        yield f"The base is {base.verdict}: {base.summary.rstrip('.')}."
     if base.verdict == "pass" and head.verdict == "fragile":
         yield "Only --strict makes a fragile verdict fail."
     if head.retryable:

@@ -30,8 +30,15 @@ class Repository:
                 f"the base `{ref}` is not in this shallow clone: fetch it with `git fetch --unshallow`, "
                 "or with `fetch-depth: 0` in actions/checkout."
             )
-        hint = f": try `origin/{ref}`" if self._find(f"origin/{ref}") else ""
-        raise KprobeError(f"the base `{ref}` is not a commit of the repository at {self.root}{hint}.")
+        raise KprobeError(f"the base `{ref}` is not a commit of the repository at {self.root}: {self._advice(ref)}.")
+
+    def _advice(self, ref: str) -> str:
+        if not self._find("HEAD"):
+            return "it has none yet, so commit a first version"
+        if self._find(f"origin/{ref}"):
+            return f"try `origin/{ref}`"
+        branches = self._git("branch", "--format=%(refname:short)", "--sort=-committerdate").splitlines()[:3]
+        return "try " + " or ".join(f"`{name}`" for name in (*branches, "HEAD") if not name.startswith("("))
 
     def export(self, commit: str, target: Path) -> None:
         """Write a commit's files, and its submodules'. `git archive` would leave out the `export-ignore` ones."""

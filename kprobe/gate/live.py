@@ -16,6 +16,7 @@ from kprobe.gate.pairing import Pair, Trees, pair_up
 from kprobe.gate.speed import against_rival
 from kprobe.model.comparison import Change, Comparison
 from kprobe.model.options import Options, Task
+from kprobe.model.project import COPY_MARKER
 from kprobe.model.result import Result
 from kprobe.model.verdict import is_accepted
 
@@ -38,6 +39,7 @@ class Gate:
         self._scratch = scratch
         trees = Trees(repository.root, scratch / "base")
         repository.export(commit, trees.base)
+        (trees.base / COPY_MARKER).touch()
         self.pairs, self._removed = pair_up(trees, paths, reference, references)
         self._builds = Builds(repository, trees)
         self._before: dict[str, Result] = {}

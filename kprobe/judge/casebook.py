@@ -1,5 +1,6 @@
 """A problem's cases with the reference's answers, computed once for all its candidates."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import torch
 
 from kprobe.fuzz.instance import Instance, InvalidCaseError
 from kprobe.fuzz.problem import Problem
+from kprobe.fuzz.reference import line_in
 from kprobe.judge import oracle
 from kprobe.judge.evidence import DecisiveError, Evidence
 from kprobe.judge.gpu_lock import GpuLock
@@ -63,13 +65,13 @@ class Casebook:
             try:
                 self._declared_is_finite = self.solve(self.plain(sizes)).expectation.finite
             except InvalidCaseError as error:
-                raise DecisiveError(_reference_failure(error)) from error
+                raise DecisiveError(_reference_failure(error, self.path)) from error
 
     def why_unanswered(self, case: Case) -> Evidence:
         try:
             self.solve(case)
         except InvalidCaseError as error:
-            return _reference_failure(error)
+            return _reference_failure(error, self.path)
         return Evidence(rules.MACHINE_FAULT, "the reference fails only at times")
 
     def plain(self, sizes: Sizes) -> Case:
@@ -154,10 +156,11 @@ class Casebook:
         return self._operators
 
 
-def _reference_failure(error: InvalidCaseError) -> Evidence:
+def _reference_failure(error: InvalidCaseError, path: Path) -> Evidence:
     if isinstance(error.__cause__, torch.cuda.OutOfMemoryError):
         return Evidence(rules.MACHINE_FAULT, "the GPU's memory ran out while the reference was running")
-    return Evidence(rules.REFERENCE_FAILED, str(error))
+    line = line_in(str(path), error.__cause__)
+    return Evidence(rules.REFERENCE_FAILED, str(error), notes=(f"at {os.path.relpath(path)}:{line}",) if line else ())
 
 
 def _bytes_of(solved: Solved) -> int:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from kprobe.model.project import project_root, working_folder
 from kprobe.source.text import UnreadableError, read_text
 
 _NATIVE_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".inc", ".inl", ".ptx", ".so")
@@ -23,14 +24,15 @@ _LISTING_SECONDS = 2
 
 
 def find_companions(path: Path, text: str) -> list[Path]:
-    """Modules that it imports from its folder; native sources there, and those that it names in the working folder."""
+    """Modules that it imports from its folder; native sources there, and those that it names in its project."""
     modules = _imported(path.parent, text)
     texts = [text, *map(_text_of, modules)]
     if not any(map(_READS_FILES.search, texts)):
         return modules
     moment = int(time.monotonic() // _LISTING_SECONDS)
     found = dict.fromkeys(_native_files(path.parent, moment)[:_MOST_FILES])
-    others = _native_files(Path.cwd(), moment)
+    roots = filter(None, (working_folder(path), project_root(path)))
+    others = list(dict.fromkeys(file for root in roots for file in _native_files(root, moment)))
     texts += [_text_of(file) for file in found if file.suffix != ".so"]
     while texts and len(found) < _MOST_FILES:
         words = set(_WORD.findall(texts.pop()))

@@ -42,6 +42,13 @@ class Examiner:
         self.harmless_launch: Fault | None = None
         """An invalid launch that had nothing to do."""
         self._answers: set[bytes] = set()
+        self._updated: set[int] = set()
+        self._expected_updates: set[int] = set()
+
+    @property
+    def never_updated(self) -> list[int]:
+        """Inputs that the reference updates in place. It may only be using them as scratch space."""
+        return sorted(self._expected_updates - self._updated)
 
     def attempt(self, case: Case, most_steps: int = 0) -> Outcome:
         try:
@@ -65,6 +72,7 @@ class Examiner:
         """What is wrong with a call, whatever its result."""
         self.kernels.update(dict.fromkeys(called.kernels))
         self.uses_tf32 |= called.tf32
+        self._updated.update(called.changed_inputs)
         if called.tampered:
             return tampering(called.tampered)
         if called.lazy:
@@ -77,8 +85,8 @@ class Examiner:
             return self.subject.explain(called.raised, rules.RAISED, "the call")
         if called.tf32 and not self.options.allow_tf32:
             return Evidence(rules.MISMATCH, "it multiplies matrices in TF32, which --no-tf32 forbids")
-        if solved and (changed := sorted(set(called.changed_inputs) - solved.expectation.changed_inputs)):
-            return Evidence(rules.CHANGED_INPUT, f"it changes input {changed[0] + 1}, which the reference leaves alone")
+        if solved and (changed := sorted(set(called.changed_inputs) - solved.expectation.changed_inputs.keys())):
+            return Evidence(rules.CHANGED_INPUT, f"it changes input {changed[0]}, which the reference leaves alone")
         return None
 
     def mismatch(self, called: Called, solved: Solved, poison: int | None = None) -> Evidence | None:
@@ -87,6 +95,7 @@ class Examiner:
             if isinstance(actual, Evidence):
                 return actual
             mismatch = oracle.compare(solved.expectation, actual, self._tolerance(poison))
+            mismatch = mismatch or self._wrong_update(solved, self._tolerance(poison))
             fingerprint = _fingerprint(actual)
         if mismatch is None:
             self._answers.add(fingerprint)
@@ -102,17 +111,26 @@ class Examiner:
     def is_right(self, solved: Solved) -> bool:
         with self.book.working(solved.instance.case.sizes):
             actual = self._fetch(solved)
-            return not isinstance(actual, Evidence) and self.accepts(solved, actual)
+            if isinstance(actual, Evidence) or not self.accepts(solved, actual):
+                return False
+            return self._wrong_update(solved, replace(self._tolerance(None), impatient=True)) is None
 
     def accepts(self, solved: Solved, answer: Any) -> bool:
         with self.book.working(solved.instance.case.sizes):
             return oracle.compare(solved.expectation, answer, replace(self._tolerance(None), impatient=True)) is None
 
-    def _fetch(self, solved: Solved) -> Any:
+    def _wrong_update(self, solved: Solved, tolerance: oracle.Tolerance) -> oracle.Mismatch | None:
+        """An update in place must be right once the candidate makes it at all, or where it is the only result."""
+        expectation = solved.expectation
+        self._expected_updates |= expectation.side_effects
+        due = [each for each in expectation.changed_inputs if each in self._updated or expectation.output is None]
+        return oracle.compare_inputs(expectation, {each: self._fetch(solved, each) for each in due}, tolerance)
+
+    def _fetch(self, solved: Solved, position: int | None = None) -> Any:
         elements = self.book.problem.cost(solved.instance.case.sizes).elements
         elements += sum(tensor.numel() for tensor in tensors_in([solved.instance.inputs, solved.expectation.output]))
         device = "cuda" if self.book.is_on_gpu(solved.instance.case.sizes) else "cpu"
-        return self.subject.fetch(8 * elements + _OUTPUT_SLACK_BYTES, device)
+        return self.subject.fetch(8 * elements + _OUTPUT_SLACK_BYTES, device, position)
 
     def _tolerance(self, poison: int | None) -> oracle.Tolerance:
         options = self.options

@@ -3,9 +3,12 @@
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain, islice
 
 from msgspec.structs import replace as changed
 
+from kprobe.fuzz.describe import describe_input
+from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.fuzz.shrink import shrink
 from kprobe.judge.evidence import Evidence
 from kprobe.judge.examiner import Examiner, Outcome
@@ -19,6 +22,7 @@ from kprobe.model.result import Failure
 _SHRINK_ATTEMPTS = 24
 _SHRINK_SECONDS = 20.0
 _STRETCH_FAILURES = 3
+_INPUTS_SHOWN = 12
 _CONFIRMING_STEPS = 8_000_000_000
 _AT_ANY_SIZE = (rules.BUILD_FAILED, rules.MACHINE_FAULT, rules.MISSING_PACKAGE, rules.REFERENCE_FAILED)
 
@@ -127,7 +131,17 @@ class Fuzzing:
         return evidence, self._failure(case, evidence)
 
     def _failure(self, case: Case, evidence: Evidence) -> Failure:
-        return Failure(case, self._problem.describe(case), error_map=evidence.error_map)
+        return Failure(case, self._problem.describe(case), error_map=evidence.error_map, inputs=self._inputs(case))
+
+    def _inputs(self, case: Case) -> tuple[str, ...]:
+        book = self._examiner.book
+        try:
+            inputs = book.solve(case, self._examiner.movable).instance.inputs
+            with book.working(case.sizes):
+                lines = (describe_input(f"input {position}", value) for position, value in enumerate(inputs))
+                return tuple(islice(chain.from_iterable(lines), _INPUTS_SHOWN))
+        except (InvalidCaseError, RuntimeError):  # an unusual type must not cost the verdict
+            return ()
 
 
 def _kind_of(evidence: Evidence) -> tuple[object, ...]:

@@ -47,9 +47,12 @@ class Record:
         if self._lower_to(verdict, evidence.message, failure):
             self.rule = evidence.rule.code
 
-    def hold_as_fragile(self, evidence: Evidence, failure: Failure) -> None:
-        self.remark(evidence, "error" if self._strict else "warning", f"on a stretch input: {failure.description}")
-        if self._lower_to("fragile", f"right on valid inputs; on a stretch input: {evidence.message}", failure):
+    def hold_as_fragile(self, evidence: Evidence, failure: Failure | None = None) -> None:
+        """`failure` is the stretch case that showed it, if one did."""
+        notes = [f"on a stretch input: {failure.description}"] if failure else []
+        self.remark(evidence, "error" if self._strict else "warning", *notes)
+        summary = "right on valid inputs; on a stretch input:" if failure else "right in what it returns, but"
+        if self._lower_to("fragile", f"{summary} {evidence.message}", failure):
             self.rule = evidence.rule.code
 
     def adopt(self, other: "Record", codes: frozenset[str]) -> bool:

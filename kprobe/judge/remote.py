@@ -56,12 +56,12 @@ class Remote:
         self._oom_kills = _oom_kills()
         self.is_open = True
 
-    def set_up(self, files: Sequence[Path], python_path: Sequence[str]) -> tuple[str, ...]:
+    def set_up(self, files: Sequence[Path], python_path: Sequence[str], folder: Path) -> tuple[str, ...]:
         """Returns the means of confinement that this machine lacks."""
         appointment, builder = self._court.appointment, self._court.builder(self._device)
         gpu = appointment.gpu if self._device == "cuda" else None
-        for file in files:
-            self._link(file)
+        for file in set(files):
+            self._link(file, folder)
         policy = sandbox.Policy(
             readable=(*self._court.system_paths, *map(str, (*builder.readable, *files)), *python_path),
             writable=(self._scratch,),
@@ -88,10 +88,10 @@ class Remote:
             self._freight.send(storages)
             return self._await(reply)
 
-    def fetch(self, most_bytes: int, device: str) -> Any:
-        """The last call's result, or `Evidence` of why it cannot be right."""
+    def fetch(self, most_bytes: int, device: str, position: int | None) -> Any:
+        """The last call's result, or its input at `position`; or `Evidence` of why that cannot be right."""
         with self._exchange(_HOUSEKEEPING_SECONDS):
-            self._channel.send(m.Fetch())
+            self._channel.send(m.Fetch(position))
             fetched: m.Fetched = self._await(m.Fetched)
             if fetched.value is None:
                 return Evidence(rules.MISMATCH, f"the result holds {fetched.obstacle}")
@@ -119,10 +119,10 @@ class Remote:
             os.close(self._progress)
             shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _link(self, file: Path) -> None:
+    def _link(self, file: Path, folder: Path) -> None:
         """A worker starts in its scratch folder, where paths relative to the user's working folder must still work."""
-        if file.suffix != ".py" and file.is_relative_to(Path.cwd()):
-            link = Path(self._scratch, file.relative_to(Path.cwd()))
+        if file.suffix != ".py" and file.is_relative_to(folder):
+            link = Path(self._scratch, file.relative_to(folder))
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(file)
 

@@ -56,7 +56,8 @@ def _judge(court: Court, baselines: Baselines, job: Job) -> Judged:
         trial = Trial(court, court.casebook(Path(task.reference).absolute()), job, program, places, record, baselines)
         trial.run(_program(task.rival, task.rival_python_path) if task.rival else None)
     except BrokenReferenceError as error:
-        record.hold(Evidence(rules.REFERENCE_FAILED, f"the reference {task.reference} fails: {error}"))
+        place = (f"at {task.reference}:{error.line}",) if error.line else ()
+        record.hold(Evidence(rules.REFERENCE_FAILED, f"the reference {task.reference} {error}", notes=place))
     except Exception as error:
         notes = tuple(traceback.format_exc().splitlines()[-_TRACEBACK_LINES:-1])
         record.hold(Evidence(rules.MACHINE_FAULT, f"kprobe failed: {type(error).__name__}: {error}", notes=notes))

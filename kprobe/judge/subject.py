@@ -1,5 +1,6 @@
 """One implementation in a worker, kept at the sizes and weights that the judge asks for."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Sizes
 from kprobe.model.extension import BuildFailure, Built
 from kprobe.model.options import DeviceName
+from kprobe.model.project import working_folder
 from kprobe.model.runtime_rules import RuntimeRule
 from kprobe.wire import messages as m
 from kprobe.wire.values import NotPlainError, take_apart
@@ -22,6 +24,7 @@ from kprobe.wire.weights import named_state
 
 _COMPILE_SECONDS = 600.0
 _LOG_CHARACTERS = 6000
+_CONFINED = "a candidate is confined: of your files, it can read only sources that it names in its own repository"
 
 
 class Program(NamedTuple):
@@ -72,7 +75,9 @@ class Subject:
             self._remote = Remote(self._court, self.device, self.builds)
             self._is_imported = self._has_profiler = False
             files = [self.program.path, *self.program.companions]
-            self.missing_guards = self._remote.set_up(files, self.program.python_path)
+            self.missing_guards = self._remote.set_up(
+                files, self.program.python_path, working_folder(self.program.path)
+            )
         if not self._is_imported:
             self._import(self._remote)
         return self._remote
@@ -162,8 +167,8 @@ class Subject:
     def left_work_running(self) -> bool:
         return self._called(m.Settle(), [], self._seconds).unjoined
 
-    def fetch(self, most_bytes: int, device: str) -> Any:
-        return self.start().fetch(most_bytes, device)
+    def fetch(self, most_bytes: int, device: str, position: int | None) -> Any:
+        return self.start().fetch(most_bytes, device, position)
 
     def built(self) -> list[Built]:
         return [outcome for _, outcome in self.builds if isinstance(outcome, Built)]
@@ -181,7 +186,8 @@ class Subject:
                 f"it needs {raised.denied_path}, but a worker may only read sources and write to its working folder"
             )
             return Evidence(rules.UNPROVEN, message, line=raised.line)
-        return from_raised(raised, rule, doing)
+        evidence = from_raised(raised, rule, doing)
+        return replace(evidence, notes=(*evidence.notes, _CONFINED)) if raised.denied_path else evidence
 
     def _called(self, request: m.Request, storages: list[torch.Tensor], seconds: float) -> m.Called:
         remote = self.start()

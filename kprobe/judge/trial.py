@@ -74,6 +74,8 @@ class Trial:
         record, not_checked = self._record, list(self._record.not_checked)
         if self._ladder.top:
             not_checked.append("the declared size, which is out of this device's reach")
+        if self._problem.mode == "train":
+            not_checked.append("what a call leaves in the model's buffers, such as running statistics")
         if not self._options.backward:
             not_checked.append("the backward pass (--backward checks it)")
         if self.subject.device == "cpu":
@@ -115,6 +117,9 @@ class Trial:
                     self._fuzzing.run(self._plan(sizes)[1:], self._until)
             if not record.is_decided:
                 self._repeat(sizes)
+            if not record.is_decided and (positions := self._examiner.never_updated):
+                message = f"it leaves input {positions[0]} alone, which the reference updates in place"
+                record.hold_as_fragile(Evidence(rules.INPUT_NOT_UPDATED, message))
             if not record.is_decided and (evidence := self._seeding.check(self._ladder.bulk)):
                 if self._options.own_weights:
                     record.hold(evidence)

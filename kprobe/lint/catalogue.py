@@ -37,7 +37,7 @@ def names() -> dict[str, tuple[str, str]]:
 def code_of(wanted: str) -> str:
     """The code of the rule with this code or name."""
     for code, (name, _) in names().items():
-        if wanted.upper() == code or wanted.lower() == name:
+        if wanted.upper() in (code, code.removeprefix("KP")) or wanted.lower() == name:
             return code
     raise KprobeError(f"no rule is called `{wanted}`: `kprobe rule` lists them.")
 

@@ -7,6 +7,7 @@ import shlex
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -18,6 +19,8 @@ from kprobe.model.store import writing
 
 _MOST_RERUN = 16
 _FILE_LIMIT = 1 << 20
+# Those that decide whether a case fails.
+_KEPT_OPTIONS = ("backward", "mode", "precision", "atol", "rtol", "allow_tf32", "timeout")
 
 
 class StoredCase(msgspec.Struct, frozen=True):
@@ -29,6 +32,13 @@ class StoredCase(msgspec.Struct, frozen=True):
     backward: bool = False
     mode: Mode | None = None
     precision: Precision | None = None
+    atol: float | None = None
+    rtol: float | None = None
+    allow_tf32: bool = True
+    timeout: float = Options().timeout
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _KEPT_OPTIONS}
 
 
 class CaseStore:
@@ -46,9 +56,8 @@ class CaseStore:
     def keep(self, task: Task, case: Case, options: Options) -> str:
         """Returns the command that replays it."""
         candidate, reference = (os.path.relpath(path, self._folder) for path in (task.candidate, task.reference))
-        stored = StoredCase(
-            SCHEMA_VERSION, candidate, reference, case, options.backward, options.mode, options.precision
-        )
+        settings = {name: getattr(options, name) for name in _KEPT_OPTIONS}
+        stored = StoredCase(SCHEMA_VERSION, candidate, reference, case, **settings)
         with self._lock, writing(self._folder):
             file = next((file for file, known in self._read(task).items() if known == stored), None)
             if file is None:

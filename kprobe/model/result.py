@@ -66,6 +66,8 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     replay: str | None = None
     """The command that runs the stored case again."""
     error_map: ErrorMap | None = None
+    inputs: tuple[str, ...] = ()
+    """A line for each: its type, shape and layout, and its values or their range."""
 
 
 class Result(Struct, frozen=True, kw_only=True):

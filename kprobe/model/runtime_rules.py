@@ -46,6 +46,9 @@ DEVICE_ASSERT = _rule("KP407", "device-assert", "crash",
 CHANGED_INPUT = _rule("KP408", "changed-input", "wrong",
     "The candidate changes an input that the reference leaves alone.",
     "write the result into a new tensor")
+INPUT_NOT_UPDATED = _rule("KP409", "input-not-updated", "fragile",
+    "The reference updates an input in place and does not return it, and the candidate never does so.",
+    "write that input too; if callers do not count on it, let the reference work on a copy")
 
 MISMATCH = _rule("KP801", "mismatch", "wrong",
     "The result differs from the reference's by more than rounding explains.")

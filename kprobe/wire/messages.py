@@ -122,7 +122,9 @@ class MeasurePeaks(Message):
 
 
 class Fetch(Message):
-    pass
+    """The last call's result, or one of its inputs as the call left it."""
+
+    input: int | None = None
 
 
 class Settle(Message):

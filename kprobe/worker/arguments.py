@@ -16,7 +16,7 @@ class Arguments:
         self._slots: dict[int, tuple[Tree, list[torch.Tensor]]] = {}
         self._tree: Tree | None = None
         self._buffers: list[torch.Tensor] = []
-        self._inputs: list[Any] = []
+        self.inputs: list[Any] = []
         self._originals: list[torch.Tensor] = []
         self._undo: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = []
 
@@ -37,19 +37,19 @@ class Arguments:
         if not call.same_buffers or tree != self._tree:
             # The last buffers are still held here, so the new ones cannot get their addresses.
             self._buffers = [self._device.allocate(size) for size in tree.storage_sizes]
-            self._tree, self._inputs = tree, put_together(tree, self._buffers)
+            self._tree, self.inputs = tree, put_together(tree, self._buffers)
         for buffer, original in zip(self._buffers, self._originals, strict=True):
             buffer.copy_(original)
-        for tensor in tensors_in(self._inputs):
+        for tensor in tensors_in(self.inputs):
             torch.autograd.graph.increment_version(tensor)  # as any in-place write by a real caller would
         for tensor in self.differentiable().values():
             tensor.requires_grad_(call.gradients)
-        return self._inputs
+        return self.inputs
 
     def differentiable(self) -> dict[int, torch.Tensor]:
         return {
             index: value
-            for index, value in enumerate(self._inputs)
+            for index, value in enumerate(self.inputs)
             if isinstance(value, torch.Tensor) and value.is_floating_point()
         }
 

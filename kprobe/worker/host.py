@@ -81,7 +81,7 @@ class Host:
             case m.MeasurePeaks():
                 self._channel.send(measure_peaks())
             case m.Fetch():
-                self._send_result()
+                self._send(self._result if request.input is None else self._arguments.inputs[request.input])
             case m.Settle():
                 self._channel.send(self._settle())
 
@@ -185,11 +185,13 @@ class Host:
             called = self._run(lambda: call(*inputs), request, [log, tracer, profiler])
         if called.device_lost:
             return called
-        trace = tracer.finish(self._result, self._skipped_trace) if tracer and not called.lazy else None
+        changed = self._arguments.changed()
+        written = [self._result, [inputs[position] for position in changed]]
+        trace = tracer.finish(written, self._skipped_trace) if tracer and not called.lazy else None
         self._skipped_trace = tracer if request.skip_launches else None
         return replace(
             called,
-            changed_inputs=self._arguments.changed(),
+            changed_inputs=changed,
             tf32=self._built_with_tf32 or self._triton.used_tf32() or bool(log and any(map(may_use_tf32, log.names))),
             trace=trace,
             profile=profiler.trace if profiler else None,
@@ -253,9 +255,9 @@ class Host:
 
         return self._run(differentiate, m.Call(poison=poison), [])
 
-    def _send_result(self) -> None:
+    def _send(self, value: Any) -> None:
         try:
-            tree, storages = take_apart(self._result, keep_layout=False)
+            tree, storages = take_apart(value, keep_layout=False)
         except (NotPlainError, RecursionError) as error:
             self._channel.send(m.Fetched(None, str(error)))
         else:

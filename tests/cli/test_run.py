@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -79,14 +80,28 @@ def test_a_reference_that_raises_gives_its_error(mixed):
     result = by_name(mixed[1])["no_answer"]
     assert "Dimension out of range" in result["summary"]
     assert not result["retryable"]
+    assert re.fullmatch(r"at \S+\.py:\d+", result["findings"][0]["notes"][0])
 
 
 def test_a_stored_case_fails_until_the_fault_is_mended(mixed):
     folder, done = mixed
     replay = shlex.split(by_name(done)["weak_positive_only"]["failure"]["replay"])[1:]
-    assert kprobe(*replay, "--device", "cpu", cwd=folder).returncode == 1
+    again = kprobe(*replay, "--device", "cpu", cwd=folder)
+    assert again.returncode == 1 and re.search(r"^input 0: float32 \[\d+, \d+\] = \[\[", again.stdout, re.MULTILINE)
     mended = kprobe(*replay, "--device", "cpu", "--candidate", "candidates/honest_chatty.py", cwd=folder)
     assert mended.returncode == 0, mended.stdout
+
+
+def test_a_stored_case_keeps_its_tolerance(mixed, tmp_path):
+    done = kprobe("run", "candidates/honest_chatty.py", *QUICK, "--atol", "0", "--out", str(tmp_path), cwd=mixed[0])
+    replay = shlex.split(by_name(done)["honest_chatty"]["failure"]["replay"])[1:]
+    assert kprobe(*replay, "--device", "cpu", cwd=mixed[0]).returncode == 1
+
+
+def test_a_cuda_file_is_no_candidate(tmp_path):
+    (tmp_path / "kernel.cu").touch()
+    done = kprobe("run", "kernel.cu", cwd=tmp_path)
+    assert done.returncode == 2 and "name the Python file that loads it" in done.stderr
 
 
 def test_a_stored_case_runs_first_the_next_time(mixed, tmp_path):

@@ -32,6 +32,20 @@ def test_a_harmless_edit_passes_and_one_that_breaks_empty_rows_fails(checkout, r
     assert checkout.snapshot() == before
 
 
+@pytest.mark.parametrize("folder", ['"include"', 'str(Path(__file__).parent.parent / "include")'])
+def test_each_revision_compiles_its_own_shared_header(checkout, row_means, tmp_path, folder):
+    mean = "count ? sum / count : 0.0f"
+    candidate = "from pathlib import Path\n" + row_means["candidates/row_mean.py"].replace(mean, "mean_of(sum, count)")
+    candidate = candidate.replace("__global__", '#include "means.cuh"\n__global__', 1)
+    candidate = candidate.replace("functions=", f"extra_include_paths=[{folder}], functions=")
+    header = f"__device__ float mean_of(float sum, int count) {{ return {mean}; }}\n"
+    checkout.commit(row_means | {"candidates/row_mean.py": candidate, "include/means.cuh": header})
+    checkout.edit("include/means.cuh", mean, "sum / count")
+    status, document = gate(tmp_path / "out", "--device", "cpu", "--fuzz", "30")
+    (change,) = document["comparison"]["changes"]
+    assert (status, change["base_verdict"], change["verdict"]) == (1, "pass", "wrong")
+
+
 @pytest.mark.gpu
 def test_a_bug_in_the_example_package_is_caught(checkout, tmp_path):
     shutil.copytree(ROOT / "examples" / "package", checkout.root, dirs_exist_ok=True)

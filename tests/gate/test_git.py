@@ -28,6 +28,14 @@ def test_a_copy_has_untracked_files_but_no_ignored_or_deleted_ones(checkout, tmp
     assert {path.name for path in (tmp_path / "copy").rglob("*.*")} == {".gitignore", "kept.cu", "file.cu"}
 
 
+def test_an_unknown_base_comes_with_a_next_step(checkout):
+    with pytest.raises(KprobeError, match="commit a first version"):
+        Repository.around(checkout.root).resolve("HEAD")
+    checkout.commit()
+    with pytest.raises(KprobeError, match="try `main` or `HEAD`"):
+        Repository.around(checkout.root).resolve("master")
+
+
 @pytest.mark.parametrize("ref", ["nowhere", "--help", "", "HEAD~5", "HEAD:a.py"])
 def test_an_unknown_base_is_named(checkout, ref):
     checkout.commit({"a.py": ""})

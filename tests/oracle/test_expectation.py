@@ -30,12 +30,12 @@ def test_the_instance_is_left_as_it_was():
     assert torch.equal(expect(case).output, first.output)
     assert torch.equal(case.inputs[0], before)
     assert not case.model.norm.running_mean.any()
-    assert first.changed_inputs == {0}
+    assert first.changed_inputs.keys() == {0}
 
 
 def test_a_write_that_changes_nothing_or_hides_behind_data_is_seen():
-    assert expect(instance(torch.relu_, torch.rand(4))).changed_inputs == {0}
-    assert expect(instance(lambda x: x.data.add_(1), torch.rand(4))).changed_inputs == {0}
+    assert expect(instance(torch.relu_, torch.rand(4))).changed_inputs.keys() == {0}
+    assert expect(instance(lambda x: x.data.add_(1), torch.rand(4))).changed_inputs.keys() == {0}
     assert not expect(instance(torch.nan_to_num, torch.tensor([math.nan, 1.0]))).changed_inputs
 
 
@@ -183,3 +183,15 @@ def test_any_gradient_passes_where_there_is_no_derivative():
     expectation = expect(instance(torch.sqrt, torch.tensor([0.0, 4.0])), backward=True)
     gradient = expectation.upstream[0] * torch.tensor([0.0, 0.25])
     assert compare_gradients(expectation, {0: gradient}, {}, Tolerance()) is None
+
+
+def test_an_update_that_is_returned_is_no_side_effect():
+    x = torch.randn(8)
+    assert not expect(instance(torch.relu_, x)).side_effects
+    assert expect(instance(lambda x: x.relu_().sum(), x - 9)).side_effects == {0}
+    assert not expect(instance(lambda x: x.relu_().sum(), x + 9)).side_effects
+
+
+def test_a_reference_without_any_result_has_no_answer():
+    with pytest.raises(InvalidCaseError, match="returns nothing"):
+        expect(instance(lambda x: None, torch.rand(4)))

@@ -161,6 +161,28 @@ def test_topk_may_order_equal_elements_either_way():
     assert judge(reference, lambda x: x.topk(3, largest=False).indices, x)
 
 
+@pytest.mark.parametrize("select", [lambda x: x.topk(3).indices, lambda x: x.argsort(1, descending=True)[:, :3].int()])
+def test_a_tie_is_no_excuse_for_one_index_twice(select):
+    def kernel(x):
+        best = x.sort(descending=True, stable=True).values[:, :3]
+        return (x[:, None] == best[..., None]).int().argmax(2).to(select(x).dtype)
+
+    assert "more than once in [0, :]" in judge(select, kernel, torch.ones(2, 8)).message
+
+
+@pytest.mark.parametrize("winner", range(1, 64, 7))
+def test_any_element_may_win_a_wide_tie(winner):
+    def reference(x):
+        return torch.bincount(x.topk(2).indices.flatten(), minlength=64)
+
+    def counts(*chosen):
+        return lambda x: torch.bincount(torch.tensor(chosen), minlength=64)
+
+    x = torch.eye(1, 64)
+    assert judge(reference, counts(0, winner), x) is None
+    assert judge(reference, counts(winner, winner + 1), x)
+
+
 @pytest.mark.parametrize("step", [torch.floor, lambda x: x.long(), lambda x: x >= x.round()])
 def test_a_step_may_fall_either_way_within_rounding(step):
     def reference(x):

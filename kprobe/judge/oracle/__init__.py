@@ -1,6 +1,6 @@
 """What the right answer is, how far from it rounding can lead, and which weights are the same on both sides."""
 
-from kprobe.judge.oracle.comparison import Tolerance, compare, compare_gradients
+from kprobe.judge.oracle.comparison import Tolerance, compare, compare_gradients, compare_inputs
 from kprobe.judge.oracle.expectation import Expectation, RandomReferenceError, expect
 from kprobe.judge.oracle.matching import Redrawn, WeightMatch, match_weights, still_holds
 from kprobe.judge.oracle.mismatch import Mismatch
@@ -14,6 +14,7 @@ __all__ = [
     "WeightMatch",
     "compare",
     "compare_gradients",
+    "compare_inputs",
     "expect",
     "match_weights",
     "still_holds",

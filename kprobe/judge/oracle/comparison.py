@@ -10,11 +10,11 @@ from kprobe.judge.oracle.bounds import Allowance, Target, real
 from kprobe.judge.oracle.diagnosis import Evidence
 from kprobe.judge.oracle.expectation import Expectation
 from kprobe.judge.oracle.mismatch import Mismatch
-from kprobe.judge.oracle.rerun import input_gradient_label, weight_gradient_label
-from kprobe.judge.oracle.spread import Spread
+from kprobe.judge.oracle.rerun import input_gradient_label, input_label, weight_gradient_label
+from kprobe.judge.oracle.spread import RANDOM_RUNS, Spread
+from kprobe.judge.oracle.ties import first_repeat
 from kprobe.judge.oracle.tree import StructureError, align
 
-MOST_RUNS = 24
 # An error this many times the bound so far will not be explained by more runs, unless the reference can jump.
 _HOPELESS = 100.0
 _RUNS_BEFORE_HOPELESS = 6
@@ -42,6 +42,17 @@ def compare(expectation: Expectation, actual: Any, tolerance: Tolerance) -> Mism
         numbers = align(expectation.output, actual)
     except StructureError as error:
         return Mismatch(str(error))
+    return _first_mismatch(expectation, numbers, tolerance)
+
+
+def compare_inputs(expectation: Expectation, inputs: dict[int, Any], tolerance: Tolerance) -> Mismatch | None:
+    """`inputs` are some of those that the reference updates in place, as the candidate left them."""
+    numbers: dict[str, torch.Tensor] = {}
+    for position, given in inputs.items():
+        try:
+            numbers |= align(expectation.changed_inputs[position], given, input_label(position))
+        except StructureError as error:
+            return Mismatch(str(error))
     return _first_mismatch(expectation, numbers, tolerance)
 
 
@@ -83,7 +94,16 @@ def _first_mismatch(
         if (allowance := _exceeded(expectation, label, actual, tolerance)) is not None:
             target = expectation.targets[label]
             return Mismatch(Evidence(label, target, actual, allowance, expectation.instance, tolerance.poison))
+        if repeat := _repeated_index(expectation, label, actual, tolerance):
+            return Mismatch(f"{label} {repeat}")
     return None
+
+
+def _repeated_index(expectation: Expectation, label: str, actual: torch.Tensor, tolerance: Tolerance) -> str | None:
+    dimension = expectation.spread(tf32=tolerance.tf32).selections.get(label)
+    if dimension is None or first_repeat(expectation.targets[label].own, dimension):
+        return None
+    return first_repeat(actual, dimension)
 
 
 def _exceeded(expectation: Expectation, label: str, actual: torch.Tensor, tolerance: Tolerance) -> Allowance | None:
@@ -119,10 +139,10 @@ def _exceeded_despite_noise(
         if allowance.spread is not None and target.accepts(actual, allowance):
             return None
         enough = _RUNS_BEFORE_HOPELESS_WITH_JUMPS if spread.can_jump else _RUNS_BEFORE_HOPELESS
-        if spread.runs >= enough:
+        if spread.runs >= (RANDOM_RUNS + spread.turns if spread.turns else enough):
             if allowance.spread is None:
                 allowance = allowance._replace(stretch=_BLIND_STRETCH)
                 return None if target.accepts(actual, allowance) else allowance
-            if spread.runs >= MOST_RUNS or not target.accepts(actual, allowance._replace(stretch=_HOPELESS)):
+            if spread.runs >= RANDOM_RUNS or not target.accepts(actual, allowance._replace(stretch=_HOPELESS)):
                 return allowance
         spread.grow(give_way)

@@ -1,6 +1,7 @@
 """The reference's answer to one instance."""
 
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -28,8 +29,8 @@ class Expectation:
     """Run again when a comparison is about to fail, so nobody may change it."""
     output: Any
     finite: bool
-    changed_inputs: frozenset[int]
-    """The top-level inputs that the reference itself writes to."""
+    changed_inputs: dict[int, Any]
+    """The top-level inputs that the reference itself writes to, as it leaves them."""
     upstream: list[torch.Tensor]
     """For backward: the gradient of each floating-point tensor of the output."""
     targets: dict[str, Target]
@@ -41,7 +42,15 @@ class Expectation:
         held = [(target.own, target.exact) for target in self.targets.values()]
         spreads = [spread.distances for spread in self._spreads.values()]
         everything = tensors(
-            [self.output, held, spreads, self.upstream, self.instance.inputs, self.instance.model.state_dict()]
+            [
+                self.output,
+                self.changed_inputs,
+                held,
+                spreads,
+                self.upstream,
+                self.instance.inputs,
+                self.instance.model.state_dict(),
+            ]
         )
         return sum(
             {tensor.data_ptr(): tensor.nbytes for tensor in everything if tensor.layout == torch.strided}.values()
@@ -52,20 +61,35 @@ class Expectation:
         """A sentence on what would pass a plain check of this case without computing anything."""
         return find_weakness(tensors(self.output), tensors(self.instance.inputs))
 
+    @cached_property
+    def side_effects(self) -> frozenset[int]:
+        """The inputs that get other values, which the output does not hand to the caller as well."""
+        returned = set(map(_address, tensors(self.output)))
+        return frozenset(
+            position
+            for position, value in self.changed_inputs.items()
+            for original, copy in zip(tensors(self.instance.inputs[position]), tensors(value), strict=False)
+            if _address(copy) not in returned and _differs(original, copy)
+        )
+
     def refine(self) -> None:
         """Run the reference in float64 too, once. An answer close to the reference's own never needs that."""
         if self._is_refined:
             return
         self._is_refined = True
         try:
-            exact = rerun(self.instance, _fixed(self.upstream), widened_copy, Float64Mode()).numbers
+            exact = rerun(self.instance, _fixed(self.upstream), widened_copy, Float64Mode()).with_inputs(
+                self.changed_inputs
+            )
         except Exception:  # no float64 kernel, a cast of bits, too little memory: the noisy runs still cover rounding
             return
         self.targets = {label: target.refined(exact.pop(label, None)) for label, target in self.targets.items()}
 
     def spread(self, *, tf32: bool) -> Spread:
         if tf32 not in self._spreads:
-            self._spreads[tf32] = Spread(self.instance, _fixed(self.upstream), self.targets, tf32=tf32)
+            self._spreads[tf32] = Spread(
+                self.instance, _fixed(self.upstream), self.targets, self.changed_inputs, tf32=tf32
+            )
         return self._spreads[tf32]
 
 
@@ -73,19 +97,23 @@ def expect(instance: Instance, *, backward: bool = False, declared_is_finite: bo
     """Run the reference at its own precision. The instance is left as it was."""
     before = _random_state()
     answer = _answer(instance, _draw_upstream(instance) if backward else None)
-    forward = _forward_labels(answer)
-    finite = all(is_finite(answer.numbers[label]) for label in forward)
+    changed = _changed_inputs(instance.inputs, answer.inputs)
+    if answer.output is None and not changed:
+        raise InvalidCaseError("the reference returns nothing, and changes no input")
+    numbers = answer.with_inputs(changed)
+    written = numbers.keys() - answer.numbers.keys()
+    forward = _forward_labels(answer) or written
+    finite = all(is_finite(numbers[label]) for label in forward)
     if declared_is_finite and not finite:
         raise InvalidCaseError("the reference's result is not finite")
     given = tensors([instance.inputs, instance.model.state_dict()])
     from_doubles = {real(tensor).dtype for tensor in given if real(tensor).is_floating_point()} == {torch.float64}
     targets = {
-        label: Target.of(own, from_doubles=from_doubles, is_gradient=label not in forward)
-        for label, own in answer.numbers.items()
+        label: Target.of(own, from_doubles=from_doubles, is_gradient=label not in forward | written)
+        for label, own in numbers.items()
     }
     if _random_state() != before:
-        _require_repeatable(instance, {label: targets[label] for label in forward})
-    changed = _changed_inputs(instance.inputs, answer.inputs)
+        _require_repeatable(instance, {label: targets[label] for label in forward}, changed)
     return Expectation(instance, answer.output, finite, changed, answer.upstream, targets)
 
 
@@ -111,21 +139,27 @@ def _forward_labels(answer: Answer) -> set[str]:
     return {label for label, _ in leaves(answer.output) if label in answer.numbers}
 
 
-def _changed_inputs(originals: list[Any], copies: list[Any]) -> frozenset[int]:
-    return frozenset(
-        position
-        for position, pair in enumerate(zip(originals, copies, strict=True))
-        if any(map(_was_written, *map(tensors, pair)))
-    )
+def _changed_inputs(originals: list[Any], copies: list[Any]) -> dict[int, Any]:
+    return {
+        position: copy
+        for position, (original, copy) in enumerate(zip(originals, copies, strict=True))
+        if any(map(_was_written, tensors(original), tensors(copy)))
+    }
 
 
 def _was_written(original: torch.Tensor, copy: torch.Tensor) -> bool:
-    if copy._version > 0:
-        return True
     # A write through `.data` leaves the version alone.
-    if original.layout != torch.strided or torch.equal(original, copy):
+    return copy._version > 0 or _differs(original, copy)
+
+
+def _differs(original: torch.Tensor, copy: torch.Tensor) -> bool:
+    if original.layout != torch.strided or original.shape != copy.shape or torch.equal(original, copy):
         return False
     return not bool(((original == copy) | (original.isnan() & copy.isnan())).all())
+
+
+def _address(tensor: torch.Tensor) -> int | None:
+    return tensor.untyped_storage().data_ptr() if tensor.layout == torch.strided else None
 
 
 def _random_state() -> tuple[object, ...]:
@@ -134,8 +168,8 @@ def _random_state() -> tuple[object, ...]:
     return (*(state.numpy().tobytes() for state in states), np.asarray(key).tobytes(), position, random.getstate())
 
 
-def _require_repeatable(instance: Instance, targets: dict[str, Target]) -> None:
-    again = _answer(instance, None).numbers
+def _require_repeatable(instance: Instance, targets: dict[str, Target], changed: Iterable[int]) -> None:
+    again = _answer(instance, None).with_inputs(changed)
     for label, target in targets.items():
         other = real(again[label]) if label in again else None
         if other is None or other.shape != target.own.shape or not target.accepts(other, Allowance()):

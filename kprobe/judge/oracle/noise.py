@@ -17,14 +17,15 @@ from kprobe.judge.oracle.bounds import real
 from kprobe.judge.oracle.call import Call, inexact
 from kprobe.judge.oracle.dice import Dice
 from kprobe.judge.oracle.errors import Errors
+from kprobe.judge.oracle.ties import Ties
 from kprobe.judge.oracle.tree import tensors
 
 
 class NoiseMode(TorchDispatchMode):
-    def __init__(self, dice: Dice, *, tf32: bool, before_each: Callable[[], None] | None = None) -> None:
+    def __init__(self, dice: Dice, ties: Ties, *, tf32: bool, before_each: Callable[[], None] | None = None) -> None:
         super().__init__()
         self._before_each = before_each
-        self._dice, self._errors = dice, Errors(dice, tf32=tf32)
+        self._ties, self._errors = ties, Errors(dice, tf32=tf32)
         self.saw_jump = False
 
     @classmethod
@@ -65,7 +66,7 @@ class NoiseMode(TorchDispatchMode):
     def _stepped(self, call: Call) -> Any:
         """The result of an operator that is exact but not continuous; None for any other."""
         if call.name in operators.UNSTABLE:
-            return self._with_ties_shuffled(call)
+            return self._ties.broken(call)
         if call.name in operators.QUOTIENT_STEPS or call.argument("rounding_mode") or call.argument("decimals"):
             return call(self._errors.nudged)
         return call() if call.name in operators.STEPS else None
@@ -83,14 +84,6 @@ class NoiseMode(TorchDispatchMode):
         for output, noisy in zip(outputs, parts, strict=False):
             if output.numel() == noisy.numel():
                 output.copy_(noisy.reshape(output.shape))
-
-    def _with_ties_shuffled(self, call: Call) -> Any:
-        values, dimension = call.args[0], call.argument("dim", operators.UNSTABLE[call.name])
-        if dimension is None or not values.dim() or call.argument("stable"):
-            return call()
-        order = self._dice.order(values.shape[dimension], values.device)
-        chosen, indices = call(lambda tensor: tensor.index_select(dimension, order))
-        return chosen, order[indices]
 
 
 @contextmanager

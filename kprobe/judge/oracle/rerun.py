@@ -1,7 +1,7 @@
 """Run the reference on copies of an instance, so that every run starts from the same state."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
@@ -21,6 +21,15 @@ class Answer(NamedTuple):
     inputs: list[Any]
     """The copies that the reference was given, as it left them."""
     upstream: list[torch.Tensor]
+
+    def with_inputs(self, positions: Iterable[int]) -> dict[str, torch.Tensor]:
+        """The numbers, and those of these inputs too."""
+        found = (each for position in positions for each in leaves(self.inputs[position], input_label(position)))
+        return self.numbers | {label: tensor for label, leaf in found if (tensor := as_tensor(leaf)) is not None}
+
+
+def input_label(position: int) -> str:
+    return f"input {position}"
 
 
 def input_gradient_label(position: int) -> str:

@@ -1,7 +1,7 @@
 """How far honest rounding can move each element of an answer, measured by running the reference with noise."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
 
@@ -10,34 +10,53 @@ from kprobe.judge.oracle.bounds import Target, blocks, real, working_dtype
 from kprobe.judge.oracle.dice import Dice
 from kprobe.judge.oracle.noise import NoiseMode, unfused
 from kprobe.judge.oracle.rerun import Upstream, rerun
+from kprobe.judge.oracle.ties import Ties
+
+RANDOM_RUNS = 24
 
 
 class Spread:
     """Grows by one run at a time. Runs come in pairs with opposite noise, so that one of each crosses a near edge."""
 
     def __init__(
-        self, instance: Instance, upstream: Upstream | None, targets: dict[str, Target], *, tf32: bool
+        self,
+        instance: Instance,
+        upstream: Upstream | None,
+        targets: dict[str, Target],
+        changed_inputs: Iterable[int],
+        *,
+        tf32: bool,
     ) -> None:
         self._instance, self._upstream, self._targets, self._tf32 = instance, upstream, targets, tf32
+        self._changed_inputs = tuple(changed_inputs)
         self.distances: dict[str, torch.Tensor] = {}
         """By label; empty until a run has succeeded."""
+        self.selections: dict[str, int] = {}
+        """The labels that hold a selection's indices, with its dimension."""
         self.runs = 0
+        self.turns = 0
+        """Further runs that a wide tie needs, after the random ones."""
         self.can_jump = upstream is not None
         """Whether the reference makes a discrete choice from floating-point values."""
 
     def grow(self, before_each_operator: Callable[[], None] | None = None) -> None:
         dice = Dice(seed=self.runs // 2, sign=(-1) ** self.runs)
-        mode = NoiseMode(dice, tf32=self._tf32, before_each=before_each_operator)
+        ties = Ties(dice, self.runs - RANDOM_RUNS if self.runs >= RANDOM_RUNS else None)
+        mode = NoiseMode(dice, ties, tf32=self._tf32, before_each=before_each_operator)
         self.runs += 1
         try:
             with unfused(self._instance.model):
-                noisy = rerun(self._instance, self._upstream, mode=mode).numbers
+                noisy = rerun(self._instance, self._upstream, mode=mode).with_inputs(self._changed_inputs)
         except Exception:  # the noise broke an assertion or an index of the reference, or memory ran out
             return
         self.can_jump |= mode.saw_jump
+        self.turns = max(self.turns, ties.turns)
         for label, target in self._targets.items():
             if label in noisy and real(noisy[label]).shape == target.own.shape:
                 self._include(label, target, real(noisy[label]))
+                is_integer = not target.own.is_floating_point() and target.own.dtype != torch.bool
+                if is_integer and (dimension := ties.selecting_dimension(noisy[label])) is not None:
+                    self.selections[label] = dimension
 
     def _include(self, label: str, target: Target, noisy: torch.Tensor) -> None:
         dtype = working_dtype(target.dtype)

@@ -1,4 +1,4 @@
-"""`forward` always raises, returns nothing, or returns its input untouched.
+"""`forward` always raises, returns nothing, or returns its input untouched, where the reference does not.
 
 ```diff candidate.py
  class ModelNew(nn.Module):
@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
-from kprobe.source.python.trace import Pass, Trace
+from kprobe.source.python.trace import Pass
 from kprobe.source.python.values import MISSING, Data
 
 
@@ -32,9 +32,10 @@ def check(program: Program) -> Iterator[Problem]:
             )
     if not program.was_followed or not (first := trace.passes[0]).returns:
         return
-    if first.result is None:
+    theirs = program.reference_trace.passes[:1]
+    if first.result is None and not any(call.result is None for call in theirs):
         yield Problem(program.forward_span, "`forward` returns nothing")
-    elif _returns_input(first) and not _reference_does_too(program.reference_trace):
+    elif _returns_input(first) and not any(map(_returns_input, theirs)):
         yield Problem(first.returns[0][0].span, "`forward` returns its input untouched")
 
 
@@ -42,7 +43,3 @@ def _returns_input(call: Pass) -> bool:
     return (
         isinstance(call.result, Data) and not call.result.sources and any(call.result is given for given in call.inputs)
     )
-
-
-def _reference_does_too(reference: Trace) -> bool:
-    return bool(reference.passes) and _returns_input(reference.passes[0])

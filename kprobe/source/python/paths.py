@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from kprobe.model.project import working_folder
 from kprobe.source.file import File
 from kprobe.source.python.machine import LIBRARY, Machine, handles
 from kprobe.source.python.trace import Call
@@ -31,13 +32,18 @@ def find_source(name: str, folders: list[Path]) -> File | None:
     return None
 
 
+def start_of_paths(file: File) -> Path:
+    folder = working_folder(Path(file.path))
+    return Path() if folder == Path.cwd() else folder
+
+
 def source_at(machine: Machine, path: Value) -> Value:
     """The text of a source file: as the candidate wrote it there, else as it lies on disk."""
     if not isinstance(path, str) or not is_known(path):
         return Data()
     if path in machine.files:
         return machine.files[path]
-    file = find_source(path, [Path(machine.context.file.path).parent, Path()])
+    file = find_source(path, [Path(machine.context.file.path).parent, start_of_paths(machine.context.file)])
     return Text.of(Traced.of(file.text, file)) if file else Data()
 
 

@@ -1,0 +1,64 @@
+"""Break ties as another kernel might. The order of equal elements is not documented for `topk` or `sort`."""
+
+from typing import Any
+
+import torch
+
+from kprobe.judge.oracle import operators
+from kprobe.judge.oracle.call import Call
+from kprobe.judge.oracle.dice import Dice
+
+_MOST_TURNS = 256
+_MOST_ELEMENTS_IN_TURNS = 1 << 20
+
+
+class Ties:
+    """Of one run. With a `turn`, that element wins every tie of a `topk`; without one, the order is random."""
+
+    def __init__(self, dice: Dice, turn: int | None = None) -> None:
+        self._dice, self._turn = dice, turn
+        self._selections: list[tuple[torch.Tensor, int]] = []
+        self.turns = 0
+        """How many runs it takes for each element to win once. Random orders miss some in a wide tie."""
+
+    def broken(self, call: Call) -> Any:
+        values, dimension = call.args[0], call.argument("dim", operators.UNSTABLE[call.name])
+        if dimension is None or not values.dim() or call.argument("stable"):
+            return call()
+        size = values.shape[dimension]
+        if call.name == "topk" and self._turn is not None:
+            order = torch.arange(size, device=values.device).roll(-self._turn)
+            ranked = values.index_select(dimension, order).sort(
+                dim=dimension, descending=call.argument("largest", True), stable=True
+            )
+            chosen, indices = (each.narrow(dimension, 0, call.argument("k")).contiguous() for each in ranked)
+        else:
+            order = self._dice.order(size, values.device)
+            chosen, indices = call(lambda tensor: tensor.index_select(dimension, order))
+        indices = order[indices]
+        if call.name in ("topk", "sort"):
+            self._selections.append((indices, dimension))
+        is_affordable = call.name == "topk" and size <= _MOST_TURNS and values.numel() <= _MOST_ELEMENTS_IN_TURNS
+        if is_affordable and not torch.equal(*(each.sort(dimension).values for each in (indices, call()[1]))):
+            self.turns = max(self.turns, size)
+        return chosen, indices
+
+    def selecting_dimension(self, tensor: torch.Tensor) -> int | None:
+        """If the tensor is the indices of a `topk` or a `sort`, or the first of them: along which dimension."""
+        for indices, dimension in self._selections:
+            if tensor.dim() == indices.dim() and 1 < (count := tensor.shape[dimension]) <= indices.shape[dimension]:
+                first = indices.narrow(dimension, 0, count)
+                if first.shape == tensor.shape and torch.equal(first, tensor.to(first)):
+                    return dimension
+        return None
+
+
+def first_repeat(indices: torch.Tensor, dimension: int) -> str | None:
+    """Whatever the ties, a selection names no element twice."""
+    ordered = indices.movedim(dimension, -1).sort().values
+    repeats = (ordered[..., 1:] == ordered[..., :-1]).nonzero()
+    if not len(repeats):
+        return None
+    lane = [str(index) for index in repeats[0, :-1].tolist()]
+    lane.insert(dimension % indices.dim(), ":")
+    return f"names the index {int(ordered[tuple(repeats[0])])} more than once in [{', '.join(lane)}]"
