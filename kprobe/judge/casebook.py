@@ -1,7 +1,7 @@
 """A problem's cases with the reference's answers, computed once for all its candidates."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from kprobe.model.case import Case, Sizes
 from kprobe.model.weights import WeightInfo
 from kprobe.wire.jobs import Appointment
 from kprobe.wire.operators import OperatorLog
+from kprobe.wire.state import keeps_state
 from kprobe.wire.values import tensors_in
 from kprobe.wire.weights import describe_weights, named_state
 
@@ -55,6 +56,7 @@ class Casebook:
             self.problem.around_construction(lock.released)
         self._plain = self.problem.plan(1, options.seed, {})[0]
         self._declared_is_finite: bool | None = None
+        self.keeps_state = False
         self.weakness: str | None = None
         self.output_bytes = 0
         """At the declared size, once that has been solved."""
@@ -66,6 +68,10 @@ class Casebook:
                 self._declared_is_finite = self.solve(self.plain(sizes)).expectation.finite
             except InvalidCaseError as error:
                 raise DecisiveError(_reference_failure(error, self.path)) from error
+            instance = self.realise(self.plain(sizes))
+            with self.working(sizes), torch.no_grad(), suppress(Exception):  # a second call may find its cache full
+                self.keeps_state = True
+                self.keeps_state = keeps_state(instance.model, lambda: instance.model(*instance.inputs))
 
     def why_unanswered(self, case: Case) -> Evidence:
         try:

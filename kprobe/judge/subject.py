@@ -108,7 +108,8 @@ class Subject:
         self._sizes, self._is_warm = None, False
         blueprint, options = self._book.blueprint(sizes), self._court.options
         tree, storages = _take_apart([blueprint.init_inputs, blueprint.sized_globals])
-        manner = m.Manner(CONSTRUCTION_SEED, self._book.problem.mode, options.precision, at_declared_size=not sizes)
+        mode, rewinds = self._book.problem.mode, self._book.keeps_state
+        manner = m.Manner(CONSTRUCTION_SEED, mode, options.precision, at_declared_size=not sizes, rewinds=rewinds)
         request = m.Construct(tree, manner)
         reply = self._unless_raised(remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds))
         self._unless_raised(remote.ask(m.Adopt(), m.Done | m.Raised, seconds=self._seconds))

@@ -74,8 +74,8 @@ class Trial:
         record, not_checked = self._record, list(self._record.not_checked)
         if self._ladder.top:
             not_checked.append("the declared size, which is out of this device's reach")
-        if self._problem.mode == "train":
-            not_checked.append("what a call leaves in the model's buffers, such as running statistics")
+        if self._problem.mode == "train" or self._book.keeps_state:
+            not_checked.append("what a call leaves in the model for the next, such as a cache or running statistics")
         if not self._options.backward:
             not_checked.append("the backward pass (--backward checks it)")
         if self.subject.device == "cpu":

@@ -44,6 +44,8 @@ class Manner(Struct, frozen=True):
     mode: Mode
     precision: Precision | None
     at_declared_size: bool = True
+    rewinds: bool = False
+    """Put the model back into its first state before each call."""
 
 
 class Construct(Message):

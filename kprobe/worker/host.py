@@ -15,6 +15,7 @@ from kprobe.wire.channel import Channel
 from kprobe.wire.freight import Freight
 from kprobe.wire.mailbox import NoIpcError, open_mailbox
 from kprobe.wire.operators import OperatorLog, allow_tf32, may_use_tf32
+from kprobe.wire.state import Snapshot
 from kprobe.wire.tree import Tree
 from kprobe.wire.values import NotPlainError, put_together, take_apart, tensors_in
 from kprobe.wire.weights import describe_weights, named_state
@@ -43,6 +44,8 @@ class Host:
         self._watchers: tuple[Launches, ...] = (device, triton)
         self._arguments = Arguments(device)
         self._result: Any = None
+        self._rewinds = False
+        self._first_state: Snapshot | None = None
         self._launches_at_return = 0
         self._skipped_trace: Tracer | None = None
         self._built_with_tf32 = False
@@ -130,6 +133,7 @@ class Host:
     def _construct(self, request: m.Construct) -> m.Constructed | m.Raised:
         arguments, sized_globals = self._receive(request.arguments, on_device=False)
         self._triton.keeps_configurations = not request.manner.at_declared_size
+        self._rewinds, self._first_state = request.manner.rewinds, None
         try:
             with self._device.active():
                 self._model = self._program.construct(arguments, sized_globals, request.manner)
@@ -147,12 +151,20 @@ class Host:
         return m.Done()
 
     def _set_weights(self, weights: dict[str, torch.Tensor]) -> m.Done:
+        self._rewind()
+        self._first_state = None
         state = named_state(self._model)
         with torch.no_grad():
             for name, value in weights.items():
                 if name in state and state[name].numel() == value.numel():
                     state[name].copy_(value.reshape(state[name].shape))
         return m.Done()
+
+    def _rewind(self) -> None:
+        if self._first_state:
+            self._first_state.restore()
+        elif self._rewinds:
+            self._first_state = Snapshot(self._model)
 
     def _open_mailbox(self, handle: bytes) -> m.Done:
         try:
@@ -169,6 +181,7 @@ class Host:
 
     def _call(self, request: m.Call) -> m.Called:
         self._result = None
+        self._rewind()
         inputs = self._arguments.prepare(request)
         log = OperatorLog() if request.poison is not None and any(map(may_use_tf32, _TF32_USERS)) else None
         tracer = Tracer([inputs, named_state(self._model)], self._launch_count) if request.trace else None
