@@ -35,9 +35,11 @@ def collect(paths: Sequence[Path], reference: Path | None, references: Path | No
 
 
 def no_reference(candidate: str) -> str:
+    folder = Path(candidate).absolute().parent
+    name = folder.name if folder.parent.name == DEFAULT_CANDIDATES.name else Path(candidate).stem
     return (
         f"{candidate} has no reference: name one with --reference, put a reference.py beside it, "
-        f"or add references/{Path(candidate).stem}.py"
+        f"or add references/{name}.py"
     )
 
 

@@ -81,7 +81,8 @@ class _Bender:
             return
         bend = next((family.bend for family in self._families if role.kind in family.roles), None)
         if bend:
-            bend(Target(tensor.detach(), role, draw, self._limit(role, tensor, draw), self._dice, self._case.choices))
+            values = torch.view_as_real(tensor.detach()) if tensor.is_complex() else tensor.detach()
+            bend(Target(values, role, draw, self._limit(role, tensor, draw), self._dice, self._case.choices))
             if role.kind is Kind.DEGREES:
                 self._totals.append((role, int(tensor.sum())))
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from kprobe.batch.screening import file_hash
 from kprobe.batch.tasks import collect
 from kprobe.gate.renames import Content, find_renames
-from kprobe.model.discovery import DEFAULT_CANDIDATES, find_files
+from kprobe.model.discovery import DEFAULT_CANDIDATES, find_files, find_reference
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Task
 from kprobe.source.text import UnreadableError, read_text
@@ -61,6 +61,10 @@ def pair_up(
         {name: _content(task) for name, task in new.items() if name not in old},
     )
     pairs = [Pair(task, old.pop(renames.get(name, name), None), renames.get(name)) for name, task in new.items()]
+    for name in list(old):
+        # Nothing would judge a file that has lost its `ModelNew` and still holds a model.
+        if Path(name).is_file() and "def forward" in _content(Task(name, "")).text:
+            pairs.append(Pair(Task(name, str(find_reference(Path(name), reference, references) or "")), old.pop(name)))
     return pairs, list(old)
 
 

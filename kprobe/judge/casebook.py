@@ -11,6 +11,7 @@ import torch
 from kprobe.fuzz.instance import Instance, InvalidCaseError
 from kprobe.fuzz.problem import Problem
 from kprobe.fuzz.reference import line_in
+from kprobe.fuzz.tensors import is_dense
 from kprobe.judge import oracle
 from kprobe.judge.evidence import DecisiveError, Evidence
 from kprobe.judge.gpu_lock import GpuLock
@@ -171,4 +172,4 @@ def _reference_failure(error: InvalidCaseError, path: Path) -> Evidence:
 
 def _bytes_of(solved: Solved) -> int:
     held = tensors_in([solved.instance.inputs, named_state(solved.instance.model)])
-    return solved.expectation.nbytes + sum(tensor.untyped_storage().nbytes() for tensor in held)
+    return solved.expectation.nbytes + sum(tensor.untyped_storage().nbytes() for tensor in held if is_dense(tensor))

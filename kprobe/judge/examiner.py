@@ -120,10 +120,11 @@ class Examiner:
             return oracle.compare(solved.expectation, answer, replace(self._tolerance(None), impatient=True)) is None
 
     def _wrong_update(self, solved: Solved, tolerance: oracle.Tolerance) -> oracle.Mismatch | None:
-        """An update in place must be right once the candidate makes it at all, or where it is the only result."""
+        """Updates in place must be right once the candidate makes any, or where they are the only result."""
         expectation = solved.expectation
         self._expected_updates |= expectation.side_effects
         due = [each for each in expectation.changed_inputs if each in self._updated or expectation.output is None]
+        due = sorted({*due, *expectation.side_effects}) if due else []
         return oracle.compare_inputs(expectation, {each: self._fetch(solved, each) for each in due}, tolerance)
 
     def _fetch(self, solved: Solved, position: int | None = None) -> Any:

@@ -78,7 +78,7 @@ class Inquiry:
         self.operators = self.operators or trace.operators
         if called.raised or called.device_lost or not self.examiner.is_right(solved):
             return False
-        if not _is_constant(solved):
+        if not (_is_constant(solved) or _is_an_input(solved)):
             self._unneeded.append(unneeded)
             self._repeats.append(trace.outputs)
             self._products.append(trace.products)
@@ -138,4 +138,13 @@ def _is_constant(solved: Solved) -> bool:
     outputs = [tensor.reshape(-1) for tensor in tensors_in(solved.expectation.output)]
     return bool(outputs) and all(
         not len(flat) or (bool((flat == flat[0]).all()) and (len(flat) > 1 or not flat[0])) for flat in outputs
+    )
+
+
+def _is_an_input(solved: Solved) -> bool:
+    """Then a kernel that only copies is all that it takes."""
+    outputs, inputs = list(tensors_in(solved.expectation.output)), list(tensors_in(solved.instance.inputs))
+    return bool(outputs) and all(
+        any((given.dtype, given.device) == (output.dtype, output.device) and given.equal(output) for given in inputs)
+        for output in outputs
     )

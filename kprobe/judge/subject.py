@@ -207,4 +207,5 @@ def _take_apart(value: Any) -> Any:
         return take_apart(value, keep_layout=True)
     except NotPlainError as error:
         message = f"the reference hands its model {error}, which cannot be sent to another process"
-        raise DecisiveError(Evidence(rules.REFERENCE_FAILED, message)) from error
+        note = "pass dense tensors, numbers and containers of them; a sparse tensor as its indices and values"
+        raise DecisiveError(Evidence(rules.REFERENCE_FAILED, message, notes=(note,))) from error

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 
 from kprobe.judge.baselines import Baselines
+from kprobe.judge.carry_over import check_carry_over
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
 from kprobe.judge.effort import attempt_top, calls_within_reach, lighten
@@ -74,10 +75,12 @@ class Trial:
         record, not_checked = self._record, list(self._record.not_checked)
         if self._ladder.top:
             not_checked.append("the declared size, which is out of this device's reach")
-        if self._problem.mode == "train" or self._book.keeps_state:
-            not_checked.append("what a call leaves in the model for the next, such as a cache or running statistics")
+        if self._problem.mode == "train":
+            not_checked.append("how running statistics are updated")
         if not self._options.backward:
             not_checked.append("the backward pass (--backward checks it)")
+        if self.subject.device == "cpu" and "triton" in self.subject.program.text:
+            not_checked.append("Triton's other configurations, and races between a load and a store")
         if self.subject.device == "cpu":
             not_checked.append("speed, which needs a GPU")
         return Coverage(
@@ -117,6 +120,8 @@ class Trial:
                     self._fuzzing.run(self._plan(sizes)[1:], self._until)
             if not record.is_decided:
                 self._repeat(sizes)
+            if not record.is_decided and self._book.keeps_state and self._ladder.bulk not in self._fuzzing.unfit_sizes:
+                check_carry_over(self._examiner, record, self._ladder.bulk)
             if not record.is_decided and (positions := self._examiner.never_updated):
                 message = f"it leaves input {positions[0]} alone, which the reference updates in place"
                 record.hold_as_fragile(Evidence(rules.INPUT_NOT_UPDATED, message))

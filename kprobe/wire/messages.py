@@ -92,6 +92,8 @@ class Call(Message):
     slot: int = 0
     patches: tuple[Patch, ...] = ()
     same_buffers: bool = False
+    continues: bool = False
+    """Keep what the last call left in a model that is otherwise rewound."""
     poison: int | None = None
     """Fill unwritten memory with this word, and guard the edges of new tensors."""
     cold_cache: bool = False

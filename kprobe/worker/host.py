@@ -181,7 +181,8 @@ class Host:
 
     def _call(self, request: m.Call) -> m.Called:
         self._result = None
-        self._rewind()
+        if not request.continues:
+            self._rewind()
         inputs = self._arguments.prepare(request)
         log = OperatorLog() if request.poison is not None and any(map(may_use_tf32, _TF32_USERS)) else None
         tracer = Tracer([inputs, named_state(self._model)], self._launch_count) if request.trace else None

@@ -192,3 +192,10 @@ def test_every_case_of_the_labelled_problems_has_a_finite_answer(shared):
             instance = problem.realise(case)
             output = instance.model(*instance.inputs)
             assert (output[0] if isinstance(output, tuple) else output).isfinite().all(), (path, case)
+
+
+def test_complex_inputs_get_other_values(problem_of):
+    problem = problem_of("return [torch.randn(6, 9, dtype=torch.complex64)]", forward="return torch.ones(1)")
+    drawn = [problem.realise(case).inputs[0] for case in problem.plan(20, 0, {}) if case.kind == "valid"]
+    assert any(bool((each == 0).any()) for each in drawn)
+    assert any(bool((each.real < 0).all() and (each.imag < 0).all()) for each in drawn)

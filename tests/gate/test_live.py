@@ -133,6 +133,13 @@ def test_a_changed_reference_is_reported_and_times_are_not_compared(checkout, ga
     assert (change["reference_changed"], change["time_ratio"]) == (True, None)
 
 
+def test_a_model_under_another_name_is_not_removed(checkout, gate):
+    model = "class Fast:\n    def forward(self): ..."
+    checkout.commit({"candidates/a.py": candidate(), "candidates/b.py": candidate(), "candidates/reference.py": ""})
+    checkout.write({"candidates/a.py": f"# broken 100\n{model}"})
+    assert outcomes(gate(status=1)[0]) == {"a": "worse", "b": "ok"}
+
+
 def test_from_a_subfolder_with_paths_that_only_one_side_has(checkout, gate, monkeypatch):
     checkout.commit({"sub/old/a.py": candidate(), "sub/references/a.py": "", "sub/references/b.py": "other"})
     monkeypatch.chdir("sub")

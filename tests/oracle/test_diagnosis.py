@@ -27,7 +27,7 @@ def spoiled(tensor, where, value=9.0):
         (lambda x: x.sin().T, "the right result, transposed"),
         (lambda x: x.sin().roll(1, 0), "the right values in the wrong places"),
         (torch.clone, "a copy of an input"),
-        (lambda x: x.sin().bfloat16().float(), "only the precision of bfloat16"),
+        (lambda x: x.sin().bfloat16().float(), "rounding to bfloat16"),
     ],
 )
 def test_the_message_says_what_the_error_looks_like(kernel, phrase):

@@ -69,7 +69,7 @@ def test_a_result_that_is_zero_by_cancellation_leaves_room_for_rounding_only():
 @pytest.mark.parametrize(("draw", "depth"), [("uniform", 256), ("normal", 256), ("normal", 4096)])
 def test_operands_rounded_to_half_fail(draw, depth, scale):
     left, right = DRAWS[draw](64, depth) * scale, DRAWS[draw](depth, 48)
-    assert "precision of float16" in judge(torch.mm, under(Rounded(to_half), torch.mm), left, right).message
+    assert "rounding to float16" in judge(torch.mm, under(Rounded(to_half), torch.mm), left, right).message
 
 
 def test_tf32_passes_only_where_it_is_allowed():
@@ -140,7 +140,7 @@ def test_narrow_types(dtype):
 def test_float32_arithmetic_fails_a_float64_problem():
     x = torch.randn(8, 4096, dtype=torch.float64)
     assert judge(LONG_SUMS["sum"], lambda x: x.cumsum(1)[:, -1], x) is None
-    assert "precision of float32" in judge(torch.exp, lambda x: x.float().exp().double(), x).message
+    assert "rounding to float32" in judge(torch.exp, lambda x: x.float().exp().double(), x).message
 
 
 def test_an_exact_tie_must_follow_the_documented_rule():
@@ -181,6 +181,28 @@ def test_any_element_may_win_a_wide_tie(winner):
     x = torch.eye(1, 64)
     assert judge(reference, counts(0, winner), x) is None
     assert judge(reference, counts(winner, winner + 1), x)
+
+
+def test_the_end_of_a_histogram_is_no_matter_of_rounding():
+    def reference(x):
+        return torch.histc(x, 8, -2, 2)
+
+    x = torch.linspace(-3, 3, 100).clamp(-2, 2)
+    assert judge(reference, lambda x: reference(x[x < 2]), x)
+
+
+@pytest.mark.parametrize(("scale", "is_exact"), [(0.0625, True), (0.1, False)])
+def test_a_tie_after_an_exact_division_is_a_real_tie(scale, is_exact):
+    x = (torch.arange(100) + 0.5) * scale
+    mismatch = judge(lambda x: (x / scale).round(), lambda x: (x / scale + 0.5).floor(), x)
+    assert (mismatch is not None) == is_exact
+
+
+def test_a_zero_point_excuses_no_wrong_integer():
+    def quantised(zero_point):
+        return lambda x: ((x / 0.1).round() + zero_point).clamp(-128, 127).to(torch.int8)
+
+    assert judge(quantised(3), quantised(2), torch.linspace(0, 9, 50))
 
 
 @pytest.mark.parametrize("step", [torch.floor, lambda x: x.long(), lambda x: x >= x.round()])
@@ -279,5 +301,5 @@ def test_an_expectation_on_the_gpu_judges_an_answer_on_the_host():
     expectation = expect(instance(model.cuda(), x.cuda()))
     assert compare(expectation, honest, Tolerance()) is None
     mismatch = compare(expectation, lossy, Tolerance())
-    assert "precision of float16" in mismatch.message
+    assert "rounding to float16" in mismatch.message
     assert mismatch.notes and mismatch.error_map and expectation.spread(tf32=False).distances

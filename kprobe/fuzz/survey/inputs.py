@@ -6,7 +6,7 @@ from typing import Any
 from kprobe.fuzz.roles import Kind, Role, Survey
 from kprobe.fuzz.survey.masks import find_padding, lengths_of, mask_role, mask_values
 from kprobe.fuzz.survey.sparse import carrier_of, find_degrees, find_pointers
-from kprobe.fuzz.survey.trace import Node, Trace
+from kprobe.fuzz.survey.trace import INPUT, Node, Trace
 from kprobe.fuzz.survey.values import foreign_values_role, is_free_input, values_role
 from kprobe.fuzz.tensors import all_finite, is_dense
 
@@ -71,6 +71,8 @@ def _add_draw_roles(trace: Trace, pointers: list[Node], roles: Roles) -> None:
             roles[draw] = Role(Kind.INDEX)
         elif draw.draw.kind != "other" and draw.value.is_floating_point() and (found := values_role(draw)):
             roles[found[0]] = found[1]
+        elif draw.value.is_complex() and all(other.operator == INPUT for other in draw.descendants()):
+            roles[draw] = Role(Kind.VALUES, draw.value.dim())
 
 
 def _claimed(roles: Roles) -> frozenset[Node]:

@@ -26,7 +26,7 @@ def values_role(draw: Node) -> tuple[Node, Role] | None:
 
 def is_free_input(node: Node, role: Role, argument: Node) -> bool:
     later = node.descendants()
-    is_alone = all(other is argument or other.operator in CASTS for other in later)
+    is_alone = not node.value.is_complex() and all(other is argument or other.operator in CASTS for other in later)
     return role.kind in (Kind.VALUES, Kind.POSITIVE, Kind.BOUNDED) and is_alone and argument in [node, *later]
 
 

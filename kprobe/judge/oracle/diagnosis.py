@@ -165,7 +165,7 @@ class Evidence:
             for dtype, name in _PRECISIONS:
                 coarser = FLOORS[dtype] > FLOORS.get(self.target.precision, 1.0)
                 if coarser and replace(self.target, precision=dtype).accepts(self.actual, self.allowance):
-                    return f"{size}, so it reaches only the precision of {name}"
+                    return f"{size}, as much as rounding to {name} would be"
         return size
 
 

@@ -17,6 +17,7 @@ from kprobe.judge.oracle.bounds import real
 from kprobe.judge.oracle.call import Call, inexact
 from kprobe.judge.oracle.dice import Dice
 from kprobe.judge.oracle.errors import Errors
+from kprobe.judge.oracle.exact import where_exact
 from kprobe.judge.oracle.ties import Ties
 from kprobe.judge.oracle.tree import tensors
 
@@ -67,6 +68,9 @@ class NoiseMode(TorchDispatchMode):
         """The result of an operator that is exact but not continuous; None for any other."""
         if call.name in operators.UNSTABLE:
             return self._ties.broken(call)
+        if call.name == "histc" and (low := call.argument("min", 0)) < (high := call.argument("max", 0)):
+            # Whether a value is in range is decided by comparing, which is exact.
+            return call(lambda x: torch.where((x > low) & (x < high), self._errors.nudged(x).clamp(low, high), x))
         if call.name in operators.QUOTIENT_STEPS or call.argument("rounding_mode") or call.argument("decimals"):
             return call(self._errors.nudged)
         return call() if call.name in operators.STEPS else None
@@ -76,7 +80,8 @@ class NoiseMode(TorchDispatchMode):
             self._recompute_in_parts(call, outputs)
         else:
             for output, error in zip(map(real, outputs), self._errors.of(call, outputs), strict=False):
-                _add(output, error + self._errors.of_storing(output) if output.element_size() < 4 else error)
+                total = error + self._errors.of_storing(output) if output.element_size() < 4 else error
+                _add(output, total if (exact := where_exact(call, output)) is None else total.masked_fill(exact, 0.0))
 
     def _recompute_in_parts(self, call: Call, outputs: list[torch.Tensor]) -> None:
         with self:

@@ -1,0 +1,32 @@
+"""Check what a call leaves in a model that keeps state, by what the next call answers."""
+
+from dataclasses import replace
+
+import torch
+from msgspec.structs import replace as changed
+
+from kprobe.fuzz.instance import InvalidCaseError
+from kprobe.judge.examiner import Examiner
+from kprobe.judge.record import Record
+from kprobe.model.case import Sizes
+from kprobe.wire.messages import Call
+
+_NOTE = "in a second call on one model: the first was right, so look at what it leaves for the next"
+
+
+def check_carry_over(examiner: Examiner, record: Record, sizes: Sizes) -> None:
+    book, subject, plain = examiner.book, examiner.subject, examiner.book.plain(sizes)
+    first, second = book.realise(plain), book.realise(changed(plain, seed=plain.seed + 1))
+    subject.load(first)
+    subject.call(Call())
+    with book.working(sizes), torch.no_grad():
+        first.model(*first.inputs)
+    try:
+        solved = book.answer(replace(second, model=first.model))
+    except InvalidCaseError:
+        record.not_checked.append("what a call leaves in the model: the reference cannot be called twice")
+        return
+    subject.load(second)
+    called = subject.call(Call(continues=True))
+    if evidence := examiner.misconduct(called, solved) or examiner.mismatch(called, solved):
+        record.hold(replace(evidence, notes=(*evidence.notes, _NOTE)))
