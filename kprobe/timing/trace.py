@@ -142,10 +142,14 @@ def _group(
     custom = set(map(id, own))
     grouped: dict[int, list[Activity]] = {}
     reached = 0.0
+    stream_ends: dict[int | None, float] = {}
     for event, launch in sorted(work, key=lambda pair: pair[1].ts):
         around = [index for index, candidate in enumerate(ranges) if candidate.holds(launch)]
         if event.cat in _KINDS:
-            activity = _activity(event, event.ts - origin, custom=id(event) in custom)
+            # A kernel that is started early mostly waits for the one before it on its stream.
+            waited = min(max(0.0, stream_ends.get(event.args.stream, event.ts) - event.ts), event.dur)
+            stream_ends[event.args.stream] = event.end
+            activity = _activity(event, event.ts + waited - origin, event.dur - waited, custom=id(event) in custom)
             reached = max(reached, activity.start + activity.duration)
         else:  # the host's wait is stretched by the hold, so only its place is kept
             activity = Activity("sync", event.name, reached, 0.0)
@@ -157,13 +161,13 @@ def _group(
     )
 
 
-def _activity(event: _Event, start: float, *, custom: bool) -> Activity:
+def _activity(event: _Event, start: float, duration: float, *, custom: bool) -> Activity:
     details = event.args
     return Activity(
         _KINDS[event.cat],
         event.name[:_NAME_LIMIT],
         round(start, 3),
-        event.dur,
+        round(duration, 3),
         custom,
         details.stream,
         details.grid,

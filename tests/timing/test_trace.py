@@ -85,6 +85,11 @@ def test_a_launch_that_comes_after_the_hold_asks_for_a_longer_one():
     assert read.hold_was_short and not read.unjoined
 
 
+def test_a_kernel_that_starts_early_is_counted_from_the_end_of_the_last():
+    read = trace(*launch("a", 30, 1010, 1020), *launch("b", 40, 1012, 1023), *launch("c", 50, 1012, 1023, SIDE))
+    assert [(each.start, each.duration) for each in read.ranges[0].activities] == [(0, 10), (10, 3), (2, 11)]
+
+
 @pytest.mark.parametrize(("blocks", "expected"), [(128, 0.121), (6400, 0.25)])
 def test_occupancy_is_worked_out_where_torch_gives_up_on_large_shared_memory(blocks, expected):
     details = {"registers per thread": 64, "shared memory": 81408, "est. achieved occupancy %": 0}
