@@ -303,3 +303,17 @@ def test_an_expectation_on_the_gpu_judges_an_answer_on_the_host():
     mismatch = compare(expectation, lossy, Tolerance())
     assert "rounding to float16" in mismatch.message
     assert mismatch.notes and mismatch.error_map and expectation.spread(tf32=False).distances
+
+
+def test_no_tie_among_very_many_is_overlooked():
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(50_000, 32, generator=generator).mul(4).round()
+    tiebreak = torch.rand(x.shape, generator=generator) / 2
+    assert judge(lambda x: x.argsort(1), lambda x: (x + tiebreak).argsort(1), x) is None
+
+
+@pytest.mark.parametrize("stable", [False, True])
+def test_equal_integers_may_come_in_any_order_unless_the_sort_is_stable(stable):
+    keys = torch.arange(40) % 3
+    mismatch = judge(lambda x: x.argsort(stable=stable), lambda x: 39 - x.flip(0).argsort(stable=True), keys)
+    assert (mismatch is not None) == stable

@@ -11,6 +11,7 @@ class Dice:
     def __init__(self, seed: int, sign: int) -> None:
         self._random = random.Random(seed)
         self._sign = sign
+        self.is_opposite = sign < 0
 
     def scalar(self) -> float:
         """Between 0.5 and 1 in size, with either sign."""
@@ -27,8 +28,8 @@ class Dice:
         return bits.float().mul_(self._sign * 2.0**-31)
 
     def order(self, size: int, device: torch.device) -> torch.Tensor:
-        order = torch.randperm(size, generator=self._generator(device), device=device)
-        return order if self._sign > 0 else order.flip(0)
+        """The same for both signs."""
+        return torch.randperm(size, generator=self._generator(device), device=device)
 
     def _generator(self, device: torch.device) -> torch.Generator:
         return torch.Generator(device).manual_seed(self._random.getrandbits(63))

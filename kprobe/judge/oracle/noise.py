@@ -39,6 +39,8 @@ class NoiseMode(TorchDispatchMode):
         name = func.overloadpacket.__name__
         call = Call(name.rstrip("_"), func, args, kwargs or {})
         operands = [] if func.is_view or torch.Tag.inplace_view in func.tags else inexact(args)
+        if call.name in ("sort", "topk") and args[0].dtype != torch.bool:  # whole numbers tie too
+            operands = [args[0]]
         if not operands or "out" in call.kwargs or any(map(_is_opaque, operands)):
             return call()
         if call.name in operators.EXACT and not call.argument("reduce"):

@@ -26,21 +26,30 @@ class Ties:
         if dimension is None or not values.dim() or call.argument("stable"):
             return call()
         size = values.shape[dimension]
-        if call.name == "topk" and self._turn is not None:
-            order = torch.arange(size, device=values.device).roll(-self._turn)
-            ranked = values.index_select(dimension, order).sort(
-                dim=dimension, descending=call.argument("largest", True), stable=True
-            )
-            chosen, indices = (each.narrow(dimension, 0, call.argument("k")).contiguous() for each in ranked)
-        else:
-            order = self._dice.order(size, values.device)
+        order = self._dice.order(size, values.device)
+        if call.name not in ("topk", "sort"):
+            order = order.flip(0) if self._dice.is_opposite else order
             chosen, indices = call(lambda tensor: tensor.index_select(dimension, order))
-        indices = order[indices]
-        if call.name in ("topk", "sort"):
-            self._selections.append((indices, dimension))
-        is_affordable = call.name == "topk" and size <= _MOST_TURNS and values.numel() <= _MOST_ELEMENTS_IN_TURNS
-        if is_affordable and not torch.equal(*(each.sort(dimension).values for each in (indices, call()[1]))):
+            return chosen, order[indices]
+        count = call.argument("k", size)
+        descending = call.argument("largest", True) if call.name == "topk" else call.argument("descending", False)
+        if self._turn is None:  # one more than asked for shows a tie at the edge
+            chosen, indices = values.index_select(dimension, order).topk(min(count + 1, size), dimension, descending)
+            indices = _rotated_within_ties(chosen, indices, dimension) if self._dice.is_opposite else indices
+        else:
+            order = torch.arange(size, device=values.device).roll(-self._turn)
+            chosen, indices = values.index_select(dimension, order).sort(
+                dim=dimension, descending=descending, stable=True
+            )
+        is_affordable = size <= _MOST_TURNS and values.numel() <= _MOST_ELEMENTS_IN_TURNS
+        if (
+            is_affordable
+            and 0 < count < size
+            and (chosen.select(dimension, count - 1) == chosen.select(dimension, count)).any()
+        ):
             self.turns = max(self.turns, size)
+        chosen, indices = (each.narrow(dimension, 0, count).contiguous() for each in (chosen, order[indices]))
+        self._selections.append((indices, dimension))
         return chosen, indices
 
     def selecting_dimension(self, tensor: torch.Tensor) -> int | None:
@@ -51,6 +60,15 @@ class Ties:
                 if first.shape == tensor.shape and torch.equal(first, tensor.to(first)):
                     return dimension
         return None
+
+
+def _rotated_within_ties(ranked: torch.Tensor, indices: torch.Tensor, dimension: int) -> torch.Tensor:
+    """Every tied place gets another index. Among very many ties, random orders alone would leave some as they were."""
+    ranked, indices = ranked.movedim(dimension, -1), indices.movedim(dimension, -1)
+    places = torch.arange(ranked.shape[-1], device=ranked.device)
+    starts = (ranked != ranked.roll(1, -1)) | (places == 0)
+    first_of_tie = (starts * places).cummax(-1).values
+    return indices.gather(-1, torch.where(starts.roll(-1, -1), first_of_tie, places + 1)).movedim(-1, dimension)
 
 
 def first_repeat(indices: torch.Tensor, dimension: int) -> str | None:
