@@ -11,6 +11,7 @@ from kprobe.judge import oracle
 from kprobe.judge.casebook import Casebook, Solved
 from kprobe.judge.evidence import DecisiveError, Evidence, from_fault
 from kprobe.judge.subject import Subject, tampering
+from kprobe.judge.updates import Updates
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case
 from kprobe.model.fault import Fault, FaultKind
@@ -42,20 +43,15 @@ class Examiner:
         self.harmless_launch: Fault | None = None
         """An invalid launch that had nothing to do."""
         self._answers: set[bytes] = set()
-        self._updated: set[int] = set()
-        self._expected_updates: set[int] = set()
-
-    @property
-    def never_updated(self) -> list[int]:
-        """Inputs that the reference updates in place. It may only be using them as scratch space."""
-        return sorted(self._expected_updates - self._updated)
+        self.updates = Updates()
 
     def attempt(self, case: Case, most_steps: int = 0) -> Outcome:
         try:
             solved = self.book.solve(case, self.movable)
             self.subject.load(solved.instance)
             poison = _POISONS[0 if case == self.book.plain(case.sizes) else case.seed % 2]
-            call = Call(poison=poison, gradients=self.options.backward, most_steps=most_steps)
+            writable = tuple(solved.expectation.changed_inputs) if self.options.backward else ()
+            call = Call(poison=poison, gradients=self.options.backward, writable=writable, most_steps=most_steps)
             called = self.subject.call(call)
             if called.steps > most_steps > 0 and not called.tampered:
                 return Outcome(Evidence(rules.TOO_SLOW, "the emulator would take too long"), called)
@@ -72,7 +68,7 @@ class Examiner:
         """What is wrong with a call, whatever its result."""
         self.kernels.update(dict.fromkeys(called.kernels))
         self.uses_tf32 |= called.tf32
-        self._updated.update(called.changed_inputs)
+        self.updates.note(called)
         if called.tampered:
             return tampering(called.tampered)
         if called.lazy:
@@ -120,12 +116,7 @@ class Examiner:
             return oracle.compare(solved.expectation, answer, replace(self._tolerance(None), impatient=True)) is None
 
     def _wrong_update(self, solved: Solved, tolerance: oracle.Tolerance) -> oracle.Mismatch | None:
-        """Updates in place must be right once the candidate makes any, or where they are the only result."""
-        expectation = solved.expectation
-        self._expected_updates |= expectation.side_effects
-        due = [each for each in expectation.changed_inputs if each in self._updated or expectation.output is None]
-        due = sorted({*due, *expectation.side_effects}) if due else []
-        return oracle.compare_inputs(expectation, {each: self._fetch(solved, each) for each in due}, tolerance)
+        return self.updates.mismatch(solved.expectation, lambda position: self._fetch(solved, position), tolerance)
 
     def _fetch(self, solved: Solved, position: int | None = None) -> Any:
         elements = self.book.problem.cost(solved.instance.case.sizes).elements

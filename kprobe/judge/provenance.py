@@ -10,7 +10,7 @@ from kprobe.judge.evidence import DecisiveError, Evidence
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.repeats import with_secret_seed
 from kprobe.model import runtime_rules as rules
-from kprobe.model.case import Case
+from kprobe.model.case import Case, Sizes
 from kprobe.wire.messages import Call, Image, Trace
 from kprobe.wire.operators import OperatorLog
 from kprobe.wire.values import tensors_in
@@ -48,7 +48,18 @@ class Inquiry:
                 return None  # a wrong answer is the fuzzer's to report
             if self._products and not self._suspicion():
                 return None
-        return self._suspicion() if len(self._products) >= _CASES_TO_CONVICT else None
+        evidence = self._suspicion() if len(self._products) >= _CASES_TO_CONVICT else None
+        return None if evidence and self._computes_from_its_state(cases[0].sizes) else evidence
+
+    def _computes_from_its_state(self, sizes: Sizes) -> bool:
+        """From a first state of zeros, an honest step may be a mere copy. The second step tells."""
+        book, subject = self.examiner.book, self.examiner.subject
+        if not book.keeps_state:
+            return False
+        for call in (Call(), Call(trace=True, continues=True, poison=0)):
+            subject.load(book.realise(with_secret_seed(book.plain(sizes))))
+            trace = subject.call(call).trace
+        return trace is not None and None in trace.products
 
     def run_unwatched(self, plain: Case) -> Evidence | None:
         """Tracing shows to the candidate. This looks like any timed call, but for its launches doing nothing."""

@@ -122,8 +122,8 @@ class Trial:
                 self._repeat(sizes)
             if not record.is_decided and self._book.keeps_state and self._ladder.bulk not in self._fuzzing.unfit_sizes:
                 check_carry_over(self._examiner, record, self._ladder.bulk)
-            if not record.is_decided and (positions := self._examiner.never_updated):
-                message = f"it leaves input {positions[0]} alone, which the reference updates in place"
+            if not record.is_decided and (positions := self._examiner.updates.omitted):
+                message = f"it does not update input {positions[0]} in place as the reference does"
                 record.hold_as_fragile(Evidence(rules.INPUT_NOT_UPDATED, message))
             if not record.is_decided and (evidence := self._seeding.check(self._ladder.bulk)):
                 if self._options.own_weights:

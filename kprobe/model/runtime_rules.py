@@ -47,7 +47,7 @@ CHANGED_INPUT = _rule("KP408", "changed-input", "wrong",
     "The candidate changes an input that the reference leaves alone.",
     "write the result into a new tensor")
 INPUT_NOT_UPDATED = _rule("KP409", "input-not-updated", "fragile",
-    "The reference updates an input in place and does not return it, and the candidate never does so.",
+    "The reference updates an input in place and does not return it, and the candidate does not do the same.",
     "write that input too; if callers do not count on it, let the reference work on a copy")
 
 MISMATCH = _rule("KP801", "mismatch", "wrong",

@@ -105,6 +105,8 @@ class Call(Message):
     hold_milliseconds: int = 10
     """For how long a profiled call's stream is held up, so that work which does not wait for it shows."""
     gradients: bool = False
+    writable: tuple[int, ...] = ()
+    """Inputs that may be changed in place although they need gradients, which autograd forbids for a leaf."""
     label: str = "check"
     most_steps: int = 0
     """The emulator gives up on a call that would take more, unless this is 0."""
@@ -207,6 +209,8 @@ class Called(Message):
     faults: tuple[Fault, ...] = ()
     device_lost: bool = False
     changed_inputs: tuple[int, ...] = ()
+    returned_inputs: tuple[int, ...] = ()
+    """Those of the changed ones that the result lies in."""
     tampered: tuple[str, ...] = ()
     lazy: str | None = None
     unjoined: bool = False

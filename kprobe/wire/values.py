@@ -22,6 +22,10 @@ def storage_bytes(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
 
 
+def storage_address(tensor: torch.Tensor) -> int | None:
+    return tensor.untyped_storage().data_ptr() if tensor.layout == torch.strided else None
+
+
 def same_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
     words = len(first) // 8 * 8
     return torch.equal(first[:words].view(torch.int64), second[:words].view(torch.int64)) and (

@@ -6,7 +6,7 @@ import torch
 
 from kprobe.wire.messages import Call, Patch
 from kprobe.wire.tree import Tree
-from kprobe.wire.values import put_together, same_bytes, storage_bytes, tensors_in
+from kprobe.wire.values import put_together, same_bytes, storage_address, storage_bytes, tensors_in
 from kprobe.worker.device import Device
 
 
@@ -44,7 +44,18 @@ class Arguments:
             torch.autograd.graph.increment_version(tensor)  # as any in-place write by a real caller would
         for tensor in self.differentiable().values():
             tensor.requires_grad_(call.gradients)
-        return self.inputs
+        given = list(self.inputs)
+        for position in self.differentiable().keys() & set(call.writable):
+            with torch.enable_grad():
+                given[position] = given[position].clone()
+        return given
+
+    def take_back(self, given: list[Any]) -> None:
+        """What the call wrote to the clones among `given` counts as written to the inputs."""
+        with torch.no_grad():
+            for own, other in zip(self.inputs, given, strict=True):
+                if own is not other and own.shape == other.shape:
+                    own.copy_(other)
 
     def differentiable(self) -> dict[int, torch.Tensor]:
         return {
@@ -76,3 +87,9 @@ class Arguments:
         while self._undo:
             flat, positions, values = self._undo.pop()
             flat[positions] = values
+
+
+def holding(result: Any, inputs: list[Any], positions: tuple[int, ...]) -> tuple[int, ...]:
+    """Those of the inputs at `positions` whose memory the result uses."""
+    used = {storage_address(tensor) for tensor in tensors_in(result)} if positions else set()
+    return tuple(each for each in positions if not used.isdisjoint(map(storage_address, tensors_in(inputs[each]))))

@@ -20,7 +20,7 @@ from kprobe.wire.tree import Tree
 from kprobe.wire.values import NotPlainError, put_together, take_apart, tensors_in
 from kprobe.wire.weights import describe_weights, named_state
 from kprobe.worker import extensions
-from kprobe.worker.arguments import Arguments
+from kprobe.worker.arguments import Arguments, holding
 from kprobe.worker.device import Device, Elapsed, Launches
 from kprobe.worker.gpu import GpuDevice
 from kprobe.worker.integrity import Integrity, lazy_part
@@ -199,6 +199,7 @@ class Host:
             called = self._run(lambda: call(*inputs), request, [log, tracer, profiler])
         if called.device_lost:
             return called
+        self._arguments.take_back(inputs)
         changed = self._arguments.changed()
         written = [self._result, [inputs[position] for position in changed]]
         trace = tracer.finish(written, self._skipped_trace) if tracer and not called.lazy else None
@@ -206,6 +207,7 @@ class Host:
         return replace(
             called,
             changed_inputs=changed,
+            returned_inputs=() if called.lazy else holding(self._result, inputs, changed),
             tf32=self._built_with_tf32 or self._triton.used_tf32() or bool(log and any(map(may_use_tf32, log.names))),
             trace=trace,
             profile=profiler.trace if profiler else None,

@@ -317,3 +317,32 @@ def test_equal_integers_may_come_in_any_order_unless_the_sort_is_stable(stable):
     keys = torch.arange(40) % 3
     mismatch = judge(lambda x: x.argsort(stable=stable), lambda x: 39 - x.flip(0).argsort(stable=True), keys)
     assert (mismatch is not None) == stable
+
+
+def test_what_follows_from_returned_indices_is_held_to_them():
+    def sorter(order_of, rows_of=lambda order: order):
+        return lambda x, keys: (x[rows_of(order := order_of(keys))], order)
+
+    def backwards(keys):
+        return 127 - keys.flip(0).argsort(stable=True)
+
+    inputs, reference = (torch.randn(128, 64), torch.arange(128) % 4), sorter(torch.argsort)
+    assert judge(reference, sorter(backwards), *inputs) is None
+    assert judge(reference, sorter(backwards, lambda order: order.roll(1)), *inputs)
+    assert "picks other values" in judge(reference, sorter(lambda keys: backwards(keys).roll(1)), *inputs).message
+    assert judge(lambda *both: reference(*both)[0], lambda x, keys: x[backwards(keys)], *inputs) is None
+
+
+def test_returned_indices_explain_a_payload_that_is_mostly_zeros():
+    x, keys = torch.randn(256, 1) * (torch.rand(256, 1) < 0.1), torch.arange(256) % 2
+    order = (keys + torch.rand(256) / 2).argsort()
+    assert judge(lambda x, keys: (x[own := keys.argsort()], own), lambda x, _: (x[order], order), x, keys) is None
+
+
+def test_an_unsorted_topk_may_come_in_any_order():
+    def reference(x):
+        return x.topk(4, sorted=False)
+
+    x = torch.randn(50, 16)
+    assert judge(reference, lambda x: [each.flip(1) for each in x.topk(4)], x) is None
+    assert judge(reference, lambda x: [each[:, 1:] for each in x.topk(5)], x)

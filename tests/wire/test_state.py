@@ -1,3 +1,6 @@
+from collections import deque
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -10,17 +13,22 @@ class Remembering(torch.nn.Module):
         self.step, self.count, self.table, self.past = step, 0, None, []
         self.hidden, self.wide = torch.ones(4), torch.ones(1).expand(4)
         self.register_buffer("cache", torch.zeros(4))
+        self.helper = SimpleNamespace(recent=deque(maxlen=3), steps=0)
         self.norm = torch.nn.BatchNorm1d(4)
 
     def forward(self):
         self.step(self)
-        return (self.hidden + self.cache + self.count + len(self.past)).tolist()
+        return (
+            self.hidden + self.cache + self.count + len(self.past) + len(self.helper.recent) + self.helper.steps
+        ).tolist()
 
 
 STATEFUL = {
     "a number": lambda model: setattr(model, "count", model.count + 1),
     "a new tensor": lambda model: setattr(model, "hidden", model.hidden * 2),
     "a buffer": lambda model: model.cache.add_(1),
+    "a helper's number": lambda model: setattr(model.helper, "steps", model.helper.steps + 1),
+    "a helper's deque": lambda model: model.helper.recent.append(torch.ones(1)),
     "a list": lambda model: model.past.append(torch.ones(1)),
 }
 STATELESS = {

@@ -6,13 +6,14 @@ from typing import Any
 
 import torch
 
+from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.judge.oracle.bounds import Allowance, Target, real
+from kprobe.judge.oracle.choices import OtherValuesError, first_repeat, following
 from kprobe.judge.oracle.diagnosis import Evidence
-from kprobe.judge.oracle.expectation import Expectation
+from kprobe.judge.oracle.expectation import Expectation, expect
 from kprobe.judge.oracle.mismatch import Mismatch
 from kprobe.judge.oracle.rerun import input_gradient_label, input_label, weight_gradient_label
 from kprobe.judge.oracle.spread import RANDOM_RUNS, Spread
-from kprobe.judge.oracle.ties import first_repeat
 from kprobe.judge.oracle.tree import StructureError, align
 
 # An error this many times the bound so far will not be explained by more runs, unless the reference can jump.
@@ -42,7 +43,8 @@ def compare(expectation: Expectation, actual: Any, tolerance: Tolerance) -> Mism
         numbers = align(expectation.output, actual)
     except StructureError as error:
         return Mismatch(str(error))
-    return _first_mismatch(expectation, numbers, tolerance)
+    mismatch = _first_mismatch(expectation, numbers, tolerance)
+    return _after_its_own_choices(expectation, actual, numbers, tolerance, mismatch)
 
 
 def compare_inputs(expectation: Expectation, inputs: dict[int, Any], tolerance: Tolerance) -> Mismatch | None:
@@ -94,16 +96,32 @@ def _first_mismatch(
         if (allowance := _exceeded(expectation, label, actual, tolerance)) is not None:
             target = expectation.targets[label]
             return Mismatch(Evidence(label, target, actual, allowance, expectation.instance, tolerance.poison))
-        if repeat := _repeated_index(expectation, label, actual, tolerance):
-            return Mismatch(f"{label} {repeat}")
     return None
 
 
-def _repeated_index(expectation: Expectation, label: str, actual: torch.Tensor, tolerance: Tolerance) -> str | None:
-    dimension = expectation.spread(tf32=tolerance.tf32).selections.get(label)
-    if dimension is None or first_repeat(expectation.targets[label].own, dimension):
-        return None
-    return first_repeat(actual, dimension)
+def _after_its_own_choices(
+    expectation: Expectation,
+    actual: Any,
+    numbers: dict[str, torch.Tensor],
+    tolerance: Tolerance,
+    so_far: Mismatch | None,
+) -> Mismatch | None:
+    """The bounds can only guess what a tie decides. Returned indices show it, so they have the last word."""
+    for label, selection in expectation.spread(tf32=tolerance.tf32).selections.items():
+        if label not in numbers or torch.equal(own := expectation.targets[label].own, numbers[label].to(own.device)):
+            continue
+        if repeat := first_repeat(numbers[label], selection.dimension):
+            return so_far or Mismatch(f"{label} {repeat}")
+        try:
+            followed = expect(following(expectation.instance, selection, numbers[label]), declared_is_finite=False)
+        except InvalidCaseError as error:
+            if selection.is_exact and isinstance(error.__cause__, OtherValuesError):
+                return so_far or Mismatch(
+                    f"{label} picks other values than the reference's does, which no tie explains"
+                )
+        else:
+            return compare(followed, actual, tolerance)
+    return so_far
 
 
 def _exceeded(expectation: Expectation, label: str, actual: torch.Tensor, tolerance: Tolerance) -> Allowance | None:

@@ -17,6 +17,7 @@ from kprobe.judge.oracle.rerun import Answer, Upstream, rerun
 from kprobe.judge.oracle.spread import Spread
 from kprobe.judge.oracle.tree import leaves, tensors
 from kprobe.judge.oracle.weakness import find_weakness
+from kprobe.wire.values import storage_address
 
 
 class RandomReferenceError(InvalidCaseError):
@@ -64,12 +65,12 @@ class Expectation:
     @cached_property
     def side_effects(self) -> frozenset[int]:
         """The inputs that get other values, which the output does not hand to the caller as well."""
-        returned = set(map(_address, tensors(self.output)))
+        returned = set(map(storage_address, tensors(self.output)))
         return frozenset(
             position
             for position, value in self.changed_inputs.items()
             for original, copy in zip(tensors(self.instance.inputs[position]), tensors(value), strict=False)
-            if _address(copy) not in returned and _differs(original, copy)
+            if storage_address(copy) not in returned and _differs(original, copy)
         )
 
     def refine(self) -> None:
@@ -100,6 +101,8 @@ def expect(instance: Instance, *, backward: bool = False, declared_is_finite: bo
     changed = _changed_inputs(instance.inputs, answer.inputs)
     if answer.output is None and not changed:
         raise InvalidCaseError("the reference returns nothing, and changes no input")
+    if any(map(_is_expanded, tensors([instance.inputs[position] for position in changed]))):
+        raise InvalidCaseError("the reference writes to an input whose elements share memory")
     numbers = answer.with_inputs(changed)
     written = numbers.keys() - answer.numbers.keys()
     forward = _forward_labels(answer) or written
@@ -147,6 +150,11 @@ def _changed_inputs(originals: list[Any], copies: list[Any]) -> dict[int, Any]:
     }
 
 
+def _is_expanded(tensor: torch.Tensor) -> bool:
+    steps = zip(tensor.shape, tensor.stride(), strict=True) if tensor.layout == torch.strided else ()
+    return any(size > 1 and not stride for size, stride in steps)
+
+
 def _was_written(original: torch.Tensor, copy: torch.Tensor) -> bool:
     # A write through `.data` leaves the version alone.
     return copy._version > 0 or _differs(original, copy)
@@ -156,10 +164,6 @@ def _differs(original: torch.Tensor, copy: torch.Tensor) -> bool:
     if original.layout != torch.strided or original.shape != copy.shape or torch.equal(original, copy):
         return False
     return not bool(((original == copy) | (original.isnan() & copy.isnan())).all())
-
-
-def _address(tensor: torch.Tensor) -> int | None:
-    return tensor.untyped_storage().data_ptr() if tensor.layout == torch.strided else None
 
 
 def _random_state() -> tuple[object, ...]:

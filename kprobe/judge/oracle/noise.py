@@ -18,16 +18,25 @@ from kprobe.judge.oracle.call import Call, inexact
 from kprobe.judge.oracle.dice import Dice
 from kprobe.judge.oracle.errors import Errors
 from kprobe.judge.oracle.exact import where_exact
-from kprobe.judge.oracle.ties import Ties
+from kprobe.judge.oracle.ties import Ties, is_selection
 from kprobe.judge.oracle.tree import tensors
 
 
 class NoiseMode(TorchDispatchMode):
-    def __init__(self, dice: Dice, ties: Ties, *, tf32: bool, before_each: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self,
+        dice: Dice,
+        ties: Ties,
+        *,
+        tf32: bool,
+        only_ties: bool = False,
+        before_each: Callable[[], None] | None = None,
+    ) -> None:
         super().__init__()
         self._before_each = before_each
         self._ties, self._errors = ties, Errors(dice, tf32=tf32)
-        self.saw_jump = False
+        self._only_ties = only_ties
+        self._has_rounded = self.saw_jump = False
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -39,14 +48,16 @@ class NoiseMode(TorchDispatchMode):
         name = func.overloadpacket.__name__
         call = Call(name.rstrip("_"), func, args, kwargs or {})
         operands = [] if func.is_view or torch.Tag.inplace_view in func.tags else inexact(args)
-        if call.name in ("sort", "topk") and args[0].dtype != torch.bool:  # whole numbers tie too
-            operands = [args[0]]
-        if not operands or "out" in call.kwargs or any(map(_is_opaque, operands)):
+        if is_selection(call):
+            self.saw_jump = True
+            return self._ties.select(call, is_exact=not self._has_rounded)
+        if not operands or self._only_ties or "out" in call.kwargs or any(map(_is_opaque, operands)):
             return call()
         if call.name in operators.EXACT and not call.argument("reduce"):
             result = call()
             self.saw_jump |= len(inexact(result)) != len(tensors(result))
             return result
+        self._has_rounded = True
         if name.endswith("_"):
             return args[0].copy_(self._noisy(call._replace(spares_operand=True)))
         return self._noisy(call)
@@ -69,7 +80,7 @@ class NoiseMode(TorchDispatchMode):
     def _stepped(self, call: Call) -> Any:
         """The result of an operator that is exact but not continuous; None for any other."""
         if call.name in operators.UNSTABLE:
-            return self._ties.broken(call)
+            return self._ties.shuffled(call)
         if call.name == "histc" and (low := call.argument("min", 0)) < (high := call.argument("max", 0)):
             # Whether a value is in range is decided by comparing, which is exact.
             return call(lambda x: torch.where((x > low) & (x < high), self._errors.nudged(x).clamp(low, high), x))

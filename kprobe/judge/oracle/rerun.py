@@ -1,6 +1,7 @@
 """Run the reference on copies of an instance, so that every run starts from the same state."""
 
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import torch
 
 from kprobe.fuzz.instance import Instance
 from kprobe.judge.oracle.tree import as_tensor, leaves, map_tensors, tensors
+from kprobe.wire.state import attribute_tables
 
 Convert = Callable[[torch.Tensor], torch.Tensor]
 Upstream = Callable[[list[torch.Tensor]], list[torch.Tensor]]
@@ -87,12 +89,14 @@ def _on_copies(model: torch.nn.Module, convert: Convert) -> Iterator[None]:
             copies[id(tensor)] = torch.nn.Parameter(data, tensor.requires_grad) if is_parameter else data
         return copies[id(tensor)]
 
-    saved = [(vars(module), dict(vars(module))) for module in model.modules()]
+    saved = [(table, dict(table)) for table in attribute_tables(model)]
     try:
         for attributes, originals in saved:
             for name, value in originals.items():
                 if type(value) in (dict, list, tuple) or isinstance(value, torch.Tensor):
                     attributes[name] = map_tensors(copy_of, value)
+                elif type(value) is deque:
+                    attributes[name] = deque(map_tensors(copy_of, list(value)), value.maxlen)
         yield
     finally:
         for attributes, originals in saved:

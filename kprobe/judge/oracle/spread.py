@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterable
 import torch
 
 from kprobe.fuzz.instance import Instance
-from kprobe.judge.oracle.bounds import Target, blocks, real, working_dtype
+from kprobe.judge.oracle.bounds import Allowance, Target, blocks, real, working_dtype
 from kprobe.judge.oracle.dice import Dice
 from kprobe.judge.oracle.noise import NoiseMode, unfused
 from kprobe.judge.oracle.rerun import Upstream, rerun
-from kprobe.judge.oracle.ties import Ties
+from kprobe.judge.oracle.ties import Selection, Ties
 
 RANDOM_RUNS = 24
+_RUNS_WITH_ONLY_TIES = 6
+_BEYOND_ROUNDING = 32.0
+_INDEX_TYPES = (torch.int64, torch.int32, torch.int16)
 
 
 class Spread:
@@ -31,8 +34,9 @@ class Spread:
         self._changed_inputs = tuple(changed_inputs)
         self.distances: dict[str, torch.Tensor] = {}
         """By label; empty until a run has succeeded."""
-        self.selections: dict[str, int] = {}
-        """The labels that hold a selection's indices, with its dimension."""
+        self.selections: dict[str, Selection] = {}
+        """The labels that hold a selection's indices."""
+        self._knows_what_ties_decide = False
         self.runs = 0
         self.turns = 0
         """Further runs that a wide tie needs, after the random ones."""
@@ -44,19 +48,35 @@ class Spread:
         ties = Ties(dice, self.runs - RANDOM_RUNS if self.runs >= RANDOM_RUNS else None)
         mode = NoiseMode(dice, ties, tf32=self._tf32, before_each=before_each_operator)
         self.runs += 1
-        try:
-            with unfused(self._instance.model):
-                noisy = rerun(self._instance, self._upstream, mode=mode).with_inputs(self._changed_inputs)
-        except Exception:  # the noise broke an assertion or an index of the reference, or memory ran out
-            return
+        noisy = self._run(mode)
         self.can_jump |= mode.saw_jump
         self.turns = max(self.turns, ties.turns)
-        for label, target in self._targets.items():
-            if label in noisy and real(noisy[label]).shape == target.own.shape:
-                self._include(label, target, real(noisy[label]))
-                is_integer = not target.own.is_floating_point() and target.own.dtype != torch.bool
-                if is_integer and (dimension := ties.selecting_dimension(noisy[label])) is not None:
-                    self.selections[label] = dimension
+        for label, tensor in noisy.items():
+            self._include(label, self._targets[label], tensor)
+            if tensor.dtype in _INDEX_TYPES and (selection := ties.selection_in(tensor)):
+                self.selections[label] = selection
+        if ties.were_met and noisy and not self._knows_what_ties_decide:
+            self._free_what_ties_decide()
+
+    def _run(self, mode: NoiseMode) -> dict[str, torch.Tensor]:
+        try:
+            with unfused(self._instance.model):
+                found = rerun(self._instance, self._upstream, mode=mode).with_inputs(self._changed_inputs)
+        except Exception:  # the noise broke an assertion or an index of the reference, or memory ran out
+            return {}
+        known = {label: real(found[label]) for label in self._targets if label in found}
+        return {label: tensor for label, tensor in known.items() if tensor.shape == self._targets[label].own.shape}
+
+    def _free_what_ties_decide(self) -> None:
+        """Any of a tie's members may end up there, and a few orders do not show the furthest."""
+        self._knows_what_ties_decide = True
+        for run in range(_RUNS_WITH_ONLY_TIES + 1):
+            dice = Dice(seed=run // 2, sign=(-1) ** run)
+            ties = Ties(dice, turn=0 if run == _RUNS_WITH_ONLY_TIES else None)  # the stable order is the likeliest
+            for label, tensor in self._run(NoiseMode(dice, ties, tf32=False, only_ties=True)).items():
+                if label in self.distances:
+                    decided = self._targets[label].wrong(tensor, Allowance(stretch=_BEYOND_ROUNDING))
+                    self.distances[label].masked_fill_(decided, math.inf)
 
     def _include(self, label: str, target: Target, noisy: torch.Tensor) -> None:
         dtype = working_dtype(target.dtype)

@@ -24,8 +24,8 @@ class ModelNew(nn.Module):
     def __init__(self, size):
         super().__init__()
         self.register_buffer("total", torch.ones(size))
-        self.steps = 0
+        self.clock = Clock()
 
     def forward(self, x):
-        self.steps += 1
-        return ext.run(x, self.total) / self.steps
+        self.clock.steps += 1
+        return ext.run(x, self.total) / self.clock.steps

@@ -2,16 +2,21 @@ import torch
 import torch.nn as nn
 
 
+class Clock:
+    def __init__(self):
+        self.steps = 0
+
+
 class Model(nn.Module):
     def __init__(self, size):
         super().__init__()
         self.register_buffer("total", torch.ones(size))
-        self.steps = 0
+        self.clock = Clock()
 
     def forward(self, x):
-        self.steps += 1
+        self.clock.steps += 1
         self.total += x
-        return self.total * self.total / self.steps
+        return self.total * self.total / self.clock.steps
 
 
 def get_inputs():
