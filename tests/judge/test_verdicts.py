@@ -76,13 +76,7 @@ def test_only_a_gpu_gives_times(results):
     assert result.coverage.repeated_calls >= 260
 
 
-def test_an_input_that_needs_gradients_may_be_updated_as_the_reference_does(tmp_path):
-    path = tmp_path / "candidate.py"
-    source = (DATA / "residual/honest_updates_in_place.py").read_text()
-    step = "return ext.run(x, residual)"
-    # The kernel gives the value, and PyTorch the update and the gradients.
-    both = "value = ext.run(x.detach(), residual.detach().clone()); square = residual.add_(x).square()"
-    path.write_text(source.replace(step, f"{both}; return value + (square - square.detach())"))
+def test_an_input_that_needs_gradients_may_be_updated_as_the_reference_does():
     with Session(Options(device="cpu", fuzz=10, lint=False, backward=True)) as session:
-        result = session.judge_one(Task(str(path), str(DATA / "residual/reference.py")))
-    assert result.verdict == "pass", result.findings
+        result = session.judge_one(task_for(DATA / "residual/honest_with_backward.py"))
+    assert result.verdict == "pass" and result.coverage.backward, result.findings
