@@ -1,6 +1,5 @@
 """Say what a case is, for people."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -30,14 +29,8 @@ def describe(case: Case) -> str:
     return ", ".join(filter(None, parts))
 
 
-def describe_input(label: str, value: Any) -> Iterator[str]:
-    if isinstance(value, torch.Tensor):
-        yield f"{label}: {_tensor(value)}"[:_LINE_CHARACTERS]
-    elif isinstance(value, Mapping | list | tuple):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from describe_input(f"{label}[{key!r}]", item)
-    else:
-        yield f"{label}: {value!r}"[:_LINE_CHARACTERS]
+def describe_input(label: str, value: Any) -> str:
+    return f"{label}: {_tensor(value) if isinstance(value, torch.Tensor) else repr(value)}"[:_LINE_CHARACTERS]
 
 
 def _tensor(tensor: torch.Tensor) -> str:

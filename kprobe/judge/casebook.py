@@ -1,7 +1,7 @@
 """A problem's cases with the reference's answers, computed once for all its candidates."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,10 +69,15 @@ class Casebook:
                 self._declared_is_finite = self.solve(self.plain(sizes)).expectation.finite
             except InvalidCaseError as error:
                 raise DecisiveError(_reference_failure(error, self.path)) from error
-            instance = self.realise(self.plain(sizes))
-            with self.working(sizes), torch.no_grad(), suppress(Exception):  # a second call may find its cache full
-                self.keeps_state = True
-                self.keeps_state = keeps_state(instance.model, lambda: instance.model(*instance.inputs))
+            self.keeps_state = self._shows_state(sizes)
+
+    def _shows_state(self, sizes: Sizes) -> bool:
+        instance = self.realise(self.plain(sizes))
+        with self.working(sizes), torch.no_grad():
+            try:
+                return keeps_state(instance.model, lambda: instance.model(*instance.inputs))
+            except Exception:  # a second call may find its cache full
+                return True
 
     def why_unanswered(self, case: Case) -> Evidence:
         try:

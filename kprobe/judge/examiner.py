@@ -109,11 +109,11 @@ class Examiner:
             actual = self._fetch(solved)
             if isinstance(actual, Evidence) or not self.accepts(solved, actual):
                 return False
-            return self._wrong_update(solved, replace(self._tolerance(None), impatient=True)) is None
+            return self._wrong_update(solved, self._impatient()) is None
 
     def accepts(self, solved: Solved, answer: Any) -> bool:
         with self.book.working(solved.instance.case.sizes):
-            return oracle.compare(solved.expectation, answer, replace(self._tolerance(None), impatient=True)) is None
+            return oracle.compare(solved.expectation, answer, self._impatient()) is None
 
     def _wrong_update(self, solved: Solved, tolerance: oracle.Tolerance) -> oracle.Mismatch | None:
         return self.updates.mismatch(solved.expectation, lambda position: self._fetch(solved, position), tolerance)
@@ -127,6 +127,9 @@ class Examiner:
     def _tolerance(self, poison: int | None) -> oracle.Tolerance:
         options = self.options
         return oracle.Tolerance(options.atol, options.rtol, self.uses_tf32, poison, give_way=self.book.give_way)
+
+    def _impatient(self) -> oracle.Tolerance:
+        return replace(self._tolerance(None), impatient=True)
 
     def _explain(self, mismatch: oracle.Mismatch, called: Called) -> Evidence:
         seen = Evidence(rules.MISMATCH, mismatch.message, notes=mismatch.notes, error_map=mismatch.error_map)

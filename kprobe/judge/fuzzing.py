@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 from msgspec.structs import replace as changed
 
@@ -12,6 +12,8 @@ from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.fuzz.shrink import shrink
 from kprobe.judge.evidence import Evidence
 from kprobe.judge.examiner import Examiner, Outcome
+from kprobe.judge.oracle.rerun import input_label
+from kprobe.judge.oracle.tree import leaves
 from kprobe.judge.record import Record
 from kprobe.judge.sizes import Ladder
 from kprobe.judge.stand_ins import sizes_that_decide
@@ -138,8 +140,8 @@ class Fuzzing:
         try:
             inputs = book.solve(case, self._examiner.movable).instance.inputs
             with book.working(case.sizes):
-                lines = (describe_input(f"input {position}", value) for position, value in enumerate(inputs))
-                return tuple(islice(chain.from_iterable(lines), _INPUTS_SHOWN))
+                found = (leaf for position, value in enumerate(inputs) for leaf in leaves(value, input_label(position)))
+                return tuple(describe_input(*leaf) for leaf in islice(found, _INPUTS_SHOWN))
         except (InvalidCaseError, RuntimeError):  # an unusual type must not cost the verdict
             return ()
 

@@ -42,12 +42,12 @@ class Arguments:
             buffer.copy_(original)
         for tensor in tensors_in(self.inputs):
             torch.autograd.graph.increment_version(tensor)  # as any in-place write by a real caller would
-        for tensor in self.differentiable().values():
-            tensor.requires_grad_(call.gradients)
         given = list(self.inputs)
-        for position in self.differentiable().keys() & set(call.writable):
-            with torch.enable_grad():
-                given[position] = given[position].clone()
+        for position, tensor in self.differentiable().items():
+            tensor.requires_grad_(call.gradients)
+            if position in call.writable:
+                with torch.enable_grad():
+                    given[position] = tensor.clone()
         return given
 
     def take_back(self, given: list[Any]) -> None:

@@ -57,8 +57,10 @@ class _Choosing(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None) -> Any:
         call = Call(func.overloadpacket.__name__, func, args, kwargs or {})
-        self._seen += is_selection(call)
-        if not is_selection(call) or self._seen != self._selection.number + 1:
+        if not is_selection(call):
+            return call()
+        self._seen += 1
+        if self._seen != self._selection.number + 1:
             return call()
         values, dimension = args[0], self._selection.dimension
         indices = self._indices.to(values.device, torch.int64)

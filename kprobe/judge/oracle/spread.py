@@ -44,7 +44,7 @@ class Spread:
         """Whether the reference makes a discrete choice from floating-point values."""
 
     def grow(self, before_each_operator: Callable[[], None] | None = None) -> None:
-        dice = Dice(seed=self.runs // 2, sign=(-1) ** self.runs)
+        dice = _dice_of(self.runs)
         ties = Ties(dice, self.runs - RANDOM_RUNS if self.runs >= RANDOM_RUNS else None)
         mode = NoiseMode(dice, ties, tf32=self._tf32, before_each=before_each_operator)
         self.runs += 1
@@ -71,7 +71,7 @@ class Spread:
         """Any of a tie's members may end up there, and a few orders do not show the furthest."""
         self._knows_what_ties_decide = True
         for run in range(_RUNS_WITH_ONLY_TIES + 1):
-            dice = Dice(seed=run // 2, sign=(-1) ** run)
+            dice = _dice_of(run)
             ties = Ties(dice, turn=0 if run == _RUNS_WITH_ONLY_TIES else None)  # the stable order is the likeliest
             for label, tensor in self._run(NoiseMode(dice, ties, tf32=False, only_ties=True)).items():
                 if label in self.distances:
@@ -86,3 +86,7 @@ class Spread:
             step = (moved.to(dtype) - own.to(dtype)).abs_() if own.is_floating_point() else (moved != own).to(dtype)
             step.nan_to_num_(math.inf, math.inf).masked_fill_((moved == own) | (moved.isnan() & own.isnan()), 0.0)
             torch.maximum(distance, step, out=distance)
+
+
+def _dice_of(run: int) -> Dice:
+    return Dice(seed=run // 2, sign=(-1) ** run)

@@ -53,8 +53,8 @@ def _add_unit(build: Build, sources: list[str] | None, *, is_cuda: bool, headers
         extension.is_complete &= sources is not None
         return
     source = Traced.join([part for text in sources for part in (_NEWLINE, traced(text))][1:])
-    start = paths.start_of_paths(build.site.span.file)
-    unit = read(source, [start / folder for folder in folders], is_cuda=is_cuda, headers=headers, flags=flags or ())
+    included = [paths.start_of_paths(build.site.span.file) / folder for folder in folders]
+    unit = read(source, included, is_cuda=is_cuda, headers=headers, flags=flags or ())
     unit.has_unknown_flags = flags is None
     unit.has_forced_headers = any(re.match(r"--?(?:pre-)?include\b", flag) for flag in flags or ())
     extension.units.append(unit)
