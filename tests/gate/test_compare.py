@@ -7,6 +7,8 @@ from click.testing import CliRunner
 
 from kprobe.cli import main
 from kprobe.gate.renames import Content, find_renames
+from kprobe.model.finding import Finding
+from kprobe.model.result import Result
 from kprobe.model.store import RunStore
 from tests.report.samples import SOURCE, make_run, make_timing, passing, racing
 
@@ -91,6 +93,14 @@ def test_shared_boilerplate_is_no_rename_across_problems():
 def test_speed(compare, time, eager, arguments, outcome):
     head = make_run(passing("a.py", timing=make_timing(1, candidate=time, eager=eager)))
     assert outcomes(compare(make_run(passing("a.py")), head, *arguments)) == {"a.py": outcome}
+
+
+@pytest.mark.parametrize(("was_judged", "outcome"), [(True, "worse"), (False, "known failure")])
+def test_a_reference_that_no_longer_runs_is_worse_than_a_wrong_kernel(compare, was_judged, outcome):
+    finding = Finding("KP810", "warning", "a.py", 1, 1, "the reference raises")
+    wrong = make_run(Result(candidate="a.py", verdict="wrong"))
+    unjudged = make_run(Result(candidate="a.py", verdict="inconclusive", findings=(finding,)))
+    assert outcomes(compare(wrong if was_judged else unjudged, unjudged)) == {"a.py": outcome}
 
 
 def test_a_slow_down_of_under_a_microsecond_passes_and_says_why(compare):
