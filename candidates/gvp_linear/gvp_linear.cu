@@ -1,26 +1,23 @@
 // The new scalars and the gates are one matrix product: [scalars, lengths] times [scalar weights, gate weights].
-// Neither side is ever joined in memory. A block walks along the inputs in steps: half of its threads copy the coming
-// steps into shared memory while the others multiply. The thread that has a gate also mixes that gate's vector.
+// Neither side is ever joined in memory. A block walks along the inputs in steps: half of its threads lay out the next
+// step in shared memory while the others multiply. The thread that has a gate also mixes that gate's vector.
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
 #include <cooperative_groups.h>
-#include <cuda_pipeline.h>
 #include <torch/extension.h>
 
-constexpr int ACROSS = 16, DOWN = 8;  // threads that multiply: along the outputs, and along the nodes
-constexpr int HALF = ACROSS * DOWN;   // of a block
-constexpr int NODES = 4;              // to a thread, DOWN apart
-constexpr int SCALARS = 8;            // new ones to a thread, ACROSS apart; it also has one new vector
-constexpr int DEPTH = 32;             // scalars to a step, which also takes 4 vectors
-constexpr int STAGES = 3;             // steps in shared memory at a time
+constexpr int HALF = 128;                               // of a block's threads
+constexpr int NODES = 32, SCALARS = 128, VECTORS = 16;  // a block's results; a thread has 4, 8 and 1 of them
+constexpr int DEPTH = 32;                               // scalars to a step, which also takes 4 vectors
 
-// Each row is an odd number of float4s long, so that neighbouring rows start in different banks.
+// Each row has one input, for all nodes or all results: multiplying so is faster than by dot products, whose operands
+// compete for the banks of the register file. The padding spreads a column over the banks of shared memory.
 struct alignas(16) Stage {
-    float scalars[NODES * DOWN][DEPTH + 4];
-    float vectors[NODES * DOWN][4 * 3];
-    float weights[(SCALARS + 1) * ACROSS][DEPTH + 4];  // the gates' come last, and so do those for the lengths
-    float mixing[ACROSS][4];
+    float features[DEPTH + 4][NODES + 4];             // the lengths come last
+    float weights[DEPTH + 4][SCALARS + VECTORS + 4];  // and so do the gates
+    float axes[3][4][NODES];
+    float mixing[4][VECTORS];
 };
 
 struct Matrix {
@@ -35,139 +32,170 @@ struct Layer {
     float *new_scalars, *new_vectors;
 };
 
-// Starts to copy a tile, WIDTH floats at a time. What lies outside the matrix is zero, so edges need no other care.
-template <int WIDTH, int ROWS, int COLUMNS>
-__device__ void fetch(float* tile, int stride, const Matrix& from, int64_t first_row, int first_column) {
-#pragma unroll 8
-    for (int start = 0; start < ROWS * COLUMNS; start += HALF * WIDTH) {
-        const unsigned i = start + threadIdx.x % HALF * WIDTH, row = i / COLUMNS, column = i % COLUMNS;
-        if (row >= ROWS) break;
-        float* to = tile + row * stride + column;
-        if (first_row + row < from.rows && first_column + int(column) < from.columns) {
-            __pipeline_memcpy_async(to, from.data + (first_row + row) * from.stride + first_column + column, 4 * WIDTH);
-        } else {
-            for (int k = 0; k < WIDTH; ++k) to[k] = 0.0f;
-        }
+// The part of a matrix that a block needs. What lies outside reads as zero, so edges need no other care.
+struct Window {
+    const float* data;
+    int rows, columns, stride;
+
+    __device__ Window(const Matrix& all, int64_t first_row, int first_column, int end_column)
+        : data(all.data + first_row * all.stride + first_column),
+          rows(min(all.rows - first_row, int64_t(SCALARS))), columns(end_column - first_column), stride(all.stride) {}
+
+    __device__ float one(int row, int k) const { return row < rows && k < columns ? data[row * stride + k] : 0.0f; }
+
+    template <bool ALIGNED>
+    __device__ float4 four(int row, int k) const {
+        if (!ALIGNED) return {one(row, k), one(row, k + 1), one(row, k + 2), one(row, k + 3)};
+        return row < rows && k < columns ? *reinterpret_cast<const float4*>(data + row * stride + k) : float4{};
     }
+};
+
+// The order of the inputs does not matter to a sum, and this one puts a warp's stores into different banks.
+template <int COLUMNS>
+__device__ void spread(float (&tile)[DEPTH + 4][COLUMNS], int row, int column, float4 values) {
+    tile[row][column] = values.x;
+    tile[row + 8][column] = values.y;
+    tile[row + 16][column] = values.z;
+    tile[row + 24][column] = values.w;
 }
 
-template <int WIDTH, int ROWS>
-__device__ void fetch_weights(float* tile, const Matrix& weight, int scalar_in, int step) {
-    const Matrix for_scalars{weight.data, weight.rows, scalar_in, weight.stride};
-    fetch<WIDTH, ROWS, DEPTH>(tile, DEPTH + 4, for_scalars, blockIdx.y * ROWS, step * DEPTH);
-    fetch<WIDTH, ROWS, 4>(tile + DEPTH, DEPTH + 4, weight, blockIdx.y * ROWS, scalar_in + step * 4);
-}
-
-// Unlike __syncthreads, a group's barrier may be reached from two places. At the one for a step, that step has arrived,
+// Unlike __syncthreads, a group's barrier may be reached from two places. At the one for a step, that step is laid out,
 // and the one before it is used up.
-template <int WIDTH>
-__device__ void fetch_steps(Stage* stages, const Layer& layer, int steps) {
-    const int64_t first_node = int64_t(blockIdx.x) * NODES * DOWN;
-    for (int step = 0; step < steps + STAGES - 2; ++step) {
-        if (step < steps) {
-            Stage& to = stages[step % STAGES];
-            fetch<WIDTH, NODES * DOWN, DEPTH>(to.scalars[0], DEPTH + 4, layer.scalars, first_node, step * DEPTH);
-            fetch<WIDTH, NODES * DOWN, 12>(to.vectors[0], 12, layer.vectors, first_node, step * 12);
-            fetch_weights<WIDTH, SCALARS * ACROSS>(to.weights[0], layer.scalar_weight, layer.scalars.columns, step);
-            fetch_weights<WIDTH, ACROSS>(to.weights[SCALARS * ACROSS], layer.gate_weight, layer.scalars.columns, step);
-            fetch<WIDTH, ACROSS, 4>(to.mixing[0], 4, layer.mixing, blockIdx.y * ACROSS, step * 4);
-        }
-        __pipeline_commit();
-        __pipeline_wait_prior(STAGES - 2);
-        if (step >= STAGES - 2) cooperative_groups::this_thread_block().sync();
+template <bool ALIGNED>
+__device__ void lay_out_steps(Stage* stages, const Layer& layer, int steps) {
+    const int scalar_in = layer.scalars.columns, inputs = layer.gate_weight.columns;
+    const int64_t first_node = int64_t(blockIdx.x) * NODES;
+    const Window scalars(layer.scalars, first_node, 0, scalar_in);
+    const Window vectors(layer.vectors, first_node, 0, layer.vectors.columns);
+    const Window weights(layer.scalar_weight, blockIdx.y * SCALARS, 0, scalar_in);
+    const Window gates(layer.gate_weight, blockIdx.y * VECTORS, 0, scalar_in);
+    const Window length_weights(layer.scalar_weight, blockIdx.y * SCALARS, scalar_in, inputs);
+    const Window length_gates(layer.gate_weight, blockIdx.y * VECTORS, scalar_in, inputs);
+    const Window mixing(layer.mixing, blockIdx.y * VECTORS, 0, layer.mixing.columns);
+    const int row = threadIdx.x / 8, piece = threadIdx.x % 8;  // for the scalars, 4 to a piece
+    const int line = threadIdx.x / 4, slot = threadIdx.x % 4;  // for the vectors
+
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step) {
+        // All loads come before the first store, so that they wait for memory together.
+        const int k = step * DEPTH + 4 * piece, vector = step * 4 + slot;
+        float4 feature[2], weight[9];
+        float axis[3], length_weight[4];
+        for (int i = 0; i < 2; ++i) feature[i] = scalars.four<ALIGNED>(row + 16 * i, k);
+        for (int i = 0; i < 3; ++i) axis[i] = vectors.one(line, 3 * vector + i);
+        for (int i = 0; i < 8; ++i) weight[i] = weights.four<ALIGNED>(row + 16 * i, k);
+        weight[8] = gates.four<ALIGNED>(row, k);
+        for (int i = 0; i < 4; ++i) length_weight[i] = length_weights.one(line + 32 * i, vector);
+        const float other = line < VECTORS ? length_gates.one(line, vector) : mixing.one(line - VECTORS, vector);
+
+        Stage& to = stages[step % 2];
+        for (int i = 0; i < 9; ++i) spread(to.weights, piece, row + 16 * i, weight[i]);
+        for (int i = 0; i < 4; ++i) to.weights[DEPTH + slot][line + 32 * i] = length_weight[i];
+        (line < VECTORS ? to.weights[DEPTH + slot][SCALARS + line] : to.mixing[slot][line - VECTORS]) = other;
+        for (int i = 0; i < 2; ++i) spread(to.features, piece, row + 16 * i, feature[i]);
+        for (int i = 0; i < 3; ++i) to.axes[i][slot][line] = axis[i];
+        to.features[DEPTH + slot][line] = sqrtf(axis[0] * axis[0] + axis[1] * axis[1] + axis[2] * axis[2]);
+        cooperative_groups::this_thread_block().sync();
     }
 }
 
-__device__ float4 four(const float* first) { return *reinterpret_cast<const float4*>(first); }
-
-__device__ float dot(float sum, float4 a, float4 b) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
-
-__device__ float length(float x, float y, float z) { return sqrtf(x * x + y * y + z * z); }
-
-// 4 features, for all of a thread's results: 13 loads of 16 bytes feed 144 multiplications.
-__device__ void multiply(float (&sums)[NODES][SCALARS + 1], const float4 (&features)[NODES], const float* weights) {
-#pragma unroll
-    for (int j = 0; j <= SCALARS; ++j) {
-        const float4 weight = four(weights + j * ACROSS * (DEPTH + 4));
-#pragma unroll
-        for (int i = 0; i < NODES; ++i) sums[i][j] = dot(sums[i][j], features[i], weight);
-    }
+__device__ void copy_four(float* to, const float* from) {
+    const float4 values = *reinterpret_cast<const float4*>(from);
+    to[0] = values.x, to[1] = values.y, to[2] = values.z, to[3] = values.w;
 }
 
+// While the first step is on its way, each thread brings 32 bytes of the weights into the cache for the later steps.
+__device__ void read_ahead(const Matrix& weight) {
+    const int64_t at = (int64_t(blockIdx.x) * HALF + threadIdx.x % HALF) * 8;
+    if (at < weight.rows * weight.stride) (void)*static_cast<const volatile float*>(weight.data + at);
+}
+
+template <bool ALIGNED>
 __device__ void multiply_steps(const Stage* stages, const Layer& layer, int steps) {
     // Neighbouring lanes read the same weights, and every second one the same nodes.
-    const int x = threadIdx.x / 2 % ACROSS, y = threadIdx.x / (2 * ACROSS) * 2 + threadIdx.x % 2;
-    const int64_t first_node = int64_t(blockIdx.x) * NODES * DOWN;
-    const int first_scalar = blockIdx.y * SCALARS * ACROSS + x, vector = blockIdx.y * ACROSS + x;
+    const int x = threadIdx.x / 2 % VECTORS, y = threadIdx.x % HALF / 32 * 2 + threadIdx.x % 2;
     const int scalar_out = layer.scalar_weight.rows, vector_out = layer.mixing.rows;
+    const int first_scalar = blockIdx.y * SCALARS + 4 * x, vector = blockIdx.y * VECTORS + x;
+    const auto scalar = [&](int j) { return first_scalar + j / 4 * (SCALARS / 2) + j % 4; };
 
-    float bias[SCALARS + 1], sums[NODES][SCALARS + 1] = {}, mixed[NODES][3] = {};
-#pragma unroll
-    for (int j = 0; j < SCALARS; ++j) {
-        bias[j] = first_scalar + j * ACROSS < scalar_out ? layer.scalar_bias[first_scalar + j * ACROSS] : 0.0f;
+    read_ahead(layer.scalar_weight);
+    read_ahead(layer.gate_weight);
+
+    float bias[9], sums[4][9], mixed[4][3] = {};
+    for (int j = 0; j < 8; ++j) bias[j] = scalar(j) < scalar_out ? layer.scalar_bias[scalar(j)] : 0.0f;
+    bias[8] = vector < vector_out ? layer.gate_bias[vector] : 0.0f;
+    for (int i = 0; i < 4; ++i) {
+        for (int j = 0; j < 9; ++j) sums[i][j] = bias[j];
     }
-    bias[SCALARS] = vector < vector_out ? layer.gate_bias[vector] : 0.0f;
 
+#pragma unroll 1
     for (int step = 0; step < steps; ++step) {
         cooperative_groups::this_thread_block().sync();
-        const Stage& stage = stages[step % STAGES];
-        float4 features[NODES];
-#pragma unroll 2
-        for (int k = 0; k < DEPTH; k += 4) {
+        const Stage& stage = stages[step % 2];
+        float nodes[4], weights[9];
 #pragma unroll
-            for (int i = 0; i < NODES; ++i) features[i] = four(&stage.scalars[y + i * DOWN][k]);
-            multiply(sums, features, &stage.weights[x][k]);
+        for (int k = 0; k < DEPTH + 4; ++k) {
+            copy_four(nodes, &stage.features[k][4 * y]);
+            copy_four(weights, &stage.weights[k][4 * x]);
+            copy_four(weights + 4, &stage.weights[k][SCALARS / 2 + 4 * x]);
+            weights[8] = stage.weights[k][SCALARS + x];
+            for (int j = 0; j < 9; ++j) {
+                for (int turn = 0; turn < 4; ++turn) {
+                    const int i = j % 2 ? 3 - turn : turn;  // back and forth, so that one operand is always at hand
+                    sums[i][j] += nodes[i] * weights[j];
+                }
+            }
         }
-        const float4 mixing = four(stage.mixing[x]);
-#pragma unroll
-        for (int i = 0; i < NODES; ++i) {
-            const float* v = stage.vectors[y + i * DOWN];
-            const float4 a = four(v), b = four(v + 4), c = four(v + 8);
-            features[i] = {length(a.x, a.y, a.z), length(a.w, b.x, b.y), length(b.z, b.w, c.x), length(c.y, c.z, c.w)};
-            mixed[i][0] = dot(mixed[i][0], mixing, {a.x, a.w, b.z, c.y});
-            mixed[i][1] = dot(mixed[i][1], mixing, {a.y, b.x, b.w, c.z});
-            mixed[i][2] = dot(mixed[i][2], mixing, {a.z, b.y, c.x, c.w});
+        for (int k = 0; k < 4; ++k) {
+            for (int axis = 0; axis < 3; ++axis) {
+                copy_four(nodes, &stage.axes[axis][k][4 * y]);
+                for (int i = 0; i < 4; ++i) mixed[i][axis] += nodes[i] * stage.mixing[k][x];
+            }
         }
-        multiply(sums, features, &stage.weights[x][DEPTH]);
     }
 
 #pragma unroll
-    for (int i = 0; i < NODES; ++i) {
-        const int64_t node = first_node + y + i * DOWN;
+    for (int i = 0; i < 4; ++i) {
+        const int64_t node = int64_t(blockIdx.x) * NODES + 4 * y + i;
         if (node >= layer.scalars.rows) return;
-        float* scalars = layer.new_scalars + node * scalar_out + first_scalar;
 #pragma unroll
-        for (int j = 0; j < SCALARS; ++j) {
-            if (first_scalar + j * ACROSS < scalar_out) scalars[j * ACROSS] = sums[i][j] + bias[j];
+        for (int j = 0; j < 8; j += ALIGNED ? 4 : 1) {
+            if (scalar(j) >= scalar_out) break;
+            float *to = layer.new_scalars + node * scalar_out + scalar(j), *sum = &sums[i][j];
+            if (ALIGNED) {
+                *reinterpret_cast<float4*>(to) = {sum[0], sum[1], sum[2], sum[3]};
+            } else {
+                *to = *sum;
+            }
         }
         if (vector >= vector_out) continue;
-        const float gate = 1.0f / (1.0f + expf(-sums[i][SCALARS] - bias[SCALARS]));
+        const float gate = 1.0f / (1.0f + expf(-sums[i][8]));
         float* axes = layer.new_vectors + (node * vector_out + vector) * 3;
         for (int axis = 0; axis < 3; ++axis) axes[axis] = gate * mixed[i][axis];
     }
 }
 
-template <int WIDTH>
+template <bool ALIGNED>
 __global__ void __launch_bounds__(2 * HALF, 2) fused_layer(const Layer layer, int steps) {
     extern __shared__ Stage stages[];
-    if (threadIdx.x >= HALF) {
-        fetch_steps<WIDTH>(stages, layer, steps);
+    if (threadIdx.x < HALF) {
+        lay_out_steps<ALIGNED>(stages, layer, steps);
     } else {
-        multiply_steps(stages, layer, steps);
+        multiply_steps<ALIGNED>(stages, layer, steps);
     }
 }
 
 int64_t tiles(int64_t size, int tile) { return (size + tile - 1) / tile; }
 
-template <int WIDTH>
+template <bool ALIGNED>
 void launch(const Layer& layer) {
     const int steps = std::max(tiles(layer.scalars.columns, DEPTH), tiles(layer.mixing.columns, 4));
-    const dim3 grid(tiles(layer.scalars.rows, NODES * DOWN),
-                    std::max(tiles(layer.scalar_weight.rows, SCALARS * ACROSS), tiles(layer.mixing.rows, ACROSS)));
+    const dim3 grid(tiles(layer.scalars.rows, NODES),
+                    std::max(tiles(layer.scalar_weight.rows, SCALARS), tiles(layer.mixing.rows, VECTORS)));
     if (grid.x == 0 || grid.y == 0) return;
-    constexpr int bytes = STAGES * sizeof(Stage);
-    C10_CUDA_CHECK(cudaFuncSetAttribute(fused_layer<WIDTH>, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
-    fused_layer<WIDTH><<<grid, 2 * HALF, bytes, c10::cuda::getCurrentCUDAStream()>>>(layer, steps);
+    constexpr int bytes = 2 * sizeof(Stage);
+    C10_CUDA_CHECK(cudaFuncSetAttribute(fused_layer<ALIGNED>, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
+    fused_layer<ALIGNED><<<grid, 2 * HALF, bytes, c10::cuda::getCurrentCUDAStream()>>>(layer, steps);
     C10_CUDA_KERNEL_LAUNCH_CHECK();
 }
 
@@ -180,7 +208,7 @@ std::tuple<torch::Tensor, torch::Tensor> gvp_linear(torch::Tensor scalars, torch
     const int scalar_in = scalars.size(2), scalar_out = scalar_weight.size(0);
     const int vector_in = vector_weight.size(1), vector_out = vector_weight.size(0);
     const int features = scalar_in + vector_in;
-    bool is_aligned = scalar_in % 4 == 0 && vector_in % 4 == 0;
+    bool is_aligned = scalar_in % 4 == 0 && vector_in % 4 == 0 && scalar_out % 4 == 0;
     const auto data = [&](torch::Tensor& tensor, c10::IntArrayRef shape) {
         TORCH_CHECK(tensor.is_cuda() && tensor.device() == scalars.device(), "all tensors must be on one GPU");
         TORCH_CHECK(tensor.dtype() == torch::kFloat, "only float32 is supported");
@@ -202,7 +230,7 @@ std::tuple<torch::Tensor, torch::Tensor> gvp_linear(torch::Tensor scalars, torch
                       new_scalars.data_ptr<float>(),
                       new_vectors.data_ptr<float>()};
     const c10::cuda::CUDAGuard guard(scalars.device());
-    is_aligned ? launch<4>(layer) : launch<1>(layer);
+    is_aligned ? launch<true>(layer) : launch<false>(layer);
     return {new_scalars, new_vectors};
 }
 

@@ -1,4 +1,4 @@
-"""Column attention in three launches, with no matrix of scores in memory. Forward only, without dropout."""
+"""Column attention with no matrix of scores in memory. Forward only, without dropout."""
 
 from pathlib import Path
 
@@ -6,8 +6,8 @@ import torch
 from torch import nn
 from torch.utils.cpp_extension import load
 
-source = Path(__file__).parent / "msa_attention.cu"
-extension = load(name="msa_attention", sources=[str(source)], extra_cuda_cflags=["--use_fast_math"])
+sources = [str(Path(__file__).parent / name) for name in ("msa_attention.cu", "short_columns.cu")]
+extension = load(name="msa_attention", sources=sources, extra_cuda_cflags=["--use_fast_math"])
 
 
 class ModelNew(nn.Module):

@@ -1,4 +1,4 @@
-// Three launches: normalise and project to queries, keys, values and gates; attend and gate; project again.
+// Any size, in three launches: normalise and project to queries, keys, values and gates; attend and gate; project again.
 // Every tensor keeps the input's layout, [batch, sequences, residues, channels], so nothing is transposed.
 // A small problem mostly waits, so each kernel asks for all of a tile before it uses any, and starts early.
 #include <c10/cuda/CUDAException.h>
@@ -8,6 +8,8 @@
 
 #include <cfloat>
 
+#include "common.cuh"
+
 constexpr int THREADS = 128;
 constexpr int ACROSS = 16, DOWN = THREADS / ACROSS;  // the threads of `project`
 constexpr int EACH = 4;                              // rows to a thread, DOWN apart; it has 4 columns, ACROSS apart
@@ -15,16 +17,6 @@ constexpr int TILE = 4 * ACROSS;                     // columns and depth of a t
 constexpr int PARTS = 4, QUERIES = THREADS / PARTS;  // the threads of `attend`: PARTS share a query's keys
 constexpr int KEYS = 64;                             // to a tile
 constexpr int RUN = 4;                               // keys between two rescalings
-
-// blockIdx.z picks the layer. A bias may be null.
-struct Layers {
-    const float* weight[4];
-    const float* bias[4];
-};
-struct Norm {
-    const float *weight, *bias;
-    float eps;
-};
 
 // Indexing a kernel's argument by a variable would copy it to local memory.
 __device__ const float* pick(const float* const (&all)[4], int index) {
@@ -45,23 +37,12 @@ __device__ void let_next_kernel_start() {
 #endif
 }
 
-__device__ float4& four(float* first) { return *reinterpret_cast<float4*>(first); }
-
 // row[k] to row[k + 3], and `outside` from row[size] on. Where rows are aligned, that is one load.
 template <bool ALIGNED>
 __device__ float4 load(const float* row, int k, int size, float outside = 0.0f) {
     if (ALIGNED && k < size) return *reinterpret_cast<const float4*>(row + k);
     const auto one = [&](int i) { return !ALIGNED && i < size ? row[i] : outside; };
     return {one(k), one(k + 1), one(k + 2), one(k + 3)};
-}
-
-__device__ float dot(float sum, float4 a, float4 b) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
-
-// Over the lanes whose numbers differ in the bits from FIRST up to END.
-template <int FIRST, int END>
-__device__ float sum_of_lanes(float value) {
-    for (int step = FIRST; step < END; step *= 2) value += __shfl_xor_sync(0xffffffff, value, step);
-    return value;
 }
 
 // The mean of each row, and the inverse of its deviation. ACROSS neighbouring threads share a row.
@@ -304,6 +285,9 @@ torch::Tensor msa_attention(torch::Tensor msa, torch::Tensor mask, torch::Tensor
     const Layers after{{matrix(out_weight)}, {data(out_bias, {channels})}};
 
     const c10::cuda::CUDAGuard guard(msa.device());
+    if (is_aligned && is_short_column(msa, heads)) {
+        return attend_in_one_launch(msa, mask.contiguous(), norm, before, after);
+    }
     return (is_aligned ? launch<true> : launch<false>)(msa, mask.contiguous(), norm, before, after, heads);
 }
 
