@@ -14,6 +14,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from benchmarks.mutation import direct
@@ -45,12 +46,12 @@ def directly(command: str, *arguments: object, seconds: float, if_it_dies: str) 
         process.kill()
 
 
-def examine(session: Session, problem: str, mutant: Mutant) -> Row:
+def examine(session: Session, problem: str, file_name: str, mutant: Mutant) -> Row:
     original, reference = ROOT / "candidates" / problem, ROOT / "references" / f"{problem}.py"
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch).chmod(0o755)
         folder = shutil.copytree(original, Path(scratch, problem))
-        source, kernel = folder / f"{problem}.cu", folder / "kernel.py"
+        source, kernel = folder / file_name, folder / "kernel.py"
         source.write_text(mutant.applied_to(source.read_text()))
         result = session.judge_one(Task(str(kernel), str(reference)))
         row = {"verdict": result.verdict, "summary": result.summary}
@@ -62,18 +63,25 @@ def examine(session: Session, problem: str, mutant: Mutant) -> Row:
     return row
 
 
+def mutants_of(problem: str) -> Iterator[tuple[str, Mutant]]:
+    """The problem's source files take turns."""
+    sources = sorted((ROOT / "candidates" / problem).glob("*.cu"))
+    by_file = [[(source.name, mutant) for mutant in mutants(source.read_text(), seed=0)] for source in sources]
+    return filter(None, chain.from_iterable(zip_longest(*by_file)))
+
+
 def measure(session: Session, problem: str, count: int, log: Path) -> Iterator[Row]:
     """The first `count` mutants that compile."""
     original = Task(str(ROOT / "candidates" / problem / "kernel.py"), str(ROOT / "references" / f"{problem}.py"))
     if (result := session.judge_one(original)).verdict != "pass":
         raise SystemExit(f"{problem} itself is {result.verdict}: {result.summary}")
     known = {_key(row): row for row in map(json.loads, log.read_text().splitlines())}
-    for mutant in mutants((ROOT / "candidates" / problem / f"{problem}.cu").read_text(), seed=0):
+    for file_name, mutant in mutants_of(problem):
         if count == 0:
             return
-        row = {"problem": problem, "kind": mutant.kind, "line": str(mutant.line), "text": mutant.text.strip()}
+        row = {"file": file_name, "kind": mutant.kind, "line": str(mutant.line), "text": mutant.text.strip()}
         if _key(row) not in known:
-            known[_key(row)] = row | examine(session, problem, mutant)
+            known[_key(row)] = row | examine(session, problem, file_name, mutant)
             with log.open("a") as file:
                 print(json.dumps(known[_key(row)]), file=file)
         if known[_key(row)]["verdict"] != "broken":
@@ -82,7 +90,7 @@ def measure(session: Session, problem: str, count: int, log: Path) -> Iterator[R
 
 
 def _key(row: Row) -> tuple[str, ...]:
-    return row["problem"], row["line"], row["text"]
+    return row["file"], row["line"], row["text"]
 
 
 def summarise(rows: list[Row]) -> None:

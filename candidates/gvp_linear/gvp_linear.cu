@@ -32,21 +32,25 @@ struct Layer {
     float *new_scalars, *new_vectors;
 };
 
-// The part of a matrix that a block needs. What lies outside reads as zero, so edges need no other care.
-struct Window {
+// A thread's place in a matrix, which moves along the rows. What lies outside reads as zero, so edges need no more care.
+struct Cursor {
     const float* data;
-    int rows, columns, stride;
+    int rows, columns, stride;  // that are left
 
-    __device__ Window(const Matrix& all, int64_t first_row, int first_column, int end_column)
-        : data(all.data + first_row * all.stride + first_column),
-          rows(min(all.rows - first_row, int64_t(SCALARS))), columns(end_column - first_column), stride(all.stride) {}
+    __device__ Cursor(const Matrix& all, int64_t row, int column, int end_column)
+        : data(all.data + row * all.stride + column), rows(min(all.rows - row, int64_t(SCALARS))),
+          columns(end_column - column), stride(all.stride) {}
 
-    __device__ float one(int row, int k) const { return row < rows && k < columns ? data[row * stride + k] : 0.0f; }
+    __device__ void advance(int count) { data += count, columns -= count; }
+
+    __device__ float one(int down, int right = 0) const {
+        return down < rows && right < columns ? (data + down * stride)[right] : 0.0f;
+    }
 
     template <bool ALIGNED>
-    __device__ float4 four(int row, int k) const {
-        if (!ALIGNED) return {one(row, k), one(row, k + 1), one(row, k + 2), one(row, k + 3)};
-        return row < rows && k < columns ? *reinterpret_cast<const float4*>(data + row * stride + k) : float4{};
+    __device__ float4 four(int down) const {
+        if (!ALIGNED) return {one(down), one(down, 1), one(down, 2), one(down, 3)};
+        return down < rows && 0 < columns ? *reinterpret_cast<const float4*>(data + down * stride) : float4{};
     }
 };
 
@@ -65,28 +69,30 @@ template <bool ALIGNED>
 __device__ void lay_out_steps(Stage* stages, const Layer& layer, int steps) {
     const int scalar_in = layer.scalars.columns, inputs = layer.gate_weight.columns;
     const int64_t first_node = int64_t(blockIdx.x) * NODES;
-    const Window scalars(layer.scalars, first_node, 0, scalar_in);
-    const Window vectors(layer.vectors, first_node, 0, layer.vectors.columns);
-    const Window weights(layer.scalar_weight, blockIdx.y * SCALARS, 0, scalar_in);
-    const Window gates(layer.gate_weight, blockIdx.y * VECTORS, 0, scalar_in);
-    const Window length_weights(layer.scalar_weight, blockIdx.y * SCALARS, scalar_in, inputs);
-    const Window length_gates(layer.gate_weight, blockIdx.y * VECTORS, scalar_in, inputs);
-    const Window mixing(layer.mixing, blockIdx.y * VECTORS, 0, layer.mixing.columns);
+    const int first_scalar = blockIdx.y * SCALARS, first_vector = blockIdx.y * VECTORS;
     const int row = threadIdx.x / 8, piece = threadIdx.x % 8;  // for the scalars, 4 to a piece
+    Cursor scalars(layer.scalars, first_node + row, 4 * piece, scalar_in);
+    Cursor weights(layer.scalar_weight, first_scalar + row, 4 * piece, scalar_in);
+    Cursor gates(layer.gate_weight, first_vector + row, 4 * piece, scalar_in);
     const int line = threadIdx.x / 4, slot = threadIdx.x % 4;  // for the vectors
+    Cursor vectors(layer.vectors, first_node + line, 3 * slot, layer.vectors.columns);
+    Cursor length_weights(layer.scalar_weight, first_scalar + line, scalar_in + slot, inputs);
+    Cursor others = line < VECTORS ? Cursor(layer.gate_weight, first_vector + line, scalar_in + slot, inputs)
+                                   : Cursor(layer.mixing, first_vector + line - VECTORS, slot, layer.mixing.columns);
 
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
         // All loads come before the first store, so that they wait for memory together.
-        const int k = step * DEPTH + 4 * piece, vector = step * 4 + slot;
         float4 feature[2], weight[9];
         float axis[3], length_weight[4];
-        for (int i = 0; i < 2; ++i) feature[i] = scalars.four<ALIGNED>(row + 16 * i, k);
-        for (int i = 0; i < 3; ++i) axis[i] = vectors.one(line, 3 * vector + i);
-        for (int i = 0; i < 8; ++i) weight[i] = weights.four<ALIGNED>(row + 16 * i, k);
-        weight[8] = gates.four<ALIGNED>(row, k);
-        for (int i = 0; i < 4; ++i) length_weight[i] = length_weights.one(line + 32 * i, vector);
-        const float other = line < VECTORS ? length_gates.one(line, vector) : mixing.one(line - VECTORS, vector);
+        for (int i = 0; i < 2; ++i) feature[i] = scalars.four<ALIGNED>(16 * i);
+        for (int i = 0; i < 3; ++i) axis[i] = vectors.one(0, i);
+        for (int i = 0; i < 8; ++i) weight[i] = weights.four<ALIGNED>(16 * i);
+        weight[8] = gates.four<ALIGNED>(0);
+        for (int i = 0; i < 4; ++i) length_weight[i] = length_weights.one(32 * i);
+        const float other = others.one(0);
+        scalars.advance(DEPTH), weights.advance(DEPTH), gates.advance(DEPTH);
+        vectors.advance(3 * 4), length_weights.advance(4), others.advance(4);
 
         Stage& to = stages[step % 2];
         for (int i = 0; i < 9; ++i) spread(to.weights, piece, row + 16 * i, weight[i]);
@@ -104,12 +110,6 @@ __device__ void copy_four(float* to, const float* from) {
     to[0] = values.x, to[1] = values.y, to[2] = values.z, to[3] = values.w;
 }
 
-// While the first step is on its way, each thread brings 32 bytes of the weights into the cache for the later steps.
-__device__ void read_ahead(const Matrix& weight) {
-    const int64_t at = (int64_t(blockIdx.x) * HALF + threadIdx.x % HALF) * 8;
-    if (at < weight.rows * weight.stride) (void)*static_cast<const volatile float*>(weight.data + at);
-}
-
 template <bool ALIGNED>
 __device__ void multiply_steps(const Stage* stages, const Layer& layer, int steps) {
     // Neighbouring lanes read the same weights, and every second one the same nodes.
@@ -117,9 +117,6 @@ __device__ void multiply_steps(const Stage* stages, const Layer& layer, int step
     const int scalar_out = layer.scalar_weight.rows, vector_out = layer.mixing.rows;
     const int first_scalar = blockIdx.y * SCALARS + 4 * x, vector = blockIdx.y * VECTORS + x;
     const auto scalar = [&](int j) { return first_scalar + j / 4 * (SCALARS / 2) + j % 4; };
-
-    read_ahead(layer.scalar_weight);
-    read_ahead(layer.gate_weight);
 
     float bias[9], sums[4][9], mixed[4][3] = {};
     for (int j = 0; j < 8; ++j) bias[j] = scalar(j) < scalar_out ? layer.scalar_bias[scalar(j)] : 0.0f;
@@ -133,7 +130,7 @@ __device__ void multiply_steps(const Stage* stages, const Layer& layer, int step
         cooperative_groups::this_thread_block().sync();
         const Stage& stage = stages[step % 2];
         float nodes[4], weights[9];
-#pragma unroll
+#pragma unroll 18  // more would be slower, as the code too has to come from memory
         for (int k = 0; k < DEPTH + 4; ++k) {
             copy_four(nodes, &stage.features[k][4 * y]);
             copy_four(weights, &stage.weights[k][4 * x]);
