@@ -32,7 +32,7 @@ struct Layer {
     float *new_scalars, *new_vectors;
 };
 
-// A thread's place in a matrix, which moves along the rows. What lies outside reads as zero, so edges need no more care.
+// A thread's place in a matrix, moving along the rows. What lies outside reads as zero, so edges need no other care.
 struct Cursor {
     const float* data;
     int rows, columns, stride;  // that are left

@@ -17,7 +17,9 @@ torch::Tensor attend_in_one_launch(const torch::Tensor& msa, const torch::Tensor
 
 __device__ inline float4& four(float* first) { return *reinterpret_cast<float4*>(first); }
 
-__device__ inline float dot(float sum, float4 a, float4 b) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
+__device__ inline float dot(float sum, float4 a, float4 b) {
+    return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
+}
 
 // Over the lanes whose numbers differ in the bits from FIRST up to END.
 template <int FIRST, int END>

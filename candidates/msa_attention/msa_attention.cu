@@ -1,4 +1,4 @@
-// Any size, in three launches: normalise and project to queries, keys, values and gates; attend and gate; project again.
+// Any size in three launches: normalise and project to queries, keys, values and gates; attend and gate; project again.
 // Every tensor keeps the input's layout, [batch, sequences, residues, channels], so nothing is transposed.
 // A small problem mostly waits, so each kernel asks for all of a tile before it uses any, and starts early.
 #include <c10/cuda/CUDAException.h>
