@@ -1,5 +1,6 @@
 """A case, made into tensors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,3 +38,5 @@ class Instance:
     """Floating-point inputs whose elements are independent draws: swapping some in from another case stays valid."""
     masks: tuple[int, ...] = ()
     row_pointers: tuple[int, ...] = ()
+    construct: Callable[[], torch.nn.Module] | None = None
+    """Makes the seeded model anew. All instances of one size share this object."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from kprobe.fuzz import long_sizes
 from kprobe.fuzz.cost import Cost, Estimator
 from kprobe.fuzz.describe import describe
 from kprobe.fuzz.fit import Fitter
@@ -62,6 +63,16 @@ class Problem:
     def fit(self, *, elements: int, flops: int) -> Sizes:
         """No change if the declared size is within the budget; else the largest stand-in that is, or the nearest."""
         return dict(self._fitted(elements, flops))
+
+    def shortest(self, knobs: list[Knob], sizes: Sizes) -> Sizes:
+        return long_sizes.shortest(self._estimator, knobs, sizes)
+
+    def longest(self, knobs: list[Knob], sizes: Sizes, budget: tuple[int, int]) -> Sizes | None:
+        return long_sizes.longest(self._estimator, knobs, sizes, budget)
+
+    def computed_buffers(self, sizes: Sizes) -> frozenset[str]:
+        """They are a result of the model's code, and no weights."""
+        return self._realiser.computed_buffers(sizes)
 
     def plan(self, count: int, seed: int, sizes: Sizes) -> list[Case]:
         planner = Planner(self._survey, custom_families(self._reference.outline({})), seed, sizes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import torch
@@ -19,8 +19,8 @@ from kprobe.fuzz.reference import Reference, SizesKey, key_of, summary
 from kprobe.fuzz.roles import Survey
 from kprobe.fuzz.survey.trace import input_site
 from kprobe.fuzz.tensors import all_finite, is_dense, map_tensors
-from kprobe.fuzz.weights import change_weights
-from kprobe.model.case import Case
+from kprobe.fuzz.weights import change_weights, computed_buffers
+from kprobe.model.case import Case, Sizes
 from kprobe.model.options import Mode
 from kprobe.wire.models import set_mode
 from kprobe.wire.weights import named_state
@@ -39,6 +39,7 @@ class Realiser:
         self._seeded: dict[SizesKey, torch.nn.Module] = {}
         self._large: dict[SizesKey, torch.nn.Module] = {}
         self.while_constructing: Callable[[], AbstractContextManager[None]] = nullcontext
+        self._constructor = cache(lambda key: partial(self._construct, key))
         self._shapes = lru_cache(64)(self._shapes_by_site)
 
     def realise(self, case: Case, survey: Survey, movable: frozenset[str], device: str) -> Instance:
@@ -53,9 +54,12 @@ class Realiser:
         except Exception as error:
             raise InvalidCaseError(f"The reference cannot make this case: {summary(error)}") from error
         known = Survey() if maker_of(case) != "get_inputs" else survey
-        return Instance(
-            case, init_inputs, inputs, model, changed, known.free_inputs, tuple(known.masks), known.row_pointers
-        )
+        roles = known.free_inputs, tuple(known.masks), known.row_pointers
+        return Instance(case, init_inputs, inputs, model, changed, *roles, self._constructor(key_of(case.sizes)))
+
+    def computed_buffers(self, sizes: Sizes) -> frozenset[str]:
+        key = key_of(sizes)
+        return computed_buffers(self._seeded_model(key, "cpu"), partial(self._construct, key, CONSTRUCTION_SEED + 1))
 
     def inputs(self, case: Case, survey: Survey, device: str = "cpu") -> list[Any]:
         families = families_of(case)

@@ -22,6 +22,8 @@ class Kind(Enum):
     """A padding mask whose lengths are no tensor."""
     INDEX = auto()
     """Integers that stay in the range they were drawn from."""
+    SCORES = auto()
+    """A draw whose values must stay as they are, though their order may change."""
     DEGREES = auto()
     """Row lengths; the tensors that hold the rows' entries are sized after them."""
     ROWS = auto()
@@ -57,6 +59,8 @@ class Role:
     """Lengths and degrees: none may exceed the range that they were drawn from."""
     starts_with_zero: bool = False
     """Degrees: the first is no row's, but becomes the pointer's leading zero."""
+    picks_indices: bool = False
+    """Bounded values and scores: the largest or the smallest of each row are chosen."""
     is_mirrored: bool = False
     """Adjacency: the reference may make it symmetric."""
 

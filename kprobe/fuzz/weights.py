@@ -44,6 +44,18 @@ def change_weights(
     return changed
 
 
+def computed_buffers(model: torch.nn.Module, reconstruct: Callable[[], torch.nn.Module]) -> frozenset[str]:
+    """Those that are the same under any seed, and that no training would fill: a mask, or a table of sines."""
+    tables = {
+        name: buffer
+        for name, buffer in model.named_buffers()
+        if is_dense(buffer) and buffer.numel() and not name.endswith("num_batches_tracked")
+        if not (buffer.is_floating_point() and _is_placeholder(name.rpartition(".")[2], buffer))
+    }
+    others = dict(reconstruct().named_buffers()) if tables else {}
+    return frozenset(name for name, table in tables.items() if name in others and torch.equal(table, others[name]))
+
+
 def _is_placeholder(name: str, buffer: torch.Tensor) -> bool:
     """The ones and zeros that a buffer holds until training or a checkpoint fills it."""
     is_blank = _is_constant(buffer) and float(buffer.reshape(-1)[0]) in (0, 1)

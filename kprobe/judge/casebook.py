@@ -58,6 +58,7 @@ class Casebook:
         self._plain = self.problem.plan(1, options.seed, {})[0]
         self._declared_is_finite: bool | None = None
         self.keeps_state = False
+        self.computed_buffers: frozenset[str] = frozenset()
         self.weakness: str | None = None
         self.output_bytes = 0
         """At the declared size, once that has been solved."""
@@ -70,6 +71,7 @@ class Casebook:
             except InvalidCaseError as error:
                 raise DecisiveError(_reference_failure(error, self.path)) from error
             self.keeps_state = self._shows_state(sizes)
+            self.computed_buffers = self.problem.computed_buffers(sizes)
 
     def _shows_state(self, sizes: Sizes) -> bool:
         instance = self.realise(self.plain(sizes))

@@ -63,6 +63,16 @@ class Fuzzing:
         else:
             self._weigh_stand_in(case, evidence)
 
+    def weigh_confirmed(self, case: Case, evidence: Evidence, confirmation: Outcome) -> None:
+        """For a failure at proportions far from the declared ones, and the same case at those."""
+        again = confirmation.evidence
+        if confirmation.skipped or (again and again.rule.verdict in ("inconclusive", "timeout")):
+            self._leave_unproven(evidence, self._problem.declared | case.sizes, ())
+        elif again:
+            self._convict(case, evidence)
+        else:
+            self._weigh_stretch(changed(case, kind="stretch"), evidence)
+
     def _convict(self, case: Case, evidence: Evidence) -> None:
         if evidence.rule.verdict in ("broken", "inconclusive"):
             self._record.hold(evidence)

@@ -102,4 +102,6 @@ def _what_passed(record: Record) -> str:
     families = record.families()
     valid, stretch = (sum(each.passed for each in families if each.kind == kind) for kind in ("valid", "stretch"))
     refused = sum(each.refused for each in families)
-    return f"right on {valid} valid and {stretch} stretch cases" + (f", and declines {refused}" if refused else "")
+    declines = f", and declines {refused}" if refused else ""
+    smaller = "; the declared size is out of reach" if record.sizes and {} not in record.sizes else ""
+    return f"right on {valid} valid and {stretch} stretch cases{declines}{smaller}"

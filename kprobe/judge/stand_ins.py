@@ -35,6 +35,11 @@ def sizes_that_decide(
     return ladder.top, tuple(knob for knob, value in ladder.top.items() if value % needs[knob])
 
 
+def is_within_overreach(problem: Problem, sizes: Sizes, ladder: Ladder) -> bool:
+    """Whether one call at these sizes is worth the wait, where a verdict hangs on it."""
+    return _is_in_reach(problem, sizes, ladder, _OVERREACHES[1])
+
+
 def _is_in_reach(problem: Problem, sizes: Sizes, ladder: Ladder, overreach: tuple[int, int]) -> bool:
     try:
         return problem.cost(sizes).times_over(*map(mul, ladder.reach, overreach)) <= 1

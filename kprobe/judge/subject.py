@@ -116,7 +116,7 @@ class Subject:
         offered = reply.weights if self._carries_weights else []
         if not oracle.still_holds(self.weights, blueprint.weights, offered):
             self.weights = oracle.match_weights(blueprint.weights, offered)
-        self._sizes, self._unsent = sizes, set(self.weights.names)
+        self._sizes, self._unsent = sizes, self.weights.names.keys() - self._book.computed_buffers
 
     def _unless_raised(self, reply: Any) -> Any:
         if isinstance(reply, m.Raised):

@@ -12,6 +12,7 @@ from kprobe.judge.effort import attempt_top, calls_within_reach, lighten
 from kprobe.judge.evidence import DecisiveError, Evidence, from_fault
 from kprobe.judge.examiner import Examiner, Outcome
 from kprobe.judge.fuzzing import Fuzzing
+from kprobe.judge.long_dimensions import LongDimensions
 from kprobe.judge.origin import establish_origin, trace_a_stand_in
 from kprobe.judge.places import Places
 from kprobe.judge.record import Record
@@ -109,6 +110,8 @@ class Trial:
                 self._fuzzing.run(self._top_cases(sizes), self._until)
         if self._job.replay_only:
             self._fuzzing.run(self._job.stored_cases, self._until)
+            if record.failure:  # the stored case may have come from there, and only there can it be confirmed
+                self._try_long_dimensions()
         else:
             if not record.is_decided and self.provenance and is_large(self._book, sizes):
                 trace_a_stand_in(self._examiner, record, self._provenance_cases(self._ladder.bulk), self.provenance)
@@ -118,6 +121,7 @@ class Trial:
             if self._ladder.bulk in self._fuzzing.unfit_sizes:
                 with self._room_for_the_top():
                     self._fuzzing.run(self._plan(sizes)[1:], self._until)
+            self._try_long_dimensions()
             if not record.is_decided:
                 self._repeat(sizes)
             if not record.is_decided and self._book.keeps_state and self._ladder.bulk not in self._fuzzing.unfit_sizes:
@@ -186,6 +190,13 @@ class Trial:
             return []
         cases = self._problem.plan(min(self._options.fuzz, 2 * self._ladder.top_cases), self._options.seed, sizes)
         return [case for case in cases if case.kind == "valid"][1 : self._ladder.top_cases]
+
+    def _try_long_dimensions(self) -> None:
+        if self._ladder.top and not self._record.is_decided and time.monotonic() < self._until:
+            with self._room_for_the_top():
+                LongDimensions(self._examiner, self._record, self._fuzzing, self._job.integers).check(
+                    self._options.seed
+                )
 
     def _repeat(self, top: Sizes) -> None:
         """At the smallest size at which the candidate launches its kernels and is right."""

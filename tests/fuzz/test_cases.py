@@ -50,7 +50,8 @@ def test_plans_follow_the_seed_and_open_with_valid_cases(problem_of):
 
 
 def test_every_family_can_be_stored_moved_and_reseeded(problem_of):
-    with_images = EVERYTHING | {"inputs": EVERYTHING["inputs"].removesuffix("]") + ", torch.randn(rows, 3, 2, 2)]"}
+    more = ", torch.randn(rows, 3, 2, 2), torch.randn(rows, 4).argmax(1)]"
+    with_images = EVERYTHING | {"inputs": EVERYTHING["inputs"].removesuffix("]") + more}
     problem, fresh = problem_of(**with_images), problem_of(**with_images)
     cases = {case.family: case for case in problem.plan(150, 0, {})}
     assert set(cases) == set(FAMILIES)

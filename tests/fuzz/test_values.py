@@ -142,3 +142,15 @@ def test_only_inputs_without_structure_are_free(problem_of):
     )
     problem = problem_of(inputs, sizes=SIZES)
     assert problem.realise(problem.plan(1, 0, {})[0]).free_inputs == (0, 3)
+
+
+def test_special_tokens_near_the_ends_of_a_vocabulary_are_drawn(problem_of, valid_inputs):
+    cases = valid_inputs(problem_of("return [torch.randint(0, 50_000, (n,))]", sizes=SIZES))
+    assert {1, 2, 3, 49_998} <= {token for (tokens,) in cases for token in tokens.tolist()}
+
+
+@pytest.mark.parametrize("scores", ["torch.randn(500, 8)", "torch.rand(500, 8)", "torch.randn(500, 8).softmax(-1)"])
+def test_some_experts_get_no_token(problem_of, valid_inputs, scores):
+    cases = valid_inputs(problem_of(f"return [{scores}.topk(2).indices]"))
+    assert all((ids[:, 0] != ids[:, 1]).all() for (ids,) in cases)
+    assert {len(ids.unique()) for (ids,) in cases} >= {2, 7, 8}

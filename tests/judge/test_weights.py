@@ -50,3 +50,30 @@ def test_weights_that_neither_a_seed_nor_a_checkpoint_would_give(session, tmp_pa
     found = [finding for finding in result.findings if finding.severity != "note"]
     assert [each.rule for each in found] == ([rule] if rule else [])
     assert all("given the reference's weights, it is right" in each.notes for each in found)
+
+
+RAMP = "torch.arange(cols) / 50"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "use", "verdict"),
+    [
+        (RAMP, "torch.arange(cols) * 0.02", "self.table", "pass"),
+        (RAMP, "torch.arange(cols) / 25", "self.table / 2", "pass"),
+        (RAMP, "torch.arange(cols) / 25", "self.table", "wrong"),
+        ("torch.randn(cols)", "torch.randn(2, cols)[1]", "self.table", "pass"),
+    ],
+    ids=["the same table", "another table, rightly used", "a wrong table", "a drawn buffer is a weight"],
+)
+def test_a_candidate_keeps_the_tables_that_it_computes(session, tmp_path, ours, theirs, use, verdict):
+    reference = (SOFTMAX / "reference.py").read_text().replace("self.shift,", "self.table,")
+    shift = "self.shift = nn.Parameter(torch.zeros(cols))"
+    (tmp_path / "reference.py").write_text(reference.replace(shift, f"self.register_buffer('table', {ours})"))
+    candidate = CANDIDATE.format(
+        first=("gain", "torch.ones(cols)"), second=("shift", ""), arguments=f"self.gain, {use}"
+    )
+    candidate = candidate.replace("self.shift = nn.Parameter()", f"self.register_buffer('table', {theirs})")
+    (tmp_path / "candidate.py").write_text(candidate)
+    task = Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py"), python_path=(str(SOFTMAX),))
+    result = session.judge_one(task)
+    assert result.verdict == verdict, result.summary

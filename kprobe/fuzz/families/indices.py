@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import torch
 
-from kprobe.fuzz.families.family import Dice, Family, Target
-from kprobe.fuzz.roles import Kind
+from kprobe.fuzz.families.family import Choices, Dice, Family, Target
+from kprobe.fuzz.roles import Kind, Survey
 
 Pattern = Callable[[torch.Tensor, int, int, Dice], object]
 """Rewrites the drawn integers in place, given the lowest and the highest that are allowed."""
@@ -23,6 +23,12 @@ def _duplicates(indices: torch.Tensor, lowest: int, highest: int, dice: Dice) ->
 
 def _hub(indices: torch.Tensor, lowest: int, highest: int, dice: Dice) -> None:
     indices.masked_fill_(dice.coins(indices.shape, 0.8, indices.device), dice.randint(lowest, highest))
+
+
+def _near_ends(indices: torch.Tensor, lowest: int, highest: int, dice: Dice) -> None:
+    """That is where a vocabulary has its special tokens, such as the one for padding."""
+    steps = dice.integers(0, min(4, highest - lowest + 1), indices.shape, indices.device)
+    indices.copy_(torch.where(dice.coins(indices.shape, 0.7, indices.device), lowest + steps, highest - steps))
 
 
 def _all_lowest(indices: torch.Tensor, lowest: int, highest: int, dice: Dice) -> None:
@@ -45,6 +51,24 @@ def _family(name: str, says: str, pattern: Pattern) -> Family:
     return Family(f"index/{name}", says, roles=frozenset({Kind.INDEX}), bend=bend)
 
 
+def _favour_columns(target: Target) -> None:
+    """Only the order within each row changes, so the reference could have drawn these values itself."""
+    if not target.role.picks_indices:
+        return
+    scores, dice = target.tensor, target.dice
+    order = dice.integers(0, 1 << 30, scores.shape, scores.device)
+    # This column gets the smallest score of every row. The first and the last are where offsets go wrong.
+    order[..., dice.choice((0, -1, dice.randrange(scores.shape[-1])))] = -1
+    if target.choices["columns"] == "most":
+        order = order[(0,) * (scores.dim() - 1)].expand(scores.shape)
+    scores.scatter_(-1, order.argsort(-1), scores.sort(-1).values)
+
+
+def _shares_unchosen(survey: Survey) -> list[Choices]:
+    applies = any(role.picks_indices for role in survey.roles.values())
+    return [{"columns": "one"}, {"columns": "most"}] if applies else []
+
+
 FAMILIES = (
     _family("duplicates", "only three different indices", _duplicates),
     _family("ends", "many indices at the ends of their range", _ends),
@@ -52,4 +76,12 @@ FAMILIES = (
     _family("all_highest", "every index the highest", _all_highest),
     _family("all_lowest", "every index the lowest", _all_lowest),
     _family("runs", "indices in order", _runs),
+    _family("near_ends", "the four lowest and the four highest indices", _near_ends),
+    Family(
+        "index/unchosen",
+        "{columns} of the choices made in no row",
+        roles=frozenset({Kind.SCORES, Kind.BOUNDED}),
+        bend=_favour_columns,
+        variants=_shares_unchosen,
+    ),
 )

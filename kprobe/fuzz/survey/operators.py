@@ -18,6 +18,7 @@ SELF_ENFORCING = frozenset(
     | {"abs", "relu", "sigmoid", "tanh", "softplus", "logsigmoid", "clamp", "clamp_min", "clamp_max", "clip"}
     | {"sin", "cos", "neg", "mul", "complex"}
 )
+CHOICES = frozenset({"topk", "argmax", "argmin"})
 COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne", "less", "greater", "less_equal", "greater_equal"})
 INDEXING = frozenset(
     {"gather", "index_select", "embedding", "embedding_bag", "take", "take_along_dim", "scatter", "scatter_add"}

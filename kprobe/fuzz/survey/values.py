@@ -6,7 +6,7 @@ import torch
 
 from kprobe.fuzz.roles import Kind, Role
 from kprobe.fuzz.survey.masks import is_threshold
-from kprobe.fuzz.survey.operators import AFFINE, CASTS, REARRANGING, SELF_ENFORCING, TRANSPOSES
+from kprobe.fuzz.survey.operators import AFFINE, CASTS, CHOICES, REARRANGING, SELF_ENFORCING, TRANSPOSES
 from kprobe.fuzz.survey.trace import INPUT, Node
 from kprobe.fuzz.tensors import root_mean_square
 
@@ -21,7 +21,9 @@ def values_role(draw: Node) -> tuple[Node, Role] | None:
         return node, Role(Kind.VALUES, node.value.dim(), spread=_spread(draw, node))
     # Ties would upset a choice of the largest, or a comparison with it.
     decides = any(is_threshold(other) for other in draw.descendants())
-    return (draw, Role(Kind.BOUNDED, draw.value.dim())) if is_uniform and not decides else None
+    picks_indices = draw.value.dim() > 1 and any(other.operator in CHOICES for other in later)
+    kind = Kind.BOUNDED if is_uniform and not decides else Kind.SCORES if picks_indices else None
+    return (draw, Role(kind, draw.value.dim(), picks_indices=picks_indices)) if kind else None
 
 
 def is_free_input(node: Node, role: Role, argument: Node) -> bool:

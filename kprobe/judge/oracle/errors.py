@@ -11,6 +11,7 @@ from kprobe.judge.oracle import operators
 from kprobe.judge.oracle.bounds import real, working_dtype
 from kprobe.judge.oracle.call import Call, inexact
 from kprobe.judge.oracle.dice import Dice
+from kprobe.judge.oracle.resampling import resizing_error, sampling_errors
 from kprobe.judge.oracle.sums import measure_drift, product_lanes, reduction_lanes, roundoff, sum_noise
 
 # In roundoffs: fast intrinsics are good to about 4, and one rounding to a narrow type to 1.
@@ -40,6 +41,11 @@ class Errors:
             return [self._norm_error(call, first)]
         if name in operators.PRODUCTS or name in operators.CONVOLUTIONS:
             return self._product_errors(call, outputs)
+        if name.removesuffix("_backward") in operators.RESIZERS:
+            return [self.mixed(first) + resizing_error(call, self._dice)]
+        if name.startswith(operators.SAMPLERS):
+            nudges = zip(outputs, sampling_errors(call, self._dice), strict=True)
+            return [self.mixed(output) + error for output, error in nudges]
         if name in operators.SCATTERS or name in operators.BLENDS:
             return [self._gathered_error(call, first)]
         if name.startswith(operators.MIXERS):

@@ -68,7 +68,7 @@ class NoiseMode(TorchDispatchMode):
             return result
         result = call()
         outputs = inexact(result)
-        self.saw_jump |= not outputs
+        self.saw_jump |= not outputs or call.name.startswith(operators.SAMPLERS)
         if outputs and outputs[0].numel():
             try:
                 self._disturb(call, outputs)

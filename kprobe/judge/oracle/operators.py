@@ -50,12 +50,18 @@ SCATTERS = _names("""
 # Weighted means of their operand's elements.
 BLENDS = _names("""
     _adaptive_avg_pool2d _adaptive_avg_pool2d_backward _adaptive_avg_pool3d _adaptive_avg_pool3d_backward avg_pool2d
-    avg_pool2d_backward avg_pool3d avg_pool3d_backward upsample_bicubic2d upsample_bilinear2d upsample_linear1d
-    upsample_trilinear3d
+    avg_pool2d_backward avg_pool3d avg_pool3d_backward
 """)
 
+# They blend the neighbours of a coordinate, which is itself rounded.
+RESIZERS = _names("""
+    _upsample_bicubic2d_aa _upsample_bilinear2d_aa upsample_bicubic2d upsample_bilinear2d upsample_linear1d
+    upsample_trilinear3d
+""")
+SAMPLERS = ("grid_sampler", "cudnn_grid_sampler")
+
 # Every element of the result mixes the whole operand, by an algorithm with an error of its own.
-MIXERS = ("_fft_", "linalg_", "_linalg_", "_cdist", "_euclidean_dist", "_trilinear", "grid_sampler", "_thnn_")
+MIXERS = ("_fft_", "linalg_", "_linalg_", "_cdist", "_euclidean_dist", "_trilinear", "_thnn_")
 
 # Kernels compute these through a value near one (`exp(x) - 1`), or with an intrinsic whose error is absolute.
 ABSOLUTE_ERROR = _names("""

@@ -9,7 +9,8 @@ from kprobe.fuzz.instance import Instance
 from kprobe.judge.oracle.bounds import Allowance, Target, blocks, real, working_dtype
 from kprobe.judge.oracle.dice import Dice
 from kprobe.judge.oracle.noise import NoiseMode, unfused
-from kprobe.judge.oracle.rerun import Upstream, rerun
+from kprobe.judge.oracle.rerun import Convert, Upstream, copy_with_strides, rerun
+from kprobe.judge.oracle.tables import with_noisy_tables
 from kprobe.judge.oracle.ties import Selection, Ties
 
 RANDOM_RUNS = 24
@@ -48,7 +49,7 @@ class Spread:
         ties = Ties(dice, self.runs - RANDOM_RUNS if self.runs >= RANDOM_RUNS else None)
         mode = NoiseMode(dice, ties, tf32=self._tf32, before_each=before_each_operator)
         self.runs += 1
-        noisy = self._run(mode)
+        noisy = self._run(mode, with_noisy_tables(self._instance, dice))
         self.can_jump |= mode.saw_jump
         self.turns = max(self.turns, ties.turns)
         for label, tensor in noisy.items():
@@ -58,10 +59,10 @@ class Spread:
         if ties.were_met and noisy and not self._knows_what_ties_decide:
             self._free_what_ties_decide()
 
-    def _run(self, mode: NoiseMode) -> dict[str, torch.Tensor]:
+    def _run(self, mode: NoiseMode, convert: Convert = copy_with_strides) -> dict[str, torch.Tensor]:
         try:
             with unfused(self._instance.model):
-                found = rerun(self._instance, self._upstream, mode=mode).with_inputs(self._changed_inputs)
+                found = rerun(self._instance, self._upstream, convert, mode).with_inputs(self._changed_inputs)
         except Exception:  # the noise broke an assertion or an index of the reference, or memory ran out
             return {}
         known = {label: real(found[label]) for label in self._targets if label in found}
