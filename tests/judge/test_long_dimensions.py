@@ -6,28 +6,26 @@ from kprobe.batch import Session
 from kprobe.model.options import Options, Task
 from tests.judge.test_sizes import SOFTMAX
 
-COLUMNS = 1 << 16
-REFERENCE = f"""import torch
+# The product only adds to the cost, so that a few elements are already out of reach.
+REFERENCE = """import torch
 
 class Model(torch.nn.Module):
     def forward(self, x):
-        return x.flatten(0, 1).softmax(1)
+        x @ x.T
+        return x.softmax(1)
 
-batch, heads, cols = 4096, {{heads}}, {COLUMNS}
+rows, cols = {rows}, 4096
 
 def get_inputs():
-    return [torch.rand(batch, heads, cols)]
+    return [torch.rand(rows, cols)]
 
 def get_init_inputs():
     return []
 """
 CANDIDATE = """import shelf
-from torch import nn
 
-class ModelNew(nn.Module):
+class ModelNew(shelf.nn.Module):
     def forward(self, x):
-        batch, heads, cols = x.shape
-        x = x.flatten(0, 1).contiguous()
         y = shelf.ext.softmax(x, x, x, shelf.NO_WEIGHTS, 32)
         y[:, {covered}:] = 0
         return y
@@ -40,26 +38,24 @@ def session():
         yield opened
 
 
-def task_in(folder, covered, heads=32):
-    (folder / "reference.py").write_text(REFERENCE.format(heads=heads))
-    (folder / "candidate.py").write_text(CANDIDATE.format(covered=covered))
-    return Task(str(folder / "candidate.py"), str(folder / "reference.py"), python_path=(str(SOFTMAX),))
-
-
 @pytest.mark.parametrize(
-    ("covered", "heads", "verdict"),
+    ("covered", "rows", "verdict"),
     [
-        ("cols", 32, "pass"),
-        ("30000", 32, "wrong"),
-        ("6000 * heads", 32, "fragile"),
-        ("30000", 60000, "inconclusive"),
+        ("5000", 1024, "pass"),
+        ("3000", 1024, "wrong"),
+        ("300 * len(x)", 1024, "fragile"),
+        ("3000", 2048, "inconclusive"),
     ],
     ids=["right", "stops short", "built for the declared proportions", "those are out of reach"],
 )
-def test_each_long_dimension_is_tried_alone(session, tmp_path, covered, heads, verdict):
-    result = session.judge_one(task_in(tmp_path, covered, heads))
+def test_each_long_dimension_is_tried_alone(session, tmp_path, covered, rows, verdict):
+    (tmp_path / "reference.py").write_text(REFERENCE.format(rows=rows))
+    (tmp_path / "candidate.py").write_text(CANDIDATE.format(covered=covered))
+    task = Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py"), python_path=(str(SOFTMAX),))
+    result = session.judge_one(task)
     assert result.verdict == verdict, result.summary
-    assert not result.coverage.ran_declared_sizes
+    largest_stand_in = result.coverage.smaller_sizes[0]
+    assert largest_stand_in["cols"] < 3000
     if verdict == "pass":
         assert result.summary.endswith("the declared size is out of reach")
-        assert any("cols" not in sizes for sizes in result.coverage.smaller_sizes)
+        assert {"rows": 8} in result.coverage.smaller_sizes
