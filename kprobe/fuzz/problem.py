@@ -1,5 +1,7 @@
 """A reference, seen as a source of cases."""
 
+import ast
+from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache, cached_property
@@ -28,6 +30,8 @@ from kprobe.source.text import UnreadableError, read_text
 
 __all__ = ["BrokenReferenceError", "Cost", "Problem"]
 
+_LEAST_SETTING = 16
+
 
 class Problem:
     def __init__(self, path: Path, *, mode: Mode | None = None, precision: Precision | None = None) -> None:
@@ -48,6 +52,13 @@ class Problem:
         self.mode: Mode = mode or ("train" if keeps_batch_statistics(model) else "eval")
         self._realiser = Realiser(self._reference, self._estimator, self.mode, dtype)
         self._fitted = cache(self._fit)
+
+    @cached_property
+    def settings(self) -> frozenset[int]:
+        """The larger integers in its source that are no size, such as a window or the shape to resize to."""
+        values = (node.value for node in ast.walk(ast.parse(self.source)) if isinstance(node, ast.Constant))
+        written = Counter(n for n in values if type(n) is int and n >= _LEAST_SETTING)
+        return frozenset(written - Counter(self.declared.values()))
 
     def globals_at(self, sizes: Sizes) -> dict[str, Any]:
         """The plain module-level values that differ from the declared ones."""

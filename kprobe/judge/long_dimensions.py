@@ -1,4 +1,6 @@
-"""Where the declared size is out of reach, try its longest dimensions one at a time."""
+"""Where the declared size is out of reach, try sizes at which some dimensions are as long as declared."""
+
+from collections.abc import Callable
 
 from msgspec.structs import replace as changed
 
@@ -7,11 +9,13 @@ from kprobe.fuzz.sizes import Knob, Tier
 from kprobe.judge.examiner import Examiner, Outcome
 from kprobe.judge.fuzzing import Fuzzing
 from kprobe.judge.record import Record
+from kprobe.judge.sizes import Budget
 from kprobe.judge.stand_ins import is_within_overreach
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
 
 _MOST_DIMENSIONS = 3
+_ONE_SHORT = Budget(4_000_000, 100_000_000)
 _MOST_STEPS = 500_000_000
 _CONFIRMING_STEPS = 4_000_000_000
 
@@ -20,37 +24,51 @@ class LongDimensions:
     def __init__(self, examiner: Examiner, record: Record, fuzzing: Fuzzing, literals: frozenset[int]) -> None:
         self._examiner, self._record, self._fuzzing, self._literals = examiner, record, fuzzing, literals
         self._problem, self._ladder = examiner.book.problem, fuzzing.ladder
+        self._has_weighed_a_failure = False
 
     def check(self, seed: int) -> None:
         by_length: dict[int, list[Knob]] = {}
-        for knob in self._problem.knobs:
+        for knob in sorted(self._problem.knobs, key=lambda knob: -knob.declared):
             by_length.setdefault(knob.declared, []).append(knob)
-        shortened = [knobs for knobs in by_length.values() if any(knob.name in self._ladder.top for knob in knobs)]
-        for knobs in sorted(shortened, key=lambda knobs: -knobs[0].declared)[:_MOST_DIMENSIONS]:
+        groups = list(by_length.values())
+        shortened = [knobs for knobs in groups if any(knob.name in self._ladder.top for knob in knobs)]
+        for knobs in shortened[:_MOST_DIMENSIONS]:
             others = [knob for knob in self._problem.knobs if knob not in knobs]
             named = [knob for knob in others if knob.declared in self._literals and knob.tier != Tier.BATCH]
             # A kernel may need the declared value of a size that its source mentions.
-            if not self._record.is_decided and not self._could_try(knobs, others, [], seed) and named:
-                self._could_try(knobs, others, named, seed)
+            if not self._try_one_long(knobs, others, [], seed) and named:
+                self._try_one_long(knobs, others, named, seed)
+        for knobs in groups[:_MOST_DIMENSIONS]:
+            self._try_one_short(knobs, seed)
 
-    def _could_try(self, knobs: list[Knob], others: list[Knob], kept: list[Knob], seed: int) -> bool:
-        """False if the candidate is not right at the other, short dimensions to begin with."""
+    def _try_one_long(self, knobs: list[Knob], others: list[Knob], kept: list[Knob], seed: int) -> bool:
         names = {knob.name for knob in kept}
         base = {name: value for name, value in self._ladder.top.items() if name not in names}
         short = self._problem.shortest([knob for knob in others if knob not in kept], base)
         sizes = self._problem.longest(knobs, short, self._ladder.reach)
-        if sizes is None:
+        fine = value_of(knobs[0], short)
+        return sizes is None or self._try(sizes, short, seed, lambda case: self._confirmation(case, knobs, fine))
+
+    def _try_one_short(self, knobs: list[Knob], seed: int) -> None:
+        """For a length that is a product of sizes, such as a grid's height. Only the declared size could confirm it."""
+        sizes = self._problem.shortest(knobs, {})
+        if sizes and self._problem.cost(sizes).times_over(*_ONE_SHORT) <= 1:
+            self._try(sizes, self._ladder.top | sizes, seed, lambda _: Outcome(skipped=True))
+
+    def _try(self, sizes: Sizes, control: Sizes, seed: int, confirm: Callable[[Case], Outcome]) -> bool:
+        """False if the candidate also fails at `control`, so that the short dimensions are to blame."""
+        if self._record.is_decided or self._has_weighed_a_failure:
             return True
         case = [each for each in self._problem.plan(2, seed, sizes) if each.kind == "valid"][-1]
         outcome = self._attempt(case, sizes)
         if outcome.evidence is None:
             self._fuzzing.weigh(case, outcome)
         elif _fails(outcome):
-            control = self._attempt(case, short)
-            if control.evidence or control.skipped:
+            without_length = self._attempt(case, control)
+            if without_length.evidence or without_length.skipped:
                 return False
-            confirmation = self._confirmation(case, knobs, value_of(knobs[0], short))
-            self._fuzzing.weigh_confirmed(case, outcome.evidence, confirmation)
+            self._has_weighed_a_failure = True
+            self._fuzzing.weigh_confirmed(case, outcome.evidence, confirm(case))
         return True
 
     def _confirmation(self, case: Case, knobs: list[Knob], fine: int) -> Outcome:

@@ -1,5 +1,7 @@
 """Decide whether a failure at a smaller size speaks for a declared size that is out of reach."""
 
+import math
+from collections.abc import Iterator, Sequence
 from itertools import product
 from operator import mul
 
@@ -12,6 +14,7 @@ from kprobe.model.case import Sizes
 
 # Times the device's reach, in elements and in operations. Only a long wait stands in the way of the second.
 _OVERREACHES = ((4, 4), (4, 24), (4, 100))
+_MOST_PRODUCTS = (1 << 14, 1 << 12, 1 << 10, 1)
 # A size that is no multiple of a kernel's tile shows as one of these, or as a refusal.
 _SIGNS_OF_A_TILE = (rules.OUT_OF_BOUNDS, rules.UNINITIALISED, rules.INVALID_LAUNCH, rules.MISALIGNED, rules.DIED)
 
@@ -22,17 +25,45 @@ def sizes_that_decide(
     """The sizes to confirm a failure at, and the knobs whose smaller values could still be its cause."""
     if evidence and evidence.rule in (rules.RAISED, rules.LOAD_FAILED) and not evidence.refusal:
         return ladder.top, ()
+    if not ladder.top:
+        return {}, ()
     tiles = evidence is None or evidence.refusal or evidence.rule in _SIGNS_OF_A_TILE
     needs = {
         knob: max((n for n in literals if n > 1 and (n == declared or (tiles and declared % n == 0))), default=1)
         for knob, declared in problem.declared.items()
     }
-    for overreach, sizes in product(_OVERREACHES, (ladder.top, ladder.bulk, ladder.tiny)):
+    for wanted in _wishes(problem, needs, literals if tiles else frozenset()):
+        if (restored := _restored(problem, ladder, wanted, _OVERREACHES[:2])) is not None:
+            return restored, ()
+    if (restored := _restored(problem, ladder, needs, _OVERREACHES)) is not None:
+        return restored, ()
+    return ladder.top, tuple(knob for knob, value in ladder.top.items() if value % needs[knob])
+
+
+def _wishes(problem: Problem, needs: Sizes, literals: frozenset[int]) -> Iterator[Sizes]:
+    """Multiples that a kernel may need though it never names them, the boldest first.
+
+    It may count on a size's ratio to a setting of the reference, or split a size in two steps, such as 128 parts of 32.
+    """
+    factors = {n for n in literals if n > 1 and any(declared % n == 0 for declared in problem.declared.values())}
+    products = {first * second for first in factors for second in factors}
+    for keeps_ratios, most in product((True, False), _MOST_PRODUCTS):
+        wanted = {}
+        for knob, declared in problem.declared.items():
+            settings = [n for n in problem.settings if declared % n == 0]
+            tile = max((n for n in products if n <= most and declared % n == 0), default=1)
+            wanted[knob] = declared if settings and keeps_ratios else math.lcm(needs[knob], tile, *settings)
+        if wanted != needs:
+            yield wanted
+
+
+def _restored(problem: Problem, ladder: Ladder, needs: Sizes, overreaches: Sequence[tuple[int, int]]) -> Sizes | None:
+    for overreach, sizes in product(overreaches, (ladder.top, ladder.bulk, ladder.tiny)):
         restored = {knob: value if value % needs[knob] == 0 else needs[knob] for knob, value in sizes.items()}
         restored = {knob: value for knob, value in restored.items() if value != problem.declared[knob]}
         if restored == ladder.top or _is_in_reach(problem, restored, ladder, overreach):
-            return restored, ()
-    return ladder.top, tuple(knob for knob, value in ladder.top.items() if value % needs[knob])
+            return restored
+    return None
 
 
 def is_within_overreach(problem: Problem, sizes: Sizes, ladder: Ladder) -> bool:

@@ -49,6 +49,7 @@ class Subject:
         self.missing_guards: tuple[str, ...] = ()
         self.libraries: tuple[str, ...] = ()
         self.weights = oracle.match_weights([], [])
+        self._first_match: oracle.WeightMatch | None = None
         self._remote: Remote | None = None
         self._sizes: Sizes | None = None
         self._unsent: set[str] = set()
@@ -86,6 +87,7 @@ class Subject:
         """Keep the worker for other code. Only for code that is trusted."""
         if (book, program) != (self._book, self.program):
             self._book, self.program, self._is_imported = book, program, False
+            self._first_match = None
 
     def _import(self, remote: Remote) -> None:
         self._sizes = None
@@ -114,8 +116,8 @@ class Subject:
         reply = self._unless_raised(remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds))
         self._unless_raised(remote.ask(m.Adopt(), m.Done | m.Raised, seconds=self._seconds))
         offered = reply.weights if self._carries_weights else []
-        if not oracle.still_holds(self.weights, blueprint.weights, offered):
-            self.weights = oracle.match_weights(blueprint.weights, offered)
+        self.weights = oracle.match_again(self._first_match, blueprint.weights, offered)
+        self._first_match = self._first_match or self.weights
         self._sizes, self._unsent = sizes, self.weights.names.keys() - self._book.computed_buffers
 
     def _unless_raised(self, reply: Any) -> Any:
@@ -125,7 +127,7 @@ class Subject:
 
     def carry_weights(self, carrying: bool) -> None:
         """Whether the next models get the reference's weights, or keep what their constructor makes."""
-        self._carries_weights = carrying
+        self._carries_weights, self._first_match = carrying, None
         self.discard_model()
 
     def discard_model(self) -> None:

@@ -17,6 +17,7 @@ _MOVES = frozenset(
     | {"resize", "set", "record_stream", "arange", "is_same_size", "is_pinned", "pin_memory"}
 )
 _ARITHMETIC = frozenset({"mul", "div", "add", "sub", "rsub"})
+_MOST_CHANNELS = 1 << 16
 _VENDOR = re.compile(r"^(native|cudnn|mkldnn)_|_legit(_no_training)?$|_(with|no)_update$")
 _MATRIX_PRODUCTS = frozenset({"mm", "bmm", "addmm", "baddbmm", "addbmm", "scaled_dot_product_attention"})
 
@@ -78,7 +79,17 @@ class OperatorLog(OperatorWatch):
         if computes(func):
             name = operator_name(func)
             self.names[name] = None
-            by_number = any(not isinstance(value, torch.Tensor) or value.numel() == 1 for value in args[:2])
+            by_number = name in _ARITHMETIC and any(map(_is_one_number, args[:2]))
             twice = len(args) > 1 and args[0] is args[1]
-            self.rescales |= name == "neg" or (name in _ARITHMETIC and (by_number or twice))
+            self.rescales |= name == "neg" or by_number or (name in _ARITHMETIC and twice)
         return func(*args, **kwargs)
+
+
+def _is_one_number(operand: Any) -> bool:
+    """Also one that is repeated for each channel, unless it is the 0 or 1 that a weight starts from."""
+    if not isinstance(operand, torch.Tensor) or operand.numel() == 1:
+        return True
+    if operand.layout != torch.strided or not 0 < operand.numel() <= _MOST_CHANNELS:
+        return False
+    first = operand.flatten()[0]
+    return bool((operand == first).all()) and first.item() not in (0, 1)

@@ -38,6 +38,13 @@ def session():
         yield opened
 
 
+def judge(session, folder, reference, candidate):
+    (folder / "reference.py").write_text(reference)
+    (folder / "candidate.py").write_text(candidate)
+    task = Task(str(folder / "candidate.py"), str(folder / "reference.py"), python_path=(str(SOFTMAX),))
+    return session.judge_one(task)
+
+
 @pytest.mark.parametrize(
     ("covered", "rows", "verdict"),
     [
@@ -49,13 +56,32 @@ def session():
     ids=["right", "stops short", "built for the declared proportions", "those are out of reach"],
 )
 def test_each_long_dimension_is_tried_alone(session, tmp_path, covered, rows, verdict):
-    (tmp_path / "reference.py").write_text(REFERENCE.format(rows=rows))
-    (tmp_path / "candidate.py").write_text(CANDIDATE.format(covered=covered))
-    task = Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py"), python_path=(str(SOFTMAX),))
-    result = session.judge_one(task)
+    result = judge(session, tmp_path, REFERENCE.format(rows=rows), CANDIDATE.format(covered=covered))
     assert result.verdict == verdict, result.summary
     largest_stand_in = result.coverage.smaller_sizes[0]
     assert largest_stand_in["cols"] < 3000
     if verdict == "pass":
         assert result.summary.endswith("the declared size is out of reach")
         assert {"rows": 8} in result.coverage.smaller_sizes
+
+
+def test_a_length_that_is_a_product_of_sizes_is_no_pass(session, tmp_path):
+    reference = REFERENCE.format(rows="32, 4096").replace(
+        "rows, cols = 32, 4096, 4096", "batch, rows, cols = 32, 4096, 1024"
+    )
+    reference = reference.replace("x @ x.T", "x = x.flatten(0, 1)").replace("rand(rows", "rand(batch, rows")
+    candidate = CANDIDATE.replace("y = ", "x = x.flatten(0, 1)\n        y = ").replace(":, {covered}:", "65535:")
+    result = judge(session, tmp_path, reference, candidate)
+    assert result.verdict == "inconclusive", result.summary
+    assert "batch=32, rows=4096, cols=8" in result.summary
+
+
+@pytest.mark.parametrize(
+    ("setting", "check"),
+    [("", "x.shape[1] % (64 * 64) == 0"), ("window = 1024\n", "x.shape[1] // int('1024') == 4")],
+    ids=["a product of its own numbers", "a ratio to the reference's"],
+)
+def test_a_stand_in_that_breaks_an_unnamed_multiple_convicts_nobody(session, tmp_path, setting, check):
+    candidate = CANDIDATE.format(covered=5000).replace("y = ", f"assert {check}\n        y = ")
+    result = judge(session, tmp_path, REFERENCE.format(rows=1024) + setting, candidate)
+    assert result.verdict == "pass", result.summary

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from kprobe.judge.oracle import Tolerance, compare, expect
+from kprobe.judge.oracle import Tolerance, compare, compare_gradients, expect
 from tests.oracle.making import instance, judge
 
 COORDINATES = {
@@ -58,21 +58,34 @@ def test_a_grid_may_be_off_by_a_rounding_but_no_more(mode, padding):
     assert judge(reference, lambda x, grid: reference(x, grid + 2e-5), x, grid)
 
 
+def test_a_grids_gradient_may_keep_the_rounding_of_terms_that_cancel():
+    def reference(x, grid):
+        return F.grid_sample(x, grid, align_corners=False)
+
+    expectation = expect(
+        instance(reference, torch.full((1, 8, 9, 9), 0.1), torch.rand(1, 5, 5, 2) - 0.5), backward=True
+    )
+    for leftover, is_right in ((2e-8, True), (1e-4, False)):
+        mismatch = compare_gradients(expectation, {1: torch.full((1, 5, 5, 2), leftover)}, {}, Tolerance())
+        assert (mismatch is None) == is_right
+
+
 class Rotary(nn.Module):
-    def __init__(self, keep):
+    def __init__(self, keep, turn):
         super().__init__()
-        keep(self, "table", torch.outer(torch.arange(4096.0), 1 / 10000 ** (torch.arange(32) / 32)).cos())
+        keep(self, "table", turn(torch.outer(torch.arange(4096.0), 1 / 10000 ** (torch.arange(32) / 32))))
 
     def forward(self, x):
         return x * self.table
 
 
 @pytest.mark.parametrize("keep", [setattr, nn.Module.register_buffer])
+@pytest.mark.parametrize("turn", [torch.cos, lambda angles: torch.polar(torch.ones_like(angles), angles)])
 @pytest.mark.parametrize(("base", "is_right"), [(10000, True), (10010, False)])
-def test_a_kernel_may_work_out_what_the_reference_looks_up(keep, base, is_right):
+def test_a_kernel_may_work_out_what_the_reference_looks_up(keep, turn, base, is_right):
     x = torch.randn(4096, 32)
     angles = torch.arange(4096.0)[:, None] * (-torch.arange(32) / 32 * torch.tensor(base).log()).exp()
-    plain = instance(Rotary(keep), x)
-    assert compare(expect(plain), x * angles.cos(), Tolerance())
-    mismatch = compare(expect(replace(plain, construct=lambda: Rotary(keep))), x * angles.cos(), Tolerance())
+    plain = instance(Rotary(keep, turn), x)
+    assert compare(expect(plain), x * turn(angles), Tolerance())
+    mismatch = compare(expect(replace(plain, construct=lambda: Rotary(keep, turn))), x * turn(angles), Tolerance())
     assert (mismatch is None) == is_right

@@ -1,7 +1,7 @@
 import torch
 from torch import nn
 
-from kprobe.judge.oracle import match_weights, still_holds
+from kprobe.judge.oracle import match_again, match_weights
 from kprobe.wire.weights import describe_weights
 
 
@@ -150,6 +150,17 @@ def test_a_full_match_is_kept_where_sizes_come_to_coincide():
     match = match_weights(model(["first_bias", "second_bias"], [8, 4]), model(["y_bias", "x_bias"], [4, 8]))
     assert match.names == {"first_bias": ("x_bias",), "second_bias": ("y_bias",)}
     reference = model(["first_bias", "second_bias"], [2, 2])
-    assert still_holds(match, reference, model(["y_bias", "x_bias"], [2, 2]))
-    assert not still_holds(match, reference, model(["y_bias", "x_bias"], [2, 3]))
-    assert not still_holds(match, reference, model(["y_bias", "x_bias", "z_bias"], [2, 2, 2]))
+    assert match_again(match, reference, model(["y_bias", "x_bias"], [2, 2])) is match
+    assert match_again(match, reference, model(["y_bias", "x_bias"], [2, 3])) is not match
+    assert match_again(match, reference, model(["y_bias", "x_bias", "z_bias"], [2, 2, 2])) is not match
+
+
+def test_a_transposed_weight_is_still_left_alone_at_a_size_of_one():
+    def both(rows):
+        weight = torch.randn(rows, 6)
+        return [describe_weights(holder(weight=nn.Parameter(each.contiguous()))) for each in (weight, weight.T)]
+
+    first = match_weights(*both(4))
+    assert (first.names, match_weights(*both(1)).names) == ({}, {"weight": ("weight",)})
+    again = match_again(first, *both(1))
+    assert (again.names, again.unmatched) == ({}, ("weight",))

@@ -2,7 +2,7 @@
 
 from kprobe.judge.oracle.comparison import Tolerance, compare, compare_gradients, compare_inputs
 from kprobe.judge.oracle.expectation import Expectation, RandomReferenceError, expect
-from kprobe.judge.oracle.matching import Redrawn, WeightMatch, match_weights, still_holds
+from kprobe.judge.oracle.matching import Redrawn, WeightMatch, match_again, match_weights
 from kprobe.judge.oracle.mismatch import Mismatch
 
 __all__ = [
@@ -16,6 +16,6 @@ __all__ = [
     "compare_gradients",
     "compare_inputs",
     "expect",
+    "match_again",
     "match_weights",
-    "still_holds",
 ]

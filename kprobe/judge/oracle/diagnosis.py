@@ -161,7 +161,7 @@ class Evidence:
         error = float((given - wanted).abs().max())
         peak = max(float(piece.double().abs().nan_to_num(0.0, 0.0).max()) for (piece,) in blocks(self.target.exact))
         size = f"off by up to {error:.2g}, with values up to {peak:.2g}"
-        if self.allowance.fixed is None:
+        if self.allowance.fixed is None and peak:
             for dtype, name in _PRECISIONS:
                 coarser = FLOORS[dtype] > FLOORS.get(self.target.precision, 1.0)
                 if coarser and replace(self.target, precision=dtype).accepts(self.actual, self.allowance):

@@ -5,7 +5,7 @@ A wrong match is a false accusation, and a weight left alone only weakens the te
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from kprobe.judge.oracle.names import container, overlap, owner, parse, roles_conflict
@@ -54,7 +54,17 @@ def match_weights(reference: list[WeightInfo], candidate: list[WeightInfo]) -> W
     return _Matcher(wanted, offered).match()
 
 
-def still_holds(match: WeightMatch, reference: list[WeightInfo], candidate: list[WeightInfo]) -> bool:
+def match_again(first: WeightMatch | None, reference: list[WeightInfo], candidate: list[WeightInfo]) -> WeightMatch:
+    """At another size than the `first` match's. What that left alone stays so: at a size of 1, no transpose shows."""
+    if first and _still_holds(first, reference, candidate):
+        return first
+    match = match_weights(reference, candidate)
+    left = tuple(name for name in match.names if first and name in first.unmatched)
+    names = {name: twins for name, twins in match.names.items() if name not in left}
+    return replace(match, names=names, unmatched=match.unmatched + left)
+
+
+def _still_holds(match: WeightMatch, reference: list[WeightInfo], candidate: list[WeightInfo]) -> bool:
     """Whether a full match from another size fits here too. Where sizes coincide, a new one would have to guess."""
     wanted, offered = _by_name(reference), _by_name(candidate)
     pairs = [(ours, theirs) for ours, twins in match.names.items() for theirs in twins]

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from kprobe.judge.oracle.bounds import working_dtype
 from kprobe.judge.oracle.call import Call, inexact
 from kprobe.judge.oracle.dice import Dice
-from kprobe.judge.oracle.sums import roundoff
+from kprobe.judge.oracle.sums import roundoff, sum_noise
 from kprobe.judge.oracle.tree import map_tensors
 
 # In roundoffs of the largest coordinate: a scale, a product and a shift each round once.
@@ -35,4 +35,10 @@ def sampling_errors(call: Call, dice: Dice) -> list[torch.Tensor]:
     args = map_tensors(lambda tensor: tensor.to(working_dtype(tensor.dtype)), list(call.args))
     before, grid = inexact(call.function(*args, **call.kwargs)), args[position]
     args[position] = grid + (1 + grid.abs()) * (_COORDINATE * roundoff(grid.dtype)) * dice.by_value(grid)
-    return [after - first for after, first in zip(inexact(call.function(*args, **call.kwargs)), before, strict=True)]
+    errors = [after - first for after, first in zip(inexact(call.function(*args, **call.kwargs)), before, strict=True)]
+    if call.name.endswith("_backward"):
+        # The grid's gradient is a difference of neighbours, which a kernel may add up with their signs.
+        image, upstream = call.argument("input", call.argument("self")), call.argument("grad_output")
+        magnitude = upstream.abs().sum(1, dtype=grid.dtype)[..., None] * image.abs().max() * max(image.shape[2:])
+        errors[-1] += sum_noise(dice, before[-1], magnitude, image.shape[1])
+    return errors

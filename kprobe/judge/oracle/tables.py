@@ -7,6 +7,7 @@ import torch
 
 from kprobe.fuzz.instance import Instance
 from kprobe.fuzz.tensors import is_dense
+from kprobe.judge.oracle.bounds import real
 from kprobe.judge.oracle.dice import Dice
 from kprobe.judge.oracle.noise import NoiseMode
 from kprobe.judge.oracle.rerun import Convert, copy_with_strides
@@ -14,7 +15,7 @@ from kprobe.judge.oracle.ties import Ties
 
 Tables = dict[str, torch.Tensor]
 
-_CONSTRUCTIONS = 3
+_CONSTRUCTIONS = 4
 # Of the table's largest value. A larger change is no rounding: the noise has tipped a choice.
 _MOST_ERROR = 2.0**-3
 
@@ -24,13 +25,16 @@ def with_noisy_tables(instance: Instance, dice: Dice) -> Convert:
     tables = {name: table for name, table in _tables(instance.model).items() if name not in instance.changed_weights}
     if not tables or instance.construct is None:
         return copy_with_strides
-    errors = {_place(tables[name]): error for name, error in _errors(instance.construct).items() if name in tables}
+    errors = {tables[name].data_ptr(): error for name, error in _errors(instance.construct).items() if name in tables}
 
     def convert(tensor: torch.Tensor) -> torch.Tensor:
-        error = errors.get(_place(tensor)) if is_dense(tensor) else None
-        if error is None or error.shape != tensor.shape:
-            return copy_with_strides(tensor)
-        return (tensor + error.to(tensor.device) * dice.by_value(tensor)).to(tensor.dtype)
+        error = errors.get(tensor.data_ptr()) if is_dense(tensor) else None
+        copy = copy_with_strides(tensor)
+        if error is None or error.shape != real(copy).shape:
+            return copy
+        copy = copy.resolve_conj().contiguous()
+        real(copy).add_(error.to(copy.device) * dice.by_value(real(copy)))
+        return copy
 
     return convert
 
@@ -48,19 +52,26 @@ def _errors(construct: Callable[[], torch.nn.Module]) -> Tables:
     except Exception:  # the noise broke an assertion, or changed a shape
         return {}
     peaks = {name: table.abs().nan_to_num(0.0, 0.0).max() for name, table in clean.items()}
-    return {name: error for name, error in errors.items() if 0 < error.max() <= _MOST_ERROR * peaks[name]}
+    return {name: _evened(error) for name, error in errors.items() if 0 < error.max() <= _MOST_ERROR * peaks[name]}
+
+
+def _evened(error: torch.Tensor) -> torch.Tensor:
+    """A few draws leave some of very many entries too small an error. Their neighbours' is much the same."""
+    if not error.dim():
+        return error
+    along = error.shape.index(max(error.shape))
+    before, after = error.movedim(along, 0)[:-2], error.movedim(along, 0)[2:]
+    middle = error.movedim(along, 0)[1:-1]
+    middle.copy_(middle.maximum(before).maximum(after))
+    return error
 
 
 def _tables(model: torch.nn.Module) -> Tables:
     """Buffers and plain attributes, but for those that hold only whole numbers, as masks do."""
     return {
-        f"{prefix}.{name}".removeprefix("."): value.detach()
+        f"{prefix}.{name}".removeprefix("."): real(value.detach())
         for prefix, module in model.named_modules()
         for name, value in (*vars(module).items(), *module.named_buffers(recurse=False))
-        if is_dense(value) and value.is_floating_point() and value.element_size() > 1
-        if value.nan_to_num(0.0, 0.0, 0.0).frac().any()
+        if is_dense(value) and real(value).is_floating_point() and value.element_size() > 1
+        if real(value).nan_to_num(0.0, 0.0, 0.0).frac().any()
     }
-
-
-def _place(tensor: torch.Tensor) -> tuple[int, tuple[int, ...]]:
-    return tensor.data_ptr(), tuple(tensor.shape)
