@@ -101,5 +101,5 @@ def _redraw(weight: torch.Tensor, strength: float, dice: Dice) -> None:
 
 
 def _is_constant(weight: torch.Tensor) -> bool:
-    low, high = weight.aminmax()
+    low, high = (weight.float() if weight.element_size() == 1 else weight).aminmax()
     return bool(low == high)

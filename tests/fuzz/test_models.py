@@ -145,3 +145,20 @@ def test_a_stretch_case_has_large_weights(problem_of):
     gain = problem.realise(case, movable=frozenset({"norm.weight"})).model.norm.weight
     assert case.kind == "stretch" and gain.min() > 5
     assert problem.describe(case) == "values of both signs, large weights"
+
+
+def test_only_buffers_that_no_seed_or_training_changes_are_computed(problem_of):
+    init = """
+        self.norm = nn.BatchNorm1d(4)
+        for name, buffer in {
+            "sines": torch.arange(9.0).sin(),
+            "codebook": torch.linspace(-1, 1, 16).to(torch.float8_e4m3fn),
+            "phases": torch.ones(3, dtype=torch.complex64),
+            "causal": torch.ones(4, 4, dtype=torch.bool).tril(),
+            "projection": torch.randn(4, 4),
+            "scale": torch.ones(4),
+        }.items():
+            self.register_buffer(name, buffer)"""
+    problem = problem_of("return [torch.randn(8, 4)]", init=init)
+    assert problem.computed_buffers({}) == {"sines", "codebook", "phases", "causal"}
+    assert "scale" in problem.realise(problem.plan(3, 0, {})[2], movable=frozenset({"scale"})).changed_weights
