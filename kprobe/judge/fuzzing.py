@@ -16,7 +16,7 @@ from kprobe.judge.oracle.rerun import input_label
 from kprobe.judge.oracle.tree import leaves
 from kprobe.judge.record import Record
 from kprobe.judge.sizes import Ladder
-from kprobe.judge.stand_ins import sizes_that_decide
+from kprobe.judge.stand_ins import sizes_that_decide, sizes_that_may_acquit
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
 from kprobe.model.result import Failure
@@ -98,6 +98,8 @@ class Fuzzing:
         """A smaller shape proves less: the failure counts only if it must occur at the declared one."""
         sizes, doubts = sizes_that_decide(self._problem, self.ladder, self._literals, evidence)
         again = evidence if sizes == case.sizes else self._afresh(changed(case, sizes=sizes))
+        if again and not doubts and (nearer := self._acquitting_sizes(case, again, sizes)) is not None:
+            sizes, again = nearer, None
         if again and again.rule.verdict != "inconclusive" and not doubts:
             self._convict(changed(case, sizes=sizes), again)
         elif again and (again.rule is not rules.TOO_SLOW or doubts):
@@ -112,6 +114,12 @@ class Fuzzing:
             self.unfit_sizes.append(case.sizes)
             self.fit_size = sizes
             self._weigh_stretch(changed(case, kind="stretch"), evidence)
+
+    def _acquitting_sizes(self, case: Case, evidence: Evidence, tried: Sizes) -> Sizes | None:
+        if evidence.rule.verdict == "inconclusive":
+            return None
+        sizes = sizes_that_may_acquit(self._problem, self.ladder, self._literals, evidence)
+        return None if sizes is None or sizes == tried or self._afresh(changed(case, sizes=sizes)) else sizes
 
     def _leave_unproven(self, evidence: Evidence, sizes: Sizes, doubts: tuple[str, ...]) -> None:
         where = ", ".join(f"{name}={value}" for name, value in sizes.items())

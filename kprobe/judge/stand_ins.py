@@ -20,24 +20,45 @@ _SIGNS_OF_A_TILE = (rules.OUT_OF_BOUNDS, rules.UNINITIALISED, rules.INVALID_LAUN
 
 
 def sizes_that_decide(
-    problem: Problem, ladder: Ladder, literals: frozenset[int], evidence: Evidence | None
+    problem: Problem, ladder: Ladder, literals: frozenset[int], evidence: Evidence
 ) -> tuple[Sizes, tuple[str, ...]]:
     """The sizes to confirm a failure at, and the knobs whose smaller values could still be its cause."""
-    if evidence and evidence.rule in (rules.RAISED, rules.LOAD_FAILED) and not evidence.refusal:
+    if _is_blind_to_sizes(evidence):
         return ladder.top, ()
-    if not ladder.top:
-        return {}, ()
-    tiles = evidence is None or evidence.refusal or evidence.rule in _SIGNS_OF_A_TILE
-    needs = {
-        knob: max((n for n in literals if n > 1 and (n == declared or (tiles and declared % n == 0))), default=1)
-        for knob, declared in problem.declared.items()
-    }
-    for wanted in _wishes(problem, needs, literals if tiles else frozenset()):
-        if (restored := _restored(problem, ladder, wanted, _OVERREACHES[:2])) is not None:
-            return restored, ()
+    needs = _needs(problem, literals, evidence)
     if (restored := _restored(problem, ladder, needs, _OVERREACHES)) is not None:
         return restored, ()
     return ladder.top, tuple(knob for knob, value in ladder.top.items() if value % needs[knob])
+
+
+def sizes_that_may_acquit(
+    problem: Problem, ladder: Ladder, literals: frozenset[int], evidence: Evidence
+) -> Sizes | None:
+    """One more try before a conviction, still nearer to the declared sizes."""
+    if _is_blind_to_sizes(evidence):
+        return None
+    wishes = _wishes(
+        problem, _needs(problem, literals, evidence), literals if _suggests_a_tile(evidence) else frozenset()
+    )
+    found = (_restored(problem, ladder, wanted, _OVERREACHES[:2]) for wanted in wishes)
+    return next((sizes for sizes in found if sizes is not None), None)
+
+
+def _is_blind_to_sizes(evidence: Evidence) -> bool:
+    return evidence.rule in (rules.RAISED, rules.LOAD_FAILED) and not evidence.refusal
+
+
+def _suggests_a_tile(evidence: Evidence) -> bool:
+    return evidence.refusal or evidence.rule in _SIGNS_OF_A_TILE
+
+
+def _needs(problem: Problem, literals: frozenset[int], evidence: Evidence) -> Sizes:
+    """What each size should be a multiple of, by the numbers in the candidate's source."""
+    tiles = _suggests_a_tile(evidence)
+    return {
+        knob: max((n for n in literals if n > 1 and (n == declared or (tiles and declared % n == 0))), default=1)
+        for knob, declared in problem.declared.items()
+    }
 
 
 def _wishes(problem: Problem, needs: Sizes, literals: frozenset[int]) -> Iterator[Sizes]:
