@@ -153,4 +153,4 @@ def test_special_tokens_near_the_ends_of_a_vocabulary_are_drawn(problem_of, vali
 def test_some_experts_get_no_token(problem_of, valid_inputs, scores):
     cases = valid_inputs(problem_of(f"return [{scores}.topk(2).indices]"))
     assert all((ids[:, 0] != ids[:, 1]).all() for (ids,) in cases)
-    assert {len(ids.unique()) for (ids,) in cases} >= {2, 7, 8}
+    assert {len(ids.unique()) for (ids,) in cases} == {2, 7, 8}
