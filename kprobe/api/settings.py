@@ -42,6 +42,7 @@ class Settings(TypedDict, total=False):
     timing: bool
     compile_baseline: bool
     cold_cache: bool
+    entry: str | None
 
 
 def to_options(settings: Mapping[str, object]) -> Options:

@@ -129,7 +129,8 @@ class Session:
         if self._is_closed:
             raise KprobeError("this session is closed.")
         with self._linting:
-            examination = examine(Path(task.candidate), Path(task.reference) if task.reference else None)
+            reference = Path(task.reference) if task.reference else None
+            examination = examine(Path(task.candidate), reference, self.options.entry)
         result = decide_unrun(task, examination, lint=self.options.lint)
         if result is None:
             self._prepare()

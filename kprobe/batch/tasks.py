@@ -15,7 +15,9 @@ _PLAINLY_A_CANDIDATE = re.compile(rb"^class ModelNew\b", re.MULTILINE)
 KERNELBENCH_SAMPLE = re.compile(r"level_(\d+)_problem_(\d+)_sample_(\d+)_kernel\.py")
 
 
-def collect(paths: Sequence[Path], reference: Path | None, references: Path | None) -> list[Task]:
+def collect(
+    paths: Sequence[Path], reference: Path | None, references: Path | None, entry: str | None = None
+) -> list[Task]:
     """In a folder, helper modules are passed over. A candidate without a reference gets an empty one."""
     if native := next((path for path in paths if path.suffix in _NATIVE_SUFFIXES and path.is_file()), None):
         raise KprobeError(f"{native} cannot run alone: name the Python file that loads it and defines `ModelNew`.")
@@ -24,7 +26,7 @@ def collect(paths: Sequence[Path], reference: Path | None, references: Path | No
     tasks = [
         Task(str(file), _shown(find_reference(file, reference, references), file))
         for file in find_files(paths, [".py"])
-        if file.resolve() in named or (file.resolve() != skipped and _is_candidate(file))
+        if file.resolve() in named or (file.resolve() != skipped and _is_candidate(file, entry))
     ]
     if not tasks:
         where = ", ".join(map(str, paths or [DEFAULT_CANDIDATES]))
@@ -49,7 +51,7 @@ def _shown(reference: Path | None, candidate: Path) -> str:
     return os.path.relpath(reference) if reference.is_absolute() and not candidate.is_absolute() else str(reference)
 
 
-def _is_candidate(file: Path) -> bool:
+def _is_candidate(file: Path, entry: str | None) -> bool:
     if KERNELBENCH_SAMPLE.fullmatch(file.name):
         return True  # a sample in which the model wrote no `ModelNew` counts too
     try:
@@ -58,4 +60,4 @@ def _is_candidate(file: Path) -> bool:
                 return True
     except OSError:
         return True  # so that its result says why it cannot be read
-    return examine(file, None).is_candidate
+    return examine(file, None, entry).is_candidate

@@ -32,6 +32,7 @@ _option = functools.partial(click.option, show_default=True)
 _OPTIONS = (
     _option("--reference", type=_PATH, metavar="FILE", help="The reference for every candidate."),
     _option("--references", type=_PATH, metavar="DIR", help="Where references are looked up by name."),
+    _option("--entry", metavar="NAME", help="The candidate's class. `ModelNew`, or else `Model`."),
     _option("--fuzz", type=click.IntRange(0, MOST_CASES), default=_DEFAULTS.fuzz, metavar="N", help="Cases to try."),
     _option("--seed", type=int, default=_DEFAULTS.seed, metavar="N", help="The same seed gives the same cases."),
     _option(

@@ -42,7 +42,7 @@ def command(
     from kprobe.batch.tasks import collect
     from kprobe.timing import nsight
 
-    task, *_ = collect([candidate], reference, references)
+    task, *_ = collect([candidate], reference, references, options.entry)
     for program in (["ncu"] if ncu else []) + (["nsys"] if nsys else []):
         nsight.require(program)
     with Session(replace(options, timing=True, jobs=1), out=out) as session:

@@ -61,7 +61,7 @@ def command(
     written = {path.resolve(): path for path in paths if path.suffix.lower() in SUFFIXES and not path.is_dir()}
     replies = Replies(list(written.values()), fields, out / "extracted", reference, references)
     others = [path for path in paths if path.resolve() not in written]
-    tasks = [*(collect(others, reference, references) if others or not paths else []), *replies.tasks]
+    tasks = [*(collect(others, reference, references, options.entry) if others or not paths else []), *replies.tasks]
     folders = RunFolders(tasks)
     options = replace(options, precision=options.precision or folders.precision())
     stdout = sys.stdout

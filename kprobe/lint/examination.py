@@ -38,7 +38,7 @@ class Examination(Struct, frozen=True):
     """The integers written in its Python and CUDA, but for those that only make its own example inputs."""
 
 
-def examine(path: Path, reference: Path | None) -> Examination:
+def examine(path: Path, reference: Path | None, entry: str | None = None) -> Examination:
     """Check the file as a candidate, with every rule. It never raises for a bad file."""
     program = open_program(path, reference)
     is_candidate = program.is_candidate

@@ -20,7 +20,7 @@ from kprobe.model.store import writing
 _MOST_RERUN = 16
 _FILE_LIMIT = 1 << 20
 # Those that decide whether a case fails.
-_KEPT_OPTIONS = ("backward", "mode", "precision", "atol", "rtol", "allow_tf32", "timeout")
+_KEPT_OPTIONS = ("backward", "mode", "precision", "atol", "rtol", "allow_tf32", "timeout", "entry")
 
 
 class StoredCase(msgspec.Struct, frozen=True):
@@ -36,6 +36,7 @@ class StoredCase(msgspec.Struct, frozen=True):
     rtol: float | None = None
     allow_tf32: bool = True
     timeout: float = Options().timeout
+    entry: str | None = None
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _KEPT_OPTIONS}

@@ -40,6 +40,8 @@ class Options(Struct, frozen=True, kw_only=True):
     timing: bool = True
     compile_baseline: bool = False
     cold_cache: bool = True
+    entry: str | None = None
+    """The name of the candidate's class. By default it is `ModelNew`, or `Model` in a file without one."""
 
 
 class Task(Struct, frozen=True, omit_defaults=True):

@@ -29,11 +29,12 @@ def locate(path: str, text: str, compiled: str, line: int, column: int = 1) -> t
     return _by_line_text(file, tree, compiled.split("\n"), line - 1, column - 1)
 
 
-def entry_point(text: str) -> tuple[int, int]:
-    """The position of `ModelNew.forward`, else of the class, else of the file's start."""
+def entry_point(text: str, entry: str | None = None) -> tuple[int, int]:
+    """The position of the model's `forward`, else of its class, else of the file's start."""
     tree = parse_python(text)
-    nodes = ast.walk(tree) if isinstance(tree, ast.Module) else ()
-    classes = [node for node in nodes if isinstance(node, ast.ClassDef) and node.name == "ModelNew"]
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)] if isinstance(tree, ast.Module) else []
+    named = ([node for node in nodes if node.name == name] for name in ([entry] if entry else ["ModelNew", "Model"]))
+    classes = next(filter(None, named), [])
     if not classes:
         return 1, 1
     model = max(classes, key=lambda node: node.lineno)
