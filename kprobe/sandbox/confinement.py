@@ -35,15 +35,16 @@ def missing() -> list[str]:
     return sentences
 
 
-def confine(policy: Policy) -> list[str]:
+def confine(policy: Policy, *, own_group: bool = True) -> list[str]:
     """Confine this process and its descendants for good, as a process group of their own. Returns `missing()`.
 
     Call it in a fresh fork: other threads would stay free. Descriptors that are open stay usable.
+    Under a tool that already leads a group for this process alone, `own_group` is false, so that both end together.
     """
     sentences = missing()
     if len(os.listdir("/proc/self/task")) > 1:
         sentences.append("The process already had other threads, and they are not confined.")
-    if os.getpgid(0) != os.getpid():
+    if own_group and os.getpgid(0) != os.getpid():
         os.setsid()
     _die_first_when_memory_runs_out()
     _limit(resource.RLIMIT_NPROC, identity.shed(policy.processes))
