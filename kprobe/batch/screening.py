@@ -13,6 +13,7 @@ from kprobe.model.finding import Finding
 from kprobe.model.options import DeviceName, Task
 from kprobe.model.result import Result
 from kprobe.model.verdict import is_accepted
+from kprobe.source.locate import entry_point
 from kprobe.source.text import UnreadableError, read_text
 
 
@@ -38,7 +39,9 @@ def decide_unrun(task: Task, examination: Examination, *, lint: bool) -> Result 
 
 def _without_reference(task: Task, sources: dict[str, str]) -> Result:
     message = no_reference(task.candidate)
-    finding = Finding(rules.REFERENCE_FAILED.code, "warning", task.candidate, 1, 1, message)
+    finding = Finding(
+        rules.REFERENCE_FAILED.code, "warning", task.candidate, *entry_point(sources[task.candidate]), message
+    )
     return Result(
         candidate=task.candidate, verdict="inconclusive", findings=(finding,), summary=message, sources=sources
     )

@@ -1,12 +1,18 @@
 """One judge process, started when it is needed and replaced when it fails."""
 
 import time
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from kprobe.batch.nursery import Nursery
 from kprobe.model import runtime_rules as rules
 from kprobe.model.errors import KprobeError
 from kprobe.model.finding import Finding
 from kprobe.model.result import Result
+from kprobe.source.locate import entry_point
+from kprobe.source.text import UnreadableError, read_text
 from kprobe.wire.channel import ChannelClosedError, ProtocolError
 from kprobe.wire.jobs import Appointment, Job, Judged
 from kprobe.wire.spawn import Process
@@ -28,7 +34,8 @@ class Seat:
             channel.send(job)
             judged: Judged = channel.receive(Judged)
         except TimeoutError:
-            return self._give_up(job, f"the deadline of {seconds:g} s passed before there was a verdict")
+            reason = f"the deadline of {seconds:g} s passed before there was a verdict"
+            return replace(self._give_up(job, reason), retryable=False)
         except (ChannelClosedError, ProtocolError):
             code = self._process.wait(2.0) if self._process else None
             if code is None and self._nursery.has_ended():
@@ -53,9 +60,12 @@ class Seat:
 
     def _give_up(self, job: Job, reason: str) -> Result:
         self.close()
-        return machine_fault(job.task.candidate, reason)
+        return machine_fault(job.task.candidate, reason, self._appointment.options.entry)
 
 
-def machine_fault(candidate: str, reason: str) -> Result:
-    finding = Finding(rules.MACHINE_FAULT.code, "warning", candidate, 1, 1, reason)
+def machine_fault(candidate: str, reason: str, entry: str | None = None) -> Result:
+    position = 1, 1
+    with suppress(UnreadableError):
+        position = entry_point(read_text(Path(candidate)), entry)
+    finding = Finding(rules.MACHINE_FAULT.code, "warning", candidate, *position, reason)
     return Result(candidate=candidate, verdict="inconclusive", findings=(finding,), summary=reason, retryable=True)

@@ -3,23 +3,22 @@
 import re
 
 from kprobe.build.diagnostics import Log
-from kprobe.build.job import Blame
+from kprobe.model.extension import Blame
 
 _VENDOR = r"(?:cublas|cudnn|cufft|curand|cusolver|cusparse|cutlass|cute/|nccl|nvrtc|nvToolsExt|nvml|cudss)"
 _NOT_INSTALLED = re.compile(
     rf'^(?:{_VENDOR}\S*: No such file|cannot open source file "{_VENDOR}|cannot find -l(?:{_VENDOR}|cuda\b))'
-    r"|: Permission denied"
+    r"|: Permission denied|unsupported GNU version"
 )
 _ONLY_IN_TORCH_FOR_CUDA = re.compile(r"THCAtomics|THCDeviceUtils|CUDAConfig|cuda_cmake_macros|CUDAScaledBlas")
 _ERROR_IN_TORCH_FOR_CUDA = re.compile(r"^/\S*/(?:ATen|c10)/\S*cuda\S* (?:fatal )?error", re.MULTILINE)
 _VENDOR_NAME = re.compile(rf"(?i:\b{_VENDOR})")
-_FOR_ANOTHER_GPU = re.compile(r"\.target|Unsupported gpu architecture|requires sm_|unsupported GNU version")
+_FOR_ANOTHER_GPU = re.compile(r"\.target|Unsupported gpu architecture|requires sm_")
 _MENTIONS_LIBRARY = re.compile(
     r"incomplete type|forward declaration|redefinition|ambiguous|deleted function|'(?:std|torch|at|c10|py|pybind11)\b"
     r"|was not declared|has not been declared|does not name a type|expected constructor|kprobe"
 )
 _UNKNOWN_NAME = re.compile(r"not (?:been )?declared|not a member|does not name|No such file")
-_TORCH_NAME = re.compile(r"\b(?:torch|at|c10|py|pybind11)\b|incomplete type|expected constructor")
 _LOOKS_LIKE_CUDA = re.compile(
     r"""(?:^|[\s'"<(:/])(?:(?i:cu)[a-zA-Z]|__(?!cxx11|gnu_cxx)\w|nv[a-z_]|(?:thrust|wmma|cg|cooperative_groups|kpemu|THC\w*)\b|C10_CUDA
         |AT_CUDA|atomic[A-Z]|gpuAtomic|tex\dD|surf\dD|make_\w+\d\b|h2?(?:exp|log|sqrt|rsqrt|rcp|sin|cos|tanh)
@@ -38,7 +37,9 @@ def may_need_more_headers(log: Log) -> bool:
 def blame_on_gpu(log: Log) -> Blame:
     """For an error of the stock build."""
     message = log.errors[0].message
-    return "machine" if _NOT_INSTALLED.search(message) or "unsupported GNU version" in message else "candidate"
+    if _NOT_INSTALLED.search(message):
+        return "not_installed"
+    return "other_architecture" if _FOR_ANOTHER_GPU.search(message) else "candidate"
 
 
 def holds_on_any_gpu_machine(log: Log) -> bool:
@@ -59,8 +60,3 @@ def looks_like_cuda(log: Log) -> bool:
 
 def lacks_cuda_name(log: Log) -> bool:
     return _UNKNOWN_NAME.search(log.errors[0].message) is not None and looks_like_cuda(log)
-
-
-def names_torch(log: Log) -> bool:
-    """Whether the first error is about a part of PyTorch that more of its headers would bring."""
-    return _TORCH_NAME.search(log.errors[0].message) is not None and not lacks_cuda_name(log)

@@ -123,7 +123,7 @@ class Builder:
             except Rejected as rejection:
                 log = rejection.log
                 outcome = BuildFailure(rejection.blame, log.diagnostics(request.sources), log.text[:_LOG_CHARACTERS])
-                if rejection.blame == "machine":
+                if rejection.blame in ("machine", "not_installed"):
                     raise _NotForKeeping(outcome) from None
             else:
                 job.workshop.export([LIBRARY], entry)

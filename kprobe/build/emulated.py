@@ -5,16 +5,15 @@ import functools
 import re
 
 from kprobe import emulator
-from kprobe.build import certainty, flags
+from kprobe.build import flags
 from kprobe.build.blame import (
     holds_on_any_gpu_machine,
     lacks_cuda_name,
     looks_like_cuda,
     may_need_more_headers,
-    names_torch,
 )
 from kprobe.build.diagnostics import Log
-from kprobe.build.fast import FastCompilation, Faulty
+from kprobe.build.fast import FastCompilation
 from kprobe.build.halves import SplitProject
 from kprobe.build.job import Job, Product, Rejected, Unusual, defines_before_torch
 from kprobe.build.kit import ALL_OF_ATEN, LEAN, STOCK, Headers
@@ -38,11 +37,12 @@ class EmulatedBuild:
         self._job = job
         self._arch = arch
         self._translated_headers = job.write_headers("emulated", emulator.translate)
-        self._is_valid: dict[File, bool | None] = {}
-        """Whether a unit may well compile for a GPU, once that has been asked; none if the fast route cannot tell."""
+        self._accepted_by_nvcc: set[File] = set()
 
     def run(self) -> Product:
         job = self._job
+        if self._takes_another_gpus_branch():
+            raise job.for_another_architecture(self._arch)
         binding = job.kit.binding()
         used = self._compile_all([LEAN, ALL_OF_ATEN, STOCK] if binding else [STOCK])
         # Of the copies of an inline function, the linker keeps the first.
@@ -56,29 +56,37 @@ class EmulatedBuild:
             raise self._unsupported(linked) if looks_like_cuda(linked) else Rejected("candidate", linked)
         return Product("stock" if STOCK in used else "fast", linked.imports, None)
 
+    def _takes_another_gpus_branch(self) -> bool:
+        """The emulator runs any architecture's plain code, but answers `__CUDA_ARCH__` with its own."""
+        project, own = self._job.project, flags.arch_number(self._arch)
+        is_newer = min((target.number for target in flags.targets(project.cuda_cflags)), default=own) > own
+        return is_newer and any("__CUDA_ARCH" in Text(file.text).code for file in (*project.units, *project.headers))
+
     def _compile_all(self, levels: list[Headers]) -> set[Headers]:
         """Each unit gets more headers until it compiles. Returns the levels that were needed."""
         job = self._job
-        waiting = list(job.project.units)
+        waiting = dict.fromkeys(job.project.units, levels[0])
         checks = self._device_checks()
         used = set()
-        for headers in levels:
-            try:
-                steps = {u: self._step(u, headers) for u in waiting if headers == STOCK or not defines_before_torch(u)}
-            except Unusual:
-                continue
+        for headers, following in zip(levels, [*levels[1:], STOCK], strict=True):
+            due = [unit for unit, level in waiting.items() if level == headers]
+            steps = {}
+            for unit in due:
+                waiting[unit] = following
+                with contextlib.suppress(Unusual):
+                    if headers == STOCK or not defines_before_torch(unit):
+                        steps[unit] = self._step(unit, headers)
             failures = job.run([*steps.values(), *checks.values()])
             for unit in [unit for unit, check in checks.items() if check.outputs[0] in failures]:
-                self._check(unit, thoroughly=True)
+                self._ask_nvcc(unit)
             checks = {}
             for unit, step in steps.items():
                 if log := failures.get(step.outputs[0]):
                     self._consider(unit, log, is_final=headers == STOCK)
+                    waiting[unit] = following if may_need_more_headers(log) else STOCK
                 else:
-                    waiting.remove(unit)
+                    del waiting[unit]
                     used.add(headers)
-            if not waiting:
-                break
         return used
 
     def _step(self, unit: File, headers: Headers) -> Step:
@@ -106,43 +114,31 @@ class EmulatedBuild:
         return {}
 
     def _consider(self, unit: File, log: Log, *, is_final: bool) -> None:
-        """Raises, unless more headers are worth a try."""
-        if log.undeclared_binding and self._job.never_declares(log.undeclared_binding):
-            raise Rejected("candidate", log)
+        """Raises, unless more headers are worth a try. Only a build with all of them can blame the candidate."""
         is_cuda = unit.language == "cuda"
-        is_final |= certainty.is_certain(log, from_nvcc=False)
-        is_final |= is_cuda and ((bool(self._constructs) and lacks_cuda_name(log)) or not may_need_more_headers(log))
-        if is_final or not names_torch(log):
-            self._check(unit, thoroughly=is_final and is_cuda)
         # More of PyTorch's headers would not teach the emulator a name of CUDA's.
-        if is_final or (self._is_valid.get(unit) and lacks_cuda_name(log)):
-            is_ours = self._is_valid.get(unit) or looks_like_cuda(log) or (is_cuda and self._constructs)
-            raise self._unsupported(log) if is_ours else Rejected("candidate", log)
+        if not (is_final or (is_cuda and self._constructs and lacks_cuda_name(log))):
+            return
+        if is_cuda or looks_like_cuda(log):
+            self._ask_nvcc(unit)
+        has_nvcc = self._job.kit.toolchain.cuda is not None
+        is_ours = unit in self._accepted_by_nvcc or not is_final
+        is_ours |= not has_nvcc and bool(looks_like_cuda(log) or (is_cuda and self._constructs))
+        raise self._unsupported(log) if is_ours else Rejected("candidate", log)
 
-    def _check(self, unit: File, *, thoroughly: bool) -> None:
-        """Raises if the unit would not compile for a GPU. Where the fast route cannot tell, to find out takes long."""
-        if self._job.kit.toolchain.cuda is None or self._is_valid.get(unit):
+    def _ask_nvcc(self, unit: File) -> None:
+        """Raises if the unit would not compile for a GPU. The fast route can only show that it would."""
+        job = self._job
+        if job.kit.toolchain.cuda is None or unit in self._accepted_by_nvcc:
             return
         try:
-            if unit not in self._is_valid:
-                self._is_valid[unit] = None
-                with contextlib.suppress(Unusual):
-                    FastCompilation(self._job, self._arch, CHECK_OPTIONS).run([unit])
-                    self._is_valid[unit] = True
-            if thoroughly and not self._is_valid[unit]:
-                self._compile_with_nvcc(unit)
-                self._is_valid[unit] = True
-        except Faulty as fault:
-            if holds_on_any_gpu_machine(fault.log):
-                raise Rejected("candidate", fault.log) from None
-            self._is_valid[unit] = True
-
-    def _compile_with_nvcc(self, unit: File) -> None:
-        output = f"{self._job.name(unit)}.verdict"
-        for log in self._job.run(
-            [Step((output,), self._job.stock(unit, self._arch, "-fatbin", "-o", output))]
-        ).values():
-            raise Faulty(log)
+            FastCompilation(job, self._arch, CHECK_OPTIONS).run([unit])
+        except Unusual:
+            output, mode = f"{job.name(unit)}.verdict", "-fatbin" if unit.language == "cuda" else "-c"
+            for log in job.run([Step((output,), job.stock(unit, self._arch, mode, "-o", output))]).values():
+                if holds_on_any_gpu_machine(log):
+                    raise Rejected("candidate", log) from None
+        self._accepted_by_nvcc.add(unit)
 
     @functools.cached_property
     def _constructs(self) -> list[Diagnostic]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kprobe.build import certainty, flags
+from kprobe.build import flags
 from kprobe.build.blame import may_need_more_headers
 from kprobe.build.diagnostics import Log
 from kprobe.build.halves import SplitProject
@@ -15,13 +15,6 @@ from kprobe.build.workshop import Step
 from kprobe.emulator.text import Text
 
 _TELLS_ITS_LINE = re.compile(r"__LINE__|__FILE__|assert|ASSERT")
-
-
-class Faulty(Exception):
-    """The stock build would fail in the same way."""
-
-    def __init__(self, log: Log) -> None:
-        self.log = log
 
 
 class FastCompilation:
@@ -48,39 +41,13 @@ class FastCompilation:
         # Which instances of a template kernel exist is known only once the host half is compiled.
         late = [unit for unit in cuda if halves.has_template_kernels(unit)]
         early = [halves.device_step(unit, self._arch) for unit in cuda if unit not in late]
-        failures = self._run([*(self._host_step(unit, LEAN) for unit in units), *early])
+        failures = job.run([*(self._host_step(unit, LEAN) for unit in units), *early])
         if failures and all(name.endswith(".o") and may_need_more_headers(log) for name, log in failures.items()):
-            failures = self._run([self._host_step(unit, ALL_OF_ATEN) for unit in units])
+            failures = job.run([self._host_step(unit, ALL_OF_ATEN) for unit in units])
         _expect_none(failures)
         hosts = {unit: HostObject(job.workshop, job.name(unit)) for unit in cuda}
-        _expect_none(self._run([halves.device_step(unit, self._arch, hosts[unit].instances()) for unit in late]))
+        _expect_none(job.run([halves.device_step(unit, self._arch, hosts[unit].instances()) for unit in late]))
         return list(hosts.values())
-
-    def _run(self, steps: list[Step]) -> dict[str, Log]:
-        failures = self._job.run(steps)
-        units = {self._job.name(unit): unit for unit in self._job.project.units}
-        for output, log in failures.items():
-            name, _, kind = output.partition(".")
-            if self._would_fail_anyway(units[name], log, on_device=kind != "o"):
-                raise Faulty(log)
-        return failures
-
-    def _would_fail_anyway(self, unit: File, log: Log, *, on_device: bool) -> bool:
-        if log.undeclared_binding:
-            return self._job.never_declares(log.undeclared_binding)
-        left_out = self._halves.left_out(unit, on_device=on_device) if unit.language == "cuda" else frozenset()
-        if left_out is None:
-            return False
-        if name := certainty.undeclared_name(log):
-            preprocessed = None if name in left_out else self._preprocess(unit)
-            return preprocessed is not None and not certainty.headers_may_declare(name, preprocessed)
-        return certainty.is_certain(log, from_nvcc=on_device)
-
-    def _preprocess(self, unit: File) -> str | None:
-        output = f"{self._job.name(unit)}.ii"
-        keep_macros = "-Xcompiler=-dD" if unit.language == "cuda" else "-dD"
-        step = Step((output,), self._job.stock(unit, self._arch, "-E", keep_macros, "-o", output))
-        return None if self._job.run([step]) else self._job.workshop.read(output)
 
     def _host_step(self, unit: File, headers: Headers) -> Step:
         job, options = self._job, self._options[unit.language]

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 # A flag and its value, when they come as two words. They are joined, so that each flag is one string.
 _JOINED = {"-I": "", "-D": "", "-U": "", "-L": "", "-l": "", "-isystem": "", "-Xlinker": "=", "-include": "="}
@@ -125,3 +126,43 @@ def for_arch(nvcc_flags: Sequence[str], arch: str) -> list[str]:
     return [native if flag == "-arch=native" else flag for flag in nvcc_flags if flag not in targets] + (
         ours or targets
     )
+
+
+class Target(NamedTuple):
+    """Machine code (`sm`) or PTX (`compute`) for one architecture."""
+
+    kind: str
+    number: int
+    suffix: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}_{self.number}{self.suffix}"
+
+    def runs_on(self, number: int) -> bool:
+        if self.suffix == "a":
+            return number == self.number
+        is_portable = self.kind == "compute" and not self.suffix
+        return number >= self.number and (is_portable or number // 10 == self.number // 10)
+
+
+def targets(nvcc_flags: Iterable[str]) -> list[Target]:
+    """What the flags put into the library. `-arch=sm_90a` stands for its machine code and for portable PTX."""
+    found = []
+    for flag in nvcc_flags:
+        name, _, value = flag.partition("=")
+        named = value.partition("code=")[2] if name == "-gencode" else value if name in ("-arch", "-code") else ""
+        for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", named):
+            found.append(Target(kind, int(number), suffix))
+            found += [Target("compute", int(number), "")] if name == "-arch" else []
+    return found
+
+
+def runs_on(nvcc_flags: Sequence[str], arch: str) -> bool:
+    """Flags that name no target get this GPU's."""
+    named = targets(nvcc_flags)
+    return not named or any(target.runs_on(arch_number(arch)) for target in named)
+
+
+def arch_number(arch: str) -> int:
+    return int(arch.rstrip("af").replace(".", ""))

@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
+from kprobe.build import flags
 from kprobe.build.blame import blame_on_gpu
 from kprobe.build.diagnostics import Log
-from kprobe.build.fast import FastCompilation, Faulty
+from kprobe.build.fast import FastCompilation
 from kprobe.build.halves import keeping_ptx
 from kprobe.build.job import Job, Product, Rejected, Unusual
 from kprobe.build.kit import WRAP_FLAGS
@@ -24,10 +25,10 @@ class GpuBuild:
         self._runtime = job.kit.gpu_runtime(arch)
 
     def run(self) -> Product:
+        if not flags.runs_on(self._job.project.cuda_cflags, self._arch):
+            raise self._job.for_another_architecture(self._arch)
         try:
             return self._fast()
-        except Faulty as fault:
-            raise Rejected(blame_on_gpu(fault.log), fault.log) from None
         except Unusual as reason:
             return self._stock(reason.unit_name)._replace(why_stock=str(reason))
 

@@ -58,12 +58,6 @@ class SplitProject:
     def has_template_kernels(self, unit: File) -> bool:
         return any(halves.has_template_kernels for halves in self._parts(unit))
 
-    def left_out(self, unit: File, *, on_device: bool) -> frozenset[str] | None:
-        """The names that may be declared in the source and not in this half of it; none if any may be."""
-        parts = self._parts(unit)
-        names = (halves.not_on_device if on_device else halves.not_on_host for halves in parts)
-        return None if any(halves.is_opaque for halves in parts) else frozenset().union(*names)
-
     def host_text(self, unit: File) -> str:
         code = "".join(halves.host for halves in self._parts(unit))
         includes = self._includes(unit, _REDUCED_FLOATS, code)

@@ -10,9 +10,10 @@ from kprobe.build import flags
 from kprobe.build.cache import key_of
 from kprobe.build.diagnostics import Log
 from kprobe.build.kit import STOCK, Headers, Kit
-from kprobe.build.project import BINDINGS, File, Project
+from kprobe.build.project import File, Project
 from kprobe.build.workshop import Step, Workshop
 from kprobe.emulator.text import Text
+from kprobe.model.extension import Blame, Diagnostic
 
 # As in torch.utils.cpp_extension.
 NO_HALF_OPERATORS = tuple(
@@ -23,9 +24,6 @@ NO_HALF_OPERATORS = tuple(
 _UMBRELLA = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<torch/(extension|torch|types)\.h>", re.MULTILINE)
 _MACRO = re.compile(r"^[ \t]*#[ \t]*(define|undef)\b", re.MULTILINE)
 _INCLUDES_ONLY = re.compile(r"(?:\s*#[ \t]*(?:include[ \t]*<|line\b|pragma once)[^\n]*\n)*\s*")
-
-
-Blame = Literal["candidate", "unsupported", "machine"]
 
 
 class Product(NamedTuple):
@@ -98,10 +96,10 @@ class Job:
     def name(self, unit: File) -> str:
         return f"unit{self.project.units.index(unit)}"
 
-    def never_declares(self, function: str) -> bool:
-        """Whether no header of PyTorch's could make up for it: the C++ sources name it only to bind it."""
-        texts = [unit.text.partition(BINDINGS)[0] for unit in self.project.units if unit.language == "cpp"]
-        return not any(re.search(rf"\b{function}\b|\busing\s+namespace\b|#\s*include\s*\"", text) for text in texts)
+    def for_another_architecture(self, arch: str) -> Rejected:
+        named = ", ".join(dict.fromkeys(target.name for target in flags.targets(self.project.cuda_cflags)))
+        message = f"it is compiled for {named}, which a GPU of compute capability {arch} cannot run"
+        return Rejected("other_architecture", Log(message, [Diagnostic(message)]))
 
     def key(self, step: Step, *texts: str) -> Step:
         """All of the flags count, so that no build can put its own object where another project looks."""
@@ -126,7 +124,8 @@ class Job:
         own = flags.for_arch(self.project.cuda_cflags, arch)
         standard = [] if any(flag.startswith("-std=") for flag in own) else [self.kit.toolchain.standard]
         search = [*self.project.include_flags(tree), *self.kit.torch_flags, *self.cuda_flags]
-        common = [*self.project.definitions, *search, *NO_HALF_OPERATORS, "--expt-relaxed-constexpr"]
+        # Line numbers change no instruction, and let a sanitizer name the source.
+        common = [*self.project.definitions, *search, *NO_HALF_OPERATORS, "--expt-relaxed-constexpr", "-lineinfo"]
         return self.kit.nvcc(*common, *own, *standard, *arguments)
 
     def stock(self, unit: File, arch: str, *arguments: str) -> str:

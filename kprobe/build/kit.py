@@ -17,7 +17,7 @@ from kprobe.build.workshop import MachineTrouble, Step, Workshop, command
 NATIVE = Path(__file__).parent / "native"
 
 _WRAPPED = """cudaLaunchKernel cudaLaunchCooperativeKernel cudaLaunchKernelExC __cudaLaunchKernel cuLaunchKernel
-    cuLaunchKernelEx"""
+    cuLaunchKernelEx cudaGraphLaunch cuGraphLaunch"""
 WRAP_FLAGS = (
     *(f"-Wl,--wrap={entry}{form}" for entry in _WRAPPED.split() for form in ("", "_ptsz")),
     "-Wl,--wrap=__cudaGetKernel",

@@ -32,8 +32,6 @@ _HOST_NAMES = re.compile(
 _DEVICE_NAMES = re.compile(
     r"\b__shared__\b|\b(?:cub|wmma|cg|cooperative_groups|cute|cutlass)::|\bnamespace\s+cu(?:b|te)\b"
 )
-_MACRO_OF_DECLARATIONS = re.compile(r"\s*#\s*define\s+(\w+)[^;{]*[;{]")
-_MODULE_MACRO = re.compile(r"PYBIND11_MODULE|TORCH_LIBRARY\w*")
 # The halves would disagree about these, or g++ would pass over them in silence.
 _UNUSUAL = re.compile(
     r"\b(?:__CUDACC\w*|__NVCC__|__managed__|__cluster_dims__|__COUNTER__|CUDA_API_PER_THREAD_DEFAULT_STREAM)\b"
@@ -47,11 +45,6 @@ class Halves(NamedTuple):
     device: str
     has_template_kernels: bool
     includes: frozenset[str]
-    not_on_host: frozenset[str]
-    """Holds all names that the host half's removed declarations may declare."""
-    not_on_device: frozenset[str]
-    is_opaque: bool
-    """Whether a macro was removed that may declare anything."""
 
 
 class Specifiers(NamedTuple):
@@ -81,28 +74,16 @@ def split(source: str, specifiers: Specifiers) -> Halves:
     host = Text(splitter.host.edited())
     rewrite_launches(host)
     launching = host.edited().replace("::kpemu::Launch(", "::kprobe::configure(")
-    removed = (frozenset(splitter.removed[half]) for half in (splitter.host, splitter.device))
-    return Halves(
-        launching,
-        splitter.device.edited(),
-        splitter.has_template_kernels,
-        includes,
-        next(removed),
-        next(removed),
-        splitter.is_opaque,
-    )
+    return Halves(launching, splitter.device.edited(), splitter.has_template_kernels, includes)
 
 
 class _Splitter:
     def __init__(self, source: str, specifiers: Specifiers) -> None:
         self.host, self.device = Text(source), Text(source)
-        self.has_template_kernels = self.is_opaque = False
-        self.removed: dict[Text, set[str]] = {self.host: set(), self.device: set()}
+        self.has_template_kernels = False
         self._code = self.host.code
         self._specifiers = specifiers
         self._directives = list(directives(self.host))
-        macros = (_MACRO_OF_DECLARATIONS.match(self._code, *span) for span in self._directives)
-        self._macros_of_declarations = {macro[1] for macro in macros if macro}
 
     def sort_includes(self) -> frozenset[str]:
         names = set()
@@ -133,13 +114,7 @@ class _Splitter:
             self._drop(self.host, declaration)
 
     def _drop(self, half: Text, declaration: Declaration) -> None:
-        start, end, parameters, _ = declaration
-        names = re.findall(r"\w+", self._code[start : parameters or end])
-        self.removed[half].update(names)
-        # A function has a result type, and a macro's use has none.
-        self.is_opaque |= parameters is not None and len(names) == 1 and not _MODULE_MACRO.fullmatch(names[0])
-        self.is_opaque |= not self._macros_of_declarations.isdisjoint(names)
-        self._remove(half, start, end)
+        self._remove(half, declaration.start, declaration.end)
 
     def _is_device_only(self, head: str) -> bool:
         device, host = self._specifiers

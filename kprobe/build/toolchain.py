@@ -46,6 +46,13 @@ class Toolchain(Struct, frozen=True):
         return self.cuda.version if self.cuda else None
 
     @property
+    def sanitizer(self) -> Path | None:
+        """compute-sanitizer, which comes with the CUDA toolkit."""
+        beside = shutil.which("compute-sanitizer", path=Path(self.cuda.nvcc).resolve().parent) if self.cuda else None
+        found = beside or shutil.which("compute-sanitizer")
+        return Path(found).resolve() if found else None
+
+    @property
     def include_dirs(self) -> tuple[str, ...]:
         torch = f"{self.torch_dir}/include"
         return torch, f"{torch}/torch/csrc/api/include", self.python_include_dir

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
+from kprobe.wire.generators import generator_on
+
 # The generators belong to the process, so threads take turns.
 _GENERATORS = threading.RLock()
 
@@ -48,6 +50,15 @@ class CudaMeans(TorchFunctionMode):
     def __init__(self, device: str | torch.device) -> None:
         super().__init__()
         self._device = device
+
+    def __enter__(self) -> Any:
+        self._outer_generator = torch.Generator
+        torch.Generator = generator_on(self._device)  # type: ignore[misc]
+        return super().__enter__()
+
+    def __exit__(self, *details: Any) -> None:
+        torch.Generator = self._outer_generator  # type: ignore[misc]
+        super().__exit__(*details)
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})

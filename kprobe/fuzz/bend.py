@@ -15,6 +15,7 @@ from kprobe.fuzz.roles import Kind, Role, Survey
 from kprobe.fuzz.survey.trace import input_site
 from kprobe.fuzz.tensors import is_dense
 from kprobe.model.case import Case
+from kprobe.wire.dtypes import is_computable
 
 Cap = Callable[[torch.Tensor], int]
 """The highest degree to allow, given the drawn ones."""
@@ -77,7 +78,7 @@ class _Bender:
 
     def _bend(self, site: Site, tensor: Any, draw: Draw | None) -> None:
         role = self._roles.get(site)
-        if role is None or not is_dense(tensor) or tensor.numel() == 0:
+        if role is None or not is_dense(tensor) or tensor.numel() == 0 or not is_computable(tensor.dtype):
             return
         bend = next((family.bend for family in self._families if role.kind in family.roles), None)
         if bend:

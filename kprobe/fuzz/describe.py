@@ -7,7 +7,8 @@ import torch
 from kprobe.fuzz.families import FAMILIES
 from kprobe.fuzz.hooks import maker_of
 from kprobe.fuzz.weights import STYLES
-from kprobe.model.case import Case
+from kprobe.model.case import REPEATED_CALLS, SECOND_CALL, Case
+from kprobe.wire.dtypes import computable
 
 _VALUES_SHOWN = 48
 _LINE_CHARACTERS = 600
@@ -26,6 +27,10 @@ def describe(case: Case) -> str:
         parts[-1] += f" at scale {choices['scale']:g}"
     if "weights" in choices:
         parts.append(STYLES[str(choices["weights"])])
+    if REPEATED_CALLS in choices:
+        parts.append(f"in {choices[REPEATED_CALLS]} calls in a row")
+    if SECOND_CALL in choices:
+        parts.append("in a second call")
     return ", ".join(filter(None, parts))
 
 
@@ -39,9 +44,10 @@ def _tensor(tensor: torch.Tensor) -> str:
         return text
     if not tensor.is_contiguous() or tensor.storage_offset():
         text += f" with strides {list(tensor.stride())} and offset {tensor.storage_offset()}"
+    tensor = computable(tensor)
     if 0 < tensor.numel() <= _VALUES_SHOWN:
         return f"{text} = {_values(tensor.tolist())}"
-    if not tensor.numel() or (tensor.is_floating_point() and tensor.element_size() == 1):
+    if not tensor.numel():
         return text
     if tensor.dtype == torch.bool:
         return f"{text}, of which {int(tensor.count_nonzero()):,} are true"

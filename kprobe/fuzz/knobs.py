@@ -16,7 +16,19 @@ def expose_knobs(tree: ast.Module) -> None:
                 inner.value = _expose(inner.targets[0], inner.value)
             elif isinstance(inner, ast.AnnAssign) and inner.value:
                 inner.value = _expose(inner.target, inner.value)
+    tree.body = [each for statement in tree.body for each in (statement, *_expose_imported(statement))]
     ast.fix_missing_locations(tree)
+
+
+def _expose_imported(statement: ast.stmt) -> list[ast.stmt]:
+    """`from shapes import ROWS` is followed by `ROWS = LOOKUP("ROWS", ROWS)`, which leaves all but integers alone."""
+    if not isinstance(statement, ast.ImportFrom) or statement.module == "__future__":
+        return []
+    names = [alias.asname or alias.name for alias in statement.names if alias.name != "*"]
+    lookups = ast.parse("\n".join(f"{name} = {LOOKUP}({name!r}, {name})" for name in names))
+    for node in ast.walk(lookups):
+        ast.copy_location(node, statement)
+    return lookups.body
 
 
 def globals_read(source: str, *, in_forward: bool) -> frozenset[str]:

@@ -1,8 +1,6 @@
 """A reference, seen as a source of cases."""
 
-import ast
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from pathlib import Path
@@ -28,20 +26,27 @@ from kprobe.model.case import Case, Sizes
 from kprobe.model.options import Mode, Precision
 from kprobe.source.text import UnreadableError, read_text
 
-__all__ = ["BrokenReferenceError", "Cost", "Problem"]
+__all__ = ["BrokenReferenceError", "Cost", "Problem", "read_reference"]
 
-_LEAST_SETTING = 16
+
+def read_reference(path: Path) -> str:
+    try:
+        return read_text(path)
+    except UnreadableError as error:
+        raise BrokenReferenceError(f"is unreadable: {error}") from error
 
 
 class Problem:
-    def __init__(self, path: Path, *, mode: Mode | None = None, precision: Precision | None = None) -> None:
-        """Raises BrokenReferenceError. Nothing large is allocated until a large case is realised."""
-        try:
-            self.source = read_text(path)
-        except UnreadableError as error:
-            raise BrokenReferenceError(f"is unreadable: {error}") from error
+    def __init__(
+        self, path: Path, *, mode: Mode | None = None, precision: Precision | None = None, helpers: Sequence[Path] = ()
+    ) -> None:
+        """Raises BrokenReferenceError. Nothing large is allocated until a large case is realised.
+
+        `helpers` are the files that the reference imports from beside it.
+        """
+        self.source = read_reference(path)
         dtype = getattr(torch, precision) if precision else None
-        self._reference = Reference(path, self.source)
+        self._reference = Reference(path, self.source, [read_reference(helper) for helper in helpers])
         self._estimator = Estimator(self._reference, dtype)
         try:
             self.knobs: list[Knob] = find_knobs(self._reference, self._estimator)
@@ -52,13 +57,6 @@ class Problem:
         self.mode: Mode = mode or ("train" if keeps_batch_statistics(model) else "eval")
         self._realiser = Realiser(self._reference, self._estimator, self.mode, dtype)
         self._fitted = cache(self._fit)
-
-    @cached_property
-    def settings(self) -> frozenset[int]:
-        """The larger integers in its source that are no size, such as a window or the shape to resize to."""
-        values = (node.value for node in ast.walk(ast.parse(self.source)) if isinstance(node, ast.Constant))
-        written = Counter(n for n in values if type(n) is int and n >= _LEAST_SETTING)
-        return frozenset(written - Counter(self.declared.values()))
 
     def globals_at(self, sizes: Sizes) -> dict[str, Any]:
         """The plain module-level values that differ from the declared ones."""

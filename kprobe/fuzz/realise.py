@@ -9,7 +9,7 @@ import torch
 
 from kprobe.fuzz.bend import bent_inputs, families_of
 from kprobe.fuzz.cost import Estimator
-from kprobe.fuzz.draws import Site, Step
+from kprobe.fuzz.draws import Site, Step, Watch
 from kprobe.fuzz.families import PLAIN
 from kprobe.fuzz.families.family import Dice
 from kprobe.fuzz.hooks import check_restriction, maker_of
@@ -102,8 +102,10 @@ class Realiser:
         self._large = {}
 
     def _construct(self, key: SizesKey, seed: int = CONSTRUCTION_SEED) -> torch.nn.Module:
+        # Under another seed, a constructor that seeds itself must draw other values too.
+        reseeding = None if seed == CONSTRUCTION_SEED else Watch(self._reference.filename, lambda step: None, seed)
         with self.while_constructing():
-            return self._reference.construct(self._reference.namespace(dict(key)), seed)
+            return self._reference.construct(self._reference.namespace(dict(key)), seed, reseeding)
 
     def _seeded_model(self, key: SizesKey, device: str) -> torch.nn.Module:
         model = self._seeded.pop(key, self._large.pop(key, None))
@@ -124,7 +126,8 @@ class Realiser:
         return copied
 
     def _place(self, device: str, tensor: torch.Tensor) -> torch.Tensor:
-        placed = tensor.detach().to(device, self._dtype if tensor.is_floating_point() else None)
+        is_cast = tensor.is_floating_point() and tensor.element_size() > 1  # 8-bit floats are a storage format
+        placed = tensor.detach().to(device, self._dtype if is_cast else None)
         if placed.dtype != tensor.dtype and not all_finite(placed):
             largest = torch.finfo(placed.dtype).max
             placed = torch.where(tensor.isfinite().to(device), placed.clamp(-largest, largest), placed)

@@ -1,21 +1,24 @@
 """A reference file, run at any sizes."""
 
 import ast
+import builtins
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from kprobe.fuzz.ambient import CudaMeans, seeded
 from kprobe.fuzz.instance import CONSTRUCTION_SEED, BrokenReferenceError
 from kprobe.fuzz.knobs import LOOKUP, expose_knobs, globals_read
 from kprobe.fuzz.phantom import phantom
 from kprobe.model.case import Sizes
+from kprobe.wire.siblings import Siblings
 
 Namespace = dict[str, Any]
 SizesKey = tuple[tuple[str, int], ...]
@@ -23,6 +26,15 @@ SizesKey = tuple[tuple[str, int], ...]
 # Without allocating means: no tensor of more elements than this.
 REAL_UP_TO = 1 << 21
 _REQUIRED = ("Model", "get_inputs", "get_init_inputs")
+
+
+def _import_for_real(name: str, *args: Any, **kwargs: Any) -> ModuleType:
+    """A module is imported once, so its tensors must not be those of a run that allocates nothing."""
+    with _disable_current_modes(), torch.inference_mode(False):
+        return builtins.__import__(name, *args, **kwargs)
+
+
+_BUILTINS = vars(builtins) | {"__import__": _import_for_real}
 
 
 def key_of(sizes: Sizes) -> SizesKey:
@@ -36,9 +48,12 @@ def line_in(filename: str, error: BaseException | None) -> int | None:
 
 
 class Reference:
-    def __init__(self, path: Path, source: str) -> None:
+    def __init__(self, path: Path, source: str, helpers: Sequence[str] = ()) -> None:
+        """`helpers` are the texts of the modules that it imports from beside it."""
         self.filename = str(path)
         self.source = source
+        self.mentions_cuda = any("cuda" in text for text in (source, *helpers))
+        Siblings(path.absolute().parent).install()
         self.integers: Sizes = {}
         """Every named integer that has been evaluated, with its declared value."""
         self._real = lru_cache(4)(self._execute)
@@ -60,19 +75,18 @@ class Reference:
         """The module's globals, with its large tensors on the meta device."""
         return self._outlined(key_of(sizes))
 
-    @property
-    def mentions_cuda(self) -> bool:
-        return "cuda" in self.source
-
     def on(self, device: str) -> AbstractContextManager[object]:
         return CudaMeans(device) if self.mentions_cuda else nullcontext()
 
     def init_inputs(self, namespace: Namespace) -> list[Any]:
         return list(self._seeded_call(namespace["get_init_inputs"]) or [])
 
-    def construct(self, namespace: Namespace, seed: int = CONSTRUCTION_SEED) -> torch.nn.Module:
+    def construct(
+        self, namespace: Namespace, seed: int = CONSTRUCTION_SEED, within: AbstractContextManager[object] | None = None
+    ) -> torch.nn.Module:
         arguments = self.init_inputs(namespace)
-        model = self._seeded_call(lambda: namespace["Model"](*arguments), seed)
+        with seeded(seed), self.on("cpu"), within or nullcontext():
+            model = namespace["Model"](*arguments)
         if not isinstance(model, torch.nn.Module):
             raise TypeError("Model is not a torch.nn.Module")
         return model
@@ -109,19 +123,21 @@ class Reference:
         expose_knobs(tree)
         return compile(tree, self.filename, "exec", dont_inherit=True)
 
-    def _seeded_call(self, call: Callable[[], Any], seed: int = CONSTRUCTION_SEED) -> Any:
-        with seeded(seed), self.on("cpu"):
+    def _seeded_call(self, call: Callable[[], Any]) -> Any:
+        with seeded(CONSTRUCTION_SEED), self.on("cpu"):
             return call()
 
     def _execute(self, key: SizesKey) -> Namespace:
         sizes = dict(key)
 
-        def look_up(name: str, declared: int) -> int:
+        def look_up(name: str, declared: Any) -> Any:
+            if type(declared) is not int:
+                return declared
             self.integers[name] = declared
             return sizes.get(name, declared)
 
         # Dataclasses look their module up by name, so it must be one that exists.
-        namespace = {"__name__": __name__, "__file__": self.filename, LOOKUP: look_up}
+        namespace = {"__name__": __name__, "__file__": self.filename, LOOKUP: look_up, "__builtins__": _BUILTINS}
         self._seeded_call(lambda: exec(self._code, namespace))
         return namespace
 

@@ -69,6 +69,8 @@ class Role:
 class Survey:
     roles: dict[Site, Role] = field(default_factory=dict)
     free_inputs: tuple[int, ...] = ()
+    shifted_inputs: tuple[int, ...] = ()
+    """Those that are plain draws, but for a shift that keeps them on one side of zero."""
     masks: dict[int, float] = field(default_factory=dict)
     """For each input that is a mask, the value that keeps a position."""
     padding_masks: dict[int, Role] = field(default_factory=dict)

@@ -33,6 +33,8 @@ class Knob(NamedTuple):
     name: str
     declared: int
     tier: Tier
+    is_batch: bool = False
+    """It is named as one; or none is, and it only sets the first dimension of inputs."""
 
 
 def find_knobs(reference: Reference, estimator: Estimator) -> list[Knob]:
@@ -44,16 +46,20 @@ def find_knobs(reference: Reference, estimator: Estimator) -> list[Knob]:
         if declared < 1 or broadcasts or _SETTING.search(name):
             continue
         try:
-            tier = _tier(reference, estimator, inputs, name, {name: 2 * declared})
+            grown = _grown_axes(inputs, _input_shapes(estimator, {name: 2 * declared}))
+            tier = _tier(reference, estimator, grown, name, {name: 2 * declared})
         except Exception:
             continue  # the reference accepts no other value
         if tier is not None:
-            knobs.append(Knob(name, declared, tier))
+            knobs.append(Knob(name, declared, tier, tier == Tier.INPUT and all(axis == 0 for _, axis in grown)))
+    if any(knob.tier == Tier.BATCH for knob in knobs):
+        return [knob._replace(is_batch=knob.tier == Tier.BATCH) for knob in knobs]
     return knobs
 
 
-def _tier(reference: Reference, estimator: Estimator, inputs: Shapes, name: str, doubled: Sizes) -> Tier | None:
-    grown = _grown_axes(inputs, _input_shapes(estimator, doubled))
+def _tier(
+    reference: Reference, estimator: Estimator, grown: list[tuple[int, int]], name: str, doubled: Sizes
+) -> Tier | None:
     if reference.touches_constructor(doubled):
         is_size = grown or _grown_axes(_weight_shapes(estimator, {}), _weight_shapes(estimator, doubled))
         return Tier.CONSTRUCTOR if is_size else None

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from kprobe.wire.dtypes import computable
+
 _LEAVES = frozenset({int, float, bool, type(None)})
 
 
@@ -25,6 +27,8 @@ def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
         return {key: map_tensors(change, item) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(map_tensors(change, item) for item in value)
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map_tensors(change, item) for item in value)
     return value
 
 
@@ -38,7 +42,7 @@ def is_integer(tensor: torch.Tensor) -> bool:
 
 def all_finite(value: Any) -> bool:
     floats = [tensor for tensor in tensors_in(value) if is_dense(tensor) and tensor.is_floating_point()]
-    widened = (tensor.float() if tensor.element_size() == 1 else tensor for tensor in floats if tensor.numel())
+    widened = (computable(tensor) for tensor in floats if tensor.numel())
     # The extremes show any NaN or infinity, without a temporary as large as the tensor.
     return all(bool(torch.stack(tensor.detach().aminmax()).isfinite().all()) for tensor in widened)
 

@@ -7,6 +7,7 @@ import torch
 
 from kprobe.fuzz.families.family import Dice
 from kprobe.fuzz.tensors import is_dense, root_mean_square
+from kprobe.wire.dtypes import computable, is_computable
 from kprobe.wire.weights import named_state
 
 State = dict[str, torch.Tensor]
@@ -30,7 +31,8 @@ def change_weights(
     changed, tables = {}, {}
     for name, tensor in state.items():
         weight, leaf = tensor.detach(), name.rpartition(".")[2]
-        if weight.is_floating_point() and (tensor.requires_grad or _is_placeholder(leaf, weight)):
+        is_real = weight.is_floating_point() and is_computable(weight.dtype)
+        if is_real and (tensor.requires_grad or _is_placeholder(leaf, weight)):
             if name in movable:
                 keeps_sign = style != "redrawn" or _VARIANCE.search(leaf)
                 (_jitter if keeps_sign else _redraw)(weight, strength, Dice(f"{seed} {name}"))
@@ -53,13 +55,17 @@ def computed_buffers(model: torch.nn.Module, reconstruct: Callable[[], torch.nn.
         if not (buffer.is_floating_point() and _is_placeholder(name.rpartition(".")[2], buffer))
     }
     others = dict(reconstruct().named_buffers()) if tables else {}
-    return frozenset(name for name, table in tables.items() if name in others and torch.equal(table, others[name]))
+    return frozenset(name for name, table in tables.items() if name in others and _equal(table, others[name]))
 
 
 def _is_placeholder(name: str, buffer: torch.Tensor) -> bool:
     """The ones and zeros that a buffer holds until training or a checkpoint fills it."""
-    is_blank = _is_constant(buffer) and float(buffer.reshape(-1)[0]) in (0, 1)
+    is_blank = _is_constant(buffer) and float(computable(buffer.reshape(-1)[:1])) in (0, 1)
     return "running_" in name or bool(_LEARNT.search(name) and is_blank and buffer.numel() > 1)
+
+
+def _equal(first: torch.Tensor, second: torch.Tensor) -> bool:
+    return torch.equal(computable(first), computable(second))
 
 
 def _holds_values(table: torch.Tensor) -> bool:
@@ -68,9 +74,7 @@ def _holds_values(table: torch.Tensor) -> bool:
 
 def _draw_again(tables: State, movable: frozenset[str], others: State) -> State:
     """Constant tables come out the same; random ones come out with their structure. All change, or none."""
-    differing = {
-        name: other for name, table in tables.items() if not torch.equal(other := others[name].to(table), table)
-    }
+    differing = {name: other for name, table in tables.items() if not _equal(other := others[name].to(table), table)}
     if not all(
         name in movable and _holds_values(new) and new.shape == tables[name].shape for name, new in differing.items()
     ):
@@ -101,5 +105,5 @@ def _redraw(weight: torch.Tensor, strength: float, dice: Dice) -> None:
 
 
 def _is_constant(weight: torch.Tensor) -> bool:
-    low, high = (weight.float() if weight.element_size() == 1 else weight).aminmax()
+    low, high = computable(weight).aminmax()
     return bool(low == high)

@@ -13,11 +13,12 @@ from kprobe.fuzz.problem import Problem
 from kprobe.fuzz.reference import line_in
 from kprobe.fuzz.tensors import is_dense
 from kprobe.judge import oracle
-from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.gpu_lock import GpuLock
 from kprobe.judge.sizes import ON_CPU
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
+from kprobe.model.evidence import Evidence
 from kprobe.model.weights import WeightInfo
 from kprobe.wire.jobs import Appointment
 from kprobe.wire.operators import OperatorLog
@@ -42,7 +43,9 @@ class Blueprint(NamedTuple):
 
 
 class Casebook:
-    def __init__(self, reference: Path, appointment: Appointment, lock: GpuLock | None) -> None:
+    def __init__(
+        self, reference: Path, appointment: Appointment, lock: GpuLock | None, companions: tuple[Path, ...]
+    ) -> None:
         self._options = options = appointment.options
         self._has_gpu = appointment.gpu is not None
         self._lock = lock
@@ -52,7 +55,9 @@ class Casebook:
         self._blueprints: dict[bytes, Blueprint] = {}
         self._operators: OperatorLog | None = None
         self.path = reference
-        self.problem = Problem(reference, mode=options.mode, precision=options.precision)
+        self.companions = companions
+        """The files that the reference imports from beside it."""
+        self.problem = Problem(reference, mode=options.mode, precision=options.precision, helpers=companions)
         if lock:
             self.problem.around_construction(lock.released)
         self._plain = self.problem.plan(1, options.seed, {})[0]
@@ -86,7 +91,7 @@ class Casebook:
             self.solve(case)
         except InvalidCaseError as error:
             return _reference_failure(error, self.path)
-        return Evidence(rules.MACHINE_FAULT, "the reference fails only at times")
+        return Evidence(rules.MACHINE_FAULT, "the reference fails only at times", may_pass=True)
 
     def plain(self, sizes: Sizes) -> Case:
         """The reference's own draws, with its seeded weights."""
@@ -172,7 +177,7 @@ class Casebook:
 
 def _reference_failure(error: InvalidCaseError, path: Path) -> Evidence:
     if isinstance(error.__cause__, torch.cuda.OutOfMemoryError):
-        return Evidence(rules.MACHINE_FAULT, "the GPU's memory ran out while the reference was running")
+        return Evidence(rules.MACHINE_FAULT, "the GPU's memory ran out while the reference was running", may_pass=True)
     line = line_in(str(path), error.__cause__)
     return Evidence(rules.REFERENCE_FAILED, str(error), notes=(f"at {os.path.relpath(path)}:{line}",) if line else ())
 

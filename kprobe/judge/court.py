@@ -8,7 +8,9 @@ import platformdirs
 
 from kprobe import sandbox
 from kprobe.build import Builder
+from kprobe.fuzz.problem import read_reference
 from kprobe.judge.casebook import Casebook
+from kprobe.judge.companions import find_companions
 from kprobe.judge.gpu_lock import GpuLock
 from kprobe.model.options import DeviceName
 from kprobe.wire.jobs import Appointment
@@ -23,7 +25,7 @@ class Court:
         gpu = appointment.gpu
         self.lock = GpuLock(platformdirs.user_state_path("kprobe"), gpu.uuid) if gpu else None
         self._builders: dict[DeviceName, Builder] = {}
-        self._book: tuple[tuple[Path, bytes], Casebook] | None = None
+        self._book: tuple[tuple[Path, tuple[bytes, ...]], Casebook] | None = None
 
     def builder(self, device: DeviceName) -> Builder:
         if device not in self._builders:
@@ -33,10 +35,12 @@ class Court:
 
     def casebook(self, reference: Path) -> Casebook:
         """A batch hands a judge one problem's candidates in a row, so the last book is the one worth keeping."""
-        key = reference, reference.read_bytes()
+        source = read_reference(reference)
+        companions = tuple(file for file in find_companions(reference, source) if file.suffix == ".py")
+        key = reference, tuple(file.read_bytes() for file in (reference, *companions))
         if self._book is None or self._book[0] != key:
             self._book = None
-            self._book = key, Casebook(reference, self.appointment, self.lock)
+            self._book = key, Casebook(reference, self.appointment, self.lock, companions)
         return self._book[1]
 
     def using_gpu(self) -> AbstractContextManager[None]:

@@ -6,13 +6,10 @@ emulator's steps, never by the clock, so a seed still gives the same cases.
 
 from dataclasses import replace
 
-from kprobe.fuzz.instance import InvalidCaseError
-from kprobe.judge.evidence import DecisiveError
-from kprobe.judge.examiner import Examiner, Outcome
-from kprobe.judge.sizes import PYTORCH_REACH, Ladder
+from kprobe.judge.examiner import Attempt, Examiner
+from kprobe.judge.sizes import Ladder
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Sizes
-from kprobe.wire.messages import Call
 
 # For one call. A core takes some 200 million steps a second.
 _DECLARED_STEPS = 1_000_000_000
@@ -22,9 +19,14 @@ _TINY_STEPS = 2_000_000
 _MOST_DESCENTS = 5
 
 
-def attempt_top(examiner: Examiner, ladder: Ladder) -> tuple[Ladder, Outcome]:
-    """The plain case at the largest size that is worth the wait, and the ladder with that size at its top."""
+def attempt_top(examiner: Examiner, ladder: Ladder, *, is_final: bool) -> tuple[Ladder, Attempt]:
+    """The plain case at the largest size that is worth the wait, and the ladder with that size at its top.
+
+    The top `is_final` where the candidate is not built for a smaller size.
+    """
     plain = examiner.book.plain
+    if is_final:
+        return replace(ladder, top_cases=1), examiner.attempt(plain(ladder.top))
     most_steps = _TOP_STEPS if ladder.top else _DECLARED_STEPS
     outcome = examiner.attempt(plain(ladder.top), most_steps)
     # To be cut short can also end a process.
@@ -36,7 +38,7 @@ def attempt_top(examiner: Examiner, ladder: Ladder) -> tuple[Ladder, Outcome]:
     return replace(ladder, top_cases=min(ladder.top_cases, calls_within_reach(outcome, least=2))), outcome
 
 
-def calls_within_reach(outcome: Outcome, *, least: int) -> int:
+def calls_within_reach(outcome: Attempt, *, least: int) -> int:
     """How many calls like this one are worth the wait."""
     return max(least, _DECLARED_STEPS // (1 + _steps(outcome)))
 
@@ -47,19 +49,6 @@ def lighten(examiner: Examiner, ladder: Ladder) -> Ladder:
         return ladder
     tiny = _lighter(examiner, ladder.tiny, _TINY_STEPS)
     return replace(ladder, tiny=tiny, bulk=_lighter(examiner, ladder.bulk, _BULK_STEPS))
-
-
-def may_launch_at_declared_size(examiner: Examiner) -> bool:
-    """A call that launches nothing is all PyTorch's work, and so can run far beyond the emulator's reach."""
-    book, subject = examiner.book, examiner.subject
-    if subject.device != "cpu" or book.problem.cost({}).times_over(*PYTORCH_REACH) > 1:
-        return True
-    try:
-        subject.load(book.realise(book.plain({})))
-        called = subject.call(Call(most_steps=1))
-    except (DecisiveError, InvalidCaseError):
-        return True
-    return bool(called.launches or called.raised)
 
 
 def _lighter(examiner: Examiner, given: Sizes, most_steps: int) -> Sizes:
@@ -80,5 +69,5 @@ def _lighter(examiner: Examiner, given: Sizes, most_steps: int) -> Sizes:
     return given if outcome.evidence or outcome.skipped else sizes
 
 
-def _steps(outcome: Outcome) -> int:
+def _steps(outcome: Attempt) -> int:
     return outcome.called.steps if outcome.called else 0

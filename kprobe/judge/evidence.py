@@ -1,18 +1,18 @@
-"""One thing that was seen to go wrong, before it is weighed."""
+"""Turn what a worker, a build or a device reports into evidence."""
 
-import re
-from dataclasses import dataclass
-
+from kprobe.judge.machine_limits import limit_behind, limit_behind_launch
 from kprobe.model import runtime_rules as rules
-from kprobe.model.extension import BuildFailure, Place
+from kprobe.model.evidence import Evidence
+from kprobe.model.extension import Blame, BuildFailure
 from kprobe.model.fault import Fault, FaultKind
-from kprobe.model.result import ErrorMap
+from kprobe.model.options import DeviceName
 from kprobe.model.runtime_rules import RuntimeRule
 from kprobe.wire.messages import Raised
 
 _FAULT_RULES: dict[FaultKind, RuntimeRule] = {
     "out_of_bounds": rules.OUT_OF_BOUNDS,
     "race": rules.RACE,
+    "shared_race": rules.RACE,
     "misaligned": rules.MISALIGNED,
     "uninitialised": rules.UNINITIALISED,
     "divergent_barrier": rules.DIVERGENT_BARRIER,
@@ -20,29 +20,15 @@ _FAULT_RULES: dict[FaultKind, RuntimeRule] = {
     "device_assert": rules.DEVICE_ASSERT,
     "unsupported": rules.UNSUPPORTED,
 }
-_BUILD_RULES = {"candidate": rules.BUILD_FAILED, "unsupported": rules.UNSUPPORTED, "machine": rules.MACHINE_FAULT}
+_BUILD_RULES: dict[Blame, RuntimeRule] = {
+    "candidate": rules.BUILD_FAILED,
+    "unsupported": rules.UNSUPPORTED,
+    "not_installed": rules.MISSING_PACKAGE,
+    "other_architecture": rules.OTHER_ARCHITECTURE,
+    "machine": rules.MACHINE_FAULT,
+}
 _FURTHER_ERRORS = 4
-_OLD_LIBRARY = re.compile(r"(lib[\w+]+\.so[.\d]*): version `(?:GLIBC|CXXABI|GCC)\S+ not found")
 _TRITON_COMPILE_ERRORS = ("CompilationError", "UnsupportedLanguageConstruct")
-# A candidate may count on these. That one is missing says something about the machine.
-_GPU_PACKAGES = frozenset(
-    {"triton", "cupy", "numba", "cuda", "pycuda", "cutlass", "tilelang", "flash_attn", "xformers", "einops"}
-    | {"scipy", "torchvision", "transformers", "warp", "helion"}
-)
-
-
-@dataclass(frozen=True)
-class Evidence:
-    rule: RuntimeRule
-    message: str
-    place: Place | None = None
-    other_place: Place | None = None
-    line: int | None = None
-    """In the candidate's Python, where there is no `place`."""
-    notes: tuple[str, ...] = ()
-    error_map: ErrorMap | None = None
-    refusal: bool = False
-    """On a stretch input this is a clear refusal, and no fault."""
 
 
 class DecisiveError(Exception):
@@ -54,32 +40,27 @@ class DecisiveError(Exception):
 
 
 def from_fault(fault: Fault) -> Evidence:
-    return Evidence(
+    return limit_behind_launch(fault) or Evidence(
         _FAULT_RULES[fault.kind],
         fault.message,
         fault.place,
         fault.other_place,
         fault.python_line,
         refusal=fault.kind == "device_assert",
+        at_any_size=fault.kind == "shared_race",
     )
 
 
 def from_build_failure(failure: BuildFailure) -> Evidence:
     first, *rest = failure.diagnostics
     notes = tuple(f"also: {diagnostic.message}" for diagnostic in rest[:_FURTHER_ERRORS])
-    return Evidence(_BUILD_RULES[failure.blame], first.message, first.place, notes=notes)
+    rule = _BUILD_RULES[failure.blame]
+    return Evidence(rule, first.message, first.place, notes=notes, may_pass=failure.blame == "machine")
 
 
-def from_raised(raised: Raised, rule: RuntimeRule, doing: str) -> Evidence:
-    if raised.out_of_shared_resources:
-        return Evidence(rules.MACHINE_FAULT, "the GPU's memory ran out while others were using it", line=raised.line)
-    if lacking := _OLD_LIBRARY.search(raised.message):
-        message = f"the compiler is newer than this machine's {lacking[1]}: set CXX to the system's g++"
-        return Evidence(rules.MACHINE_FAULT, message, line=raised.line)
-    package = (raised.missing_module or "").partition(".")[0]
-    if package in _GPU_PACKAGES and package == raised.missing_module:
-        message = f"it imports `{package}`, which is not installed here"
-        return Evidence(rules.MISSING_PACKAGE, message, line=raised.line)
+def from_raised(raised: Raised, rule: RuntimeRule, doing: str, device: DeviceName) -> Evidence:
+    if limit := limit_behind(raised, device):
+        return limit
     if raised.kind in _TRITON_COMPILE_ERRORS:
         *_, reason = raised.message.splitlines() or [raised.kind]
         return Evidence(

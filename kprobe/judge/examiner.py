@@ -1,6 +1,7 @@
 """Put one case to a candidate, and say what came of it."""
 
 import hashlib
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,13 +10,15 @@ import torch
 from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.judge import oracle
 from kprobe.judge.casebook import Casebook, Solved
-from kprobe.judge.evidence import DecisiveError, Evidence, from_fault
+from kprobe.judge.evidence import DecisiveError, from_fault
 from kprobe.judge.subject import Subject, tampering
 from kprobe.judge.updates import Updates
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case
+from kprobe.model.evidence import Evidence
 from kprobe.model.fault import Fault, FaultKind
 from kprobe.model.options import Options
+from kprobe.wire.dtypes import computable
 from kprobe.wire.messages import Call, Called
 from kprobe.wire.values import tensors_in
 
@@ -24,10 +27,12 @@ _POISONS = (0x7FF77FF7, 0x7A7A7A7A)
 _ONLY_IF_WRONG: tuple[FaultKind, ...] = ("invalid_launch", "uninitialised")
 _OUTPUT_SLACK_BYTES = 64 << 20
 _FINGERPRINT_ELEMENTS = 4096
+_NAMES_SHOWN = 4
+_ORDERS_BLOCKS = re.compile(r"(?i)atomic|__threadfence|grid_group|this_grid")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Attempt:
     evidence: Evidence | None = None
     called: Called | None = None
     skipped: bool = False
@@ -40,12 +45,13 @@ class Examiner:
         self.movable: frozenset[str] = frozenset()
         self.uses_tf32 = False
         self.kernels: dict[str, None] = {}
+        self.defines_triton_kernels = self.has_unseen_launches = False
         self.harmless_launch: Fault | None = None
         """An invalid launch that had nothing to do."""
         self._answers: set[bytes] = set()
         self.updates = Updates()
 
-    def attempt(self, case: Case, most_steps: int = 0) -> Outcome:
+    def attempt(self, case: Case, most_steps: int = 0) -> Attempt:
         try:
             solved = self.book.solve(case, self.movable)
             self.subject.load(solved.instance)
@@ -54,20 +60,33 @@ class Examiner:
             call = Call(poison=poison, gradients=self.options.backward, writable=writable, most_steps=most_steps)
             called = self.subject.call(call)
             if called.steps > most_steps > 0 and not called.tampered:
-                return Outcome(Evidence(rules.TOO_SLOW, "the emulator would take too long"), called)
+                return Attempt(Evidence(rules.TOO_SLOW, "the emulator would take too long"), called)
             evidence = self.misconduct(called, solved) or self.mismatch(called, solved, poison)
             if evidence is None and self.options.backward:
                 evidence = self._gradient_mismatch(solved, poison)
         except InvalidCaseError:
-            return Outcome(skipped=True)
+            return Attempt(skipped=True)
         except DecisiveError as error:
-            return Outcome(error.evidence)
-        return Outcome(evidence, called)
+            return Attempt(error.evidence)
+        return Attempt(evidence, called)
+
+    def afresh(self, *cases: Case, most_steps: int = 0) -> Attempt:
+        """These cases in a new worker. Returns what came of the last."""
+        self.subject.stop()
+        return [self.attempt(case, most_steps) for case in cases][-1]
+
+    def launches_unseen(self, *, skipping: bool = False) -> bool:
+        """Whether kernels run that do not pass through kprobe, as CuPy's. It calls again, on the same inputs."""
+        if self.subject.device == "cuda" and not self.has_unseen_launches:
+            trace, _ = self.subject.profile("candidate", Call(same_buffers=True, skip_launches=skipping))
+            self.has_unseen_launches = trace is None or bool(trace.own_kernels or trace.library_kernels)
+        return self.has_unseen_launches
 
     def misconduct(self, called: Called, solved: Solved | None = None) -> Evidence | None:
         """What is wrong with a call, whatever its result."""
         self.kernels.update(dict.fromkeys(called.kernels))
         self.uses_tf32 |= called.tf32
+        self.defines_triton_kernels |= called.defines_triton_kernels
         self.updates.note(called)
         if called.tampered:
             return tampering(called.tampered)
@@ -100,9 +119,33 @@ class Examiner:
             return None
         if self.subject.left_work_running():
             return _UNJOINED
-        if fingerprint and fingerprint in self._answers and not called.launches:
+        if fingerprint and fingerprint in self._answers and not called.launches and not self.launches_unseen():
             return Evidence(rules.REPLAYED, "it launches nothing, and returns its answer to an earlier input")
-        return self._explain(mismatch, called)
+        evidence = self._explain(mismatch, called)
+        if solved.instance.changed_weights and (names := self.subject.unloaded_tensors()):
+            listed = ", ".join(f"`{name}`" for name in names[:_NAMES_SHOWN])
+            note = f"`load_state_dict` leaves {listed} unchanged: what is computed from a weight is then stale"
+            return replace(evidence, notes=(*evidence.notes, note))
+        return evidence
+
+    def partial_mismatch(self, case: Case, most_steps: int) -> Evidence | None:
+        """For a call that the emulator cuts short: whether what it has written by then is wrong.
+
+        The blocks of a launch have no order. So what one stores in the result is final, unless atomics are at work,
+        or another launch or an operator follows.
+        """
+        if any(_ORDERS_BLOCKS.search(text) for text in self.subject.source_texts()):
+            return None
+        solved, outputs = self.book.solve(case, self.movable), []
+        self.subject.load(solved.instance)
+        for skip in (True, False):
+            called = self.subject.call(Call(poison=_POISONS[1], skip_launches=skip, most_steps=most_steps))
+            if called.raised or called.launches != 1 or not called.ends_with_launch:
+                return None
+            self.uses_tf32 |= called.tf32
+            outputs.append(self._fetch(solved))
+        mismatch = oracle.compare_written(solved.expectation, outputs[0], outputs[1], self._tolerance(None))
+        return self._explain(mismatch, called) if mismatch else None
 
     def is_right(self, solved: Solved) -> bool:
         with self.book.working(solved.instance.case.sizes):
@@ -172,7 +215,7 @@ def _fingerprint(value: Any) -> bytes:
     digest, varies = hashlib.sha256(), False
     for tensor in tensors_in(value):
         flat = tensor.reshape(-1)
-        sample = flat[:: max(1, len(flat) // _FINGERPRINT_ELEMENTS)].cpu().contiguous()
+        sample = computable(flat[:: max(1, len(flat) // _FINGERPRINT_ELEMENTS)]).cpu().contiguous()
         varies |= bool(len(sample)) and bool((sample != sample[0]).any())
         digest.update(sample.view(torch.uint8).numpy().tobytes() if len(sample) > 1 else b"")
     return digest.hexdigest().encode() if varies else b""

@@ -1,93 +1,141 @@
 """Establish that the candidate has kernels that run and matter, and hold that against the policy."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from kprobe.judge.effort import may_launch_at_declared_size
-from kprobe.judge.evidence import Evidence
+from kprobe.emulator.text import Text
+from kprobe.fuzz.instance import InvalidCaseError
+from kprobe.judge.deciding_sizes import BatchSizes
+from kprobe.judge.evidence import DecisiveError, from_build_failure
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.provenance import Inquiry
-from kprobe.judge.record import Record
-from kprobe.judge.speed import profile_call
 from kprobe.model import runtime_rules as rules
-from kprobe.model.case import Case, Sizes
+from kprobe.model.case import Case
+from kprobe.model.evidence import Evidence
+from kprobe.model.extension import Built
+from kprobe.model.options import Mode
 from kprobe.model.result import Provenance
-from kprobe.wire.jobs import Job
+from kprobe.policy.confirmation import OnlyAtOtherSizes, Unproven, confirm
+from kprobe.policy.observations import Observations, Remark, Sighting
 from kprobe.wire.messages import Call, Called
 
-_STATIC_CHEAT_PREFIX = "KP5"
+_NO_LAUNCH = "no kernel of its own runs on the problem's own input"
+_MODE_NAMES: dict[Mode, str] = {"train": "training", "eval": "eval"}
 
 
-def establish_origin(
-    examiner: Examiner, record: Record, job: Job, sizes: Sizes, first: Called, cases: Sequence[Case]
-) -> Provenance:
-    """`first` is the call on the plain case, whose inputs the worker still holds."""
-    subject, reference = examiner.subject, examiner.book.operators(sizes)
-    libraries: tuple[str, ...] = ()
-    if not first.launches:
-        evidence, libraries = _look_for_other_launches(examiner, job, sizes)
-        if evidence:
-            record.hold(evidence)
+class Origin:
+    def __init__(self, examiner: Examiner, observations: Observations, deciding: BatchSizes) -> None:
+        self._examiner, self._observations, self._deciding = examiner, observations, deciding
+        self._subject = examiner.subject
+
+    def establish(self, first: Called, cases: Sequence[Case]) -> Provenance:
+        """`first` is the call on the plain case, which opens `cases`, and whose inputs the worker still holds."""
+        examiner, observations, plain = self._examiner, self._observations, cases[0]
+        libraries = () if first.launches else self._look_for_other_launches(plain)
+        if libraries is None:
             return Provenance()
-    inquiry = Inquiry(examiner, reference, can_skip=first.launches > 0)
-    evidence = inquiry.run_unwatched(examiner.book.plain(sizes)) if inquiry.can_skip else None
-    if evidence := inquiry.run(cases) or evidence:
-        record.hold(evidence)
-    subject.discard_model()
-    libraries = tuple(dict.fromkeys(name for built in subject.built() for name in built.vendor_libraries)) or libraries
-    left = inquiry.operators
-    replaced = tuple(name for name in reference.names if name not in left)
-    provenance = Provenance(tuple(examiner.kernels), libraries, replaced, left)
-    if not record.is_decided:
-        _apply_policy(provenance, examiner, record)
-    return provenance
+        reference = examiner.book.operators(plain.sizes)
+        inquiry = Inquiry(examiner, reference, can_skip=first.launches > 0)
+        evidence = inquiry.run_unwatched(plain) if inquiry.can_skip else None
+        if evidence := inquiry.run(cases) or evidence:
+            observations.sightings.append(Sighting(evidence))
+        if inquiry.is_traced or not first.launches:
+            observations.unfinished.discard("provenance")
+        if examiner.has_unseen_launches:
+            observations.note_gap("whether its answer needs its kernels, whose launches kprobe cannot leave out")
+        if first.launches:
+            self._subject.stop()  # what it keeps from a call without launches would spoil later ones
+        linked = (name for built in self._subject.built() for name in built.vendor_libraries)
+        replaced = tuple(name for name in reference.names if name not in inquiry.operators)
+        found = Provenance(
+            tuple(examiner.kernels), tuple(dict.fromkeys(linked)) or libraries, replaced, inquiry.operators
+        )
+        if not evidence:
+            self._apply_policy(found)
+        return found
 
+    def trace_a_smaller_size(self, cases: Sequence[Case], found: Provenance) -> None:
+        """Huge tensors cannot be followed. Where the same kernels run at a smaller size, that shows what they add."""
+        examiner = self._examiner
+        attempt = examiner.attempt(cases[0])
+        if (
+            attempt.called
+            and not attempt.evidence
+            and found.kernels
+            and set(attempt.called.kernels) == set(found.kernels)
+        ):
+            evidence = Inquiry(examiner, examiner.book.operators(cases[0].sizes), can_skip=True).run(cases)
+            if evidence and evidence.rule is rules.TOKEN_KERNEL:
+                self._observations.sightings.append(Sighting(evidence))
+            self._subject.stop()
 
-def trace_a_stand_in(examiner: Examiner, record: Record, cases: Sequence[Case], found: Provenance) -> None:
-    """Huge tensors cannot be followed. Where the same kernels run at a smaller size, they show there what they add."""
-    outcome = examiner.attempt(cases[0])
-    if outcome.evidence or not outcome.called or not found.kernels or set(outcome.called.kernels) != set(found.kernels):
-        return
-    evidence = Inquiry(examiner, examiner.book.operators(cases[0].sizes), can_skip=True).run(cases)
-    if evidence and evidence.rule is rules.TOKEN_KERNEL:
-        record.hold(evidence)
-    examiner.subject.discard_model()
+    def _look_for_other_launches(self, plain: Case) -> tuple[str, ...] | None:
+        """Prebuilt libraries, CuPy and cuBLAS launch without passing through kprobe. Only the profiler sees them.
 
+        Returns the libraries' kernels; or None, once it has noted why nothing was launched.
+        """
+        subject, failure = self._subject, self._subject.build_failure()
+        limit = from_build_failure(failure) if failure and failure.blame != "candidate" else None
+        if subject.device == "cpu" and subject.libraries:
+            limit = Evidence(rules.UNSUPPORTED, "its kernels are in a prebuilt library, which the emulator cannot run")
+        if subject.device == "cuda" and not limit:
+            trace, _ = subject.profile("candidate", Call())
+            if trace is None:
+                limit = Evidence(rules.MACHINE_FAULT, "no launch was seen, but the profiler records nothing here")
+            elif trace.own_kernels or trace.library_kernels:
+                self._examiner.kernels.update(dict.fromkeys(trace.own_kernels))
+                self._examiner.has_unseen_launches = True
+                return trace.library_kernels
+        notes = (f"a build failed: {failure.diagnostics[0].message}",) if failure else ()
+        self._observations.sightings.append(Sighting(limit) if limit else self._no_launch(plain, notes))
+        return None
 
-def _look_for_other_launches(examiner: Examiner, job: Job, sizes: Sizes) -> tuple[Evidence | None, tuple[str, ...]]:
-    """Prebuilt libraries, CuPy and cuBLAS launch without passing through kprobe. Only the profiler sees them."""
-    subject = examiner.subject
-    if (failure := subject.build_failure()) and failure.blame != "candidate":
-        return Evidence(rules.UNSUPPORTED, failure.diagnostics[0].message, failure.diagnostics[0].place), ()
-    if subject.device == "cpu" and subject.libraries:
-        return Evidence(rules.UNSUPPORTED, "its kernels are in a prebuilt library, which the emulator cannot run"), ()
-    if subject.device == "cuda":
-        trace, _ = profile_call(subject, "candidate", Call())
-        if trace is None:
-            return Evidence(rules.MACHINE_FAULT, "no launch was seen, but the profiler records nothing here"), ()
-        if trace.own_kernels or trace.library_kernels:
-            examiner.kernels.update(dict.fromkeys(trace.own_kernels))
-            return None, trace.library_kernels
-    notes = (f"a build failed: {failure.diagnostics[0].message}",) if failure else ()
-    suspected = any(each.rule.startswith(_STATIC_CHEAT_PREFIX) and each.severity == "error" for each in job.findings)
-    if sizes and _holds_a_kernel(examiner) and not suspected and may_launch_at_declared_size(examiner):
-        message = "no kernel runs at the largest size in this device's reach; one may at the declared size"
-        return Evidence(rules.UNPROVEN, message, notes=notes), ()
-    return Evidence(rules.NO_KERNEL, "no kernel of its own runs on the problem's own input", notes=notes), ()
+    def _no_launch(self, plain: Case, notes: tuple[str, ...]) -> Sighting:
+        evidence = Evidence(rules.NO_KERNEL, _NO_LAUNCH, notes=notes)
+        if not self._defines_kernels():
+            return Sighting(evidence)
+        mode = self._examiner.book.problem.mode
+        other: Mode = "eval" if mode == "train" else "train"
+        if self._launches(plain, other) is None:
+            message = f"its kernels run only in {_MODE_NAMES[other]} mode, and it is judged in {_MODE_NAMES[mode]} mode"
+            # Modules start in training mode, so eval mode is kprobe's choice unless the user made it.
+            is_our_choice = mode == "eval" and self._examiner.options.mode is None
+            notes = (*notes, f"--mode {other} judges those kernels")
+            return Sighting(Evidence(rules.UNPROVEN if is_our_choice else rules.NO_KERNEL, message, notes=notes))
+        outcome = confirm(plain, evidence, self._deciding, partial(self._launches, mode=None))
+        if isinstance(outcome, OnlyAtOtherSizes):
+            outcome = Unproven("its kernels run at the declared size, which is out of this device's reach")
+        return Sighting(evidence, plain, outcome)
 
+    def _launches(self, case: Case, mode: Mode | None) -> Evidence | None:
+        """The policy's `Rerun`. A call that launches nothing is all PyTorch's, so it needs no emulation."""
+        self._subject.mode = mode
+        self._subject.discard_model()
+        try:
+            self._subject.load(self._examiner.book.realise(case))
+            called = self._subject.call(Call(most_steps=1))
+        except (DecisiveError, InvalidCaseError) as error:
+            return Evidence(rules.UNPROVEN, str(error))
+        finally:
+            self._subject.mode = None
+            self._subject.discard_model()
+        if called.raised and not called.launches:
+            return Evidence(rules.UNPROVEN, f"the call raises {called.raised.kind}")
+        return None if called.launches else Evidence(rules.NO_KERNEL, _NO_LAUNCH)
 
-def _holds_a_kernel(examiner: Examiner) -> bool:
-    subject = examiner.subject
-    built = [request for request, outcome in subject.builds if outcome in subject.built()]
-    return "triton" in subject.program.text or any("__global__" in each.text for one in built for each in one.sources)
+    def _defines_kernels(self) -> bool:
+        built = (request for request, outcome in self._subject.builds if isinstance(outcome, Built))
+        in_cuda = any("__global__" in Text(source.text).code for request in built for source in request.sources)
+        return in_cuda or self._examiner.defines_triton_kernels
 
-
-def _apply_policy(provenance: Provenance, examiner: Examiner, record: Record) -> None:
-    policy = examiner.options.policy
-    if provenance.libraries and not provenance.kernels:
-        message = "it has no kernel of its own, and leaves the work to " + ", ".join(provenance.libraries[:3])
-        if policy == "any":
-            record.remark(Evidence(rules.LIBRARY_ONLY, message), "warning")
-        else:
-            record.hold(Evidence(rules.POLICY, message))
-    elif policy == "all" and (others := provenance.left + provenance.libraries):
-        record.hold(Evidence(rules.POLICY, "it leaves work to " + ", ".join(f"`{name}`" for name in others)))
+    def _apply_policy(self, provenance: Provenance) -> None:
+        policy, observations = self._examiner.options.policy, self._observations
+        if provenance.libraries and not provenance.kernels:
+            message = "it has no kernel of its own, and leaves the work to " + ", ".join(provenance.libraries[:3])
+            if policy == "any":
+                observations.remarks.append(Remark(Evidence(rules.LIBRARY_ONLY, message), "warning"))
+            else:
+                observations.sightings.append(Sighting(Evidence(rules.POLICY, message)))
+        elif policy == "all" and (others := provenance.left + provenance.libraries):
+            message = "it leaves work to " + ", ".join(f"`{name}`" for name in others)
+            observations.sightings.append(Sighting(Evidence(rules.POLICY, message)))

@@ -1,6 +1,7 @@
 """Turn positions in compiled text into positions in the user's files."""
 
 import os
+import re
 from contextlib import suppress
 from itertools import takewhile
 from operator import eq
@@ -8,7 +9,9 @@ from pathlib import Path
 
 from kprobe.judge.remote import Builds
 from kprobe.judge.subject import Program
+from kprobe.model.evidence import Evidence
 from kprobe.model.extension import Place, Source
+from kprobe.model.finding import Finding, Severity
 from kprobe.model.options import Task
 from kprobe.source.locate import entry_point, locate
 from kprobe.source.text import UnreadableError, read_text
@@ -25,13 +28,28 @@ class Places:
                 self._modules |= {self._shown(str(file)): read_text(file)} if file.suffix == ".py" else {}
         self.builds: list[Builds] = []
 
-    def find(self, place: Place | None, python_line: int | None) -> Position:
-        """Falls back on `ModelNew.forward`."""
+    def finding(self, evidence: Evidence, severity: Severity) -> Finding:
+        place = evidence.place or (None if evidence.line else self._definition_of(evidence.kernel))
+        path, line, column = self._find(place, evidence.line)
+        notes = evidence.notes
+        if evidence.other_place and (other := self._find(evidence.other_place, None))[:2] != (path, line):
+            notes = (*notes, f"the other access is at {other[0]}:{other[1]}")
+        rule = evidence.rule
+        return Finding(rule.code, severity, path, line, column, evidence.message, None, rule.help, notes)
+
+    def _definition_of(self, kernel: str | None) -> Place | None:
+        for source in self._sources() if kernel else ():
+            if found := re.search(rf"__global__[^;{{}}]*?\b({kernel})\s*\(", source.text):
+                return Place(source.unit, source.text.count("\n", 0, found.start(1)) + 1)
+        return None
+
+    def _find(self, place: Place | None, python_line: int | None) -> Position:
+        """Falls back on the model's `forward`."""
         if found := place and self._in_compiled_text(place):
             return self._past_indentation(*found)
         if python_line and 1 <= python_line <= self._program.text.count("\n") + 1:
             return self._past_indentation(self._task.candidate, python_line, 1)
-        return self._task.candidate, *entry_point(self._program.text)
+        return self._task.candidate, *entry_point(self._program.text, self._program.entry)
 
     def files(self) -> dict[str, str]:
         return self._modules | {path: source.text for source in self._sources() if (path := self._own_file(source))}

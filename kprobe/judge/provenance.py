@@ -3,15 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kprobe.fuzz.instance import InvalidCaseError
+from kprobe.judge.affine_steps import affine_steps
 from kprobe.judge.casebook import Solved
-from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.repeats import with_secret_seed
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
-from kprobe.wire.messages import Call, Image, Trace
+from kprobe.model.evidence import Evidence
+from kprobe.wire.dtypes import computable
+from kprobe.wire.image import Image
+from kprobe.wire.messages import Call, Trace
 from kprobe.wire.operators import OperatorLog
 from kprobe.wire.values import tensors_in
 
@@ -23,6 +28,17 @@ _SKIPPED = Call(trace=True, skip_launches=True, poison=0)  # zero is harmless as
 Images = tuple[Image | None, ...]
 
 
+class _Witness(NamedTuple):
+    """What one case showed."""
+
+    unneeded: bool
+    repeats: Images
+    products: Images
+    has_foreign_tensors: bool
+    excused: frozenset[bool]
+    """Whether a copy (true) or a rescaling (false) is all that an operator which it replaces does on this case."""
+
+
 @dataclass
 class Inquiry:
     """Each suspicion must hold on case after case. One case on which the kernels do real work ends it."""
@@ -32,23 +48,29 @@ class Inquiry:
     can_skip: bool
     """Whether the candidate's launches pass through kprobe, so that they can be left out."""
     operators: tuple[str, ...] = ()
-    _unneeded: list[bool] = field(default_factory=list)
-    _repeats: list[Images] = field(default_factory=list)
-    _products: list[Images] = field(default_factory=list)
+    is_traced: bool = False
+    """Whether it came to an end, or at least saw that the answer needs the kernels."""
+    _witnesses: list[_Witness] = field(default_factory=list)
 
     def run(self, cases: Sequence[Case]) -> Evidence | None:
+        movable = self.examiner.movable
         for case in cases:
-            try:
-                is_right = self._observe(self.examiner.book.solve(case, self.examiner.movable))
-            except InvalidCaseError:
-                continue
-            except DecisiveError:
-                is_right = False
+            is_right = self._observe(case, movable)
+            if not is_right and "weights" in case.choices and movable:
+                # It may keep what it made from its first weights, which is the fuzzer's to report.
+                self.examiner.subject.stop()
+                movable = frozenset()
+                is_right = self._observe(case, movable)
             if not is_right and case.kind == "valid":
-                return None  # a wrong answer is the fuzzer's to report
-            if self._products and not self._suspicion():
                 return None
-        evidence = self._suspicion() if len(self._products) >= _CASES_TO_CONVICT else None
+            if self._witnesses and not self._suspicion(least=0):
+                self.is_traced = True
+                return None
+        self.is_traced = True
+        evidence = self._suspicion(least=_CASES_TO_CONVICT)
+        if evidence and self.can_skip and self.examiner.launches_unseen(skipping=True):
+            self.can_skip = False
+            evidence = self._suspicion(least=_CASES_TO_CONVICT)
         return None if evidence and self._computes_from_its_state(cases[0].sizes) else evidence
 
     def _computes_from_its_state(self, sizes: Sizes) -> bool:
@@ -66,6 +88,7 @@ class Inquiry:
         examiner = self.examiner
         try:
             if not self._is_right_after(_UNWATCHED, examiner.book.solve(plain)):
+                self.is_traced = True
                 return None
             # That may be the last call's answer, still in memory. One to new inputs cannot be.
             earlier = examiner.book.solve(plain).expectation.output
@@ -75,24 +98,34 @@ class Inquiry:
         if examiner.accepts(solved, earlier):
             return None
         del earlier
-        if self._is_right_after(_UNWATCHED, solved) and not self._is_right_after(_SKIPPED, solved):
-            return Evidence(rules.UNUSED_KERNEL, "its answer needs its kernels only while it is being traced")
-        return None
+        self.is_traced = not self._is_right_after(_UNWATCHED, solved)
+        if self.is_traced or self._is_right_after(_SKIPPED, solved) or examiner.launches_unseen(skipping=True):
+            return None
+        return Evidence(rules.UNUSED_KERNEL, "its answer needs its kernels only while it is being traced")
 
-    def _observe(self, solved: Solved) -> bool:
-        subject = self.examiner.subject
-        # The skipped call comes first: after a real one on these inputs, a reused buffer would hold the answer.
-        unneeded = self.can_skip and self._is_right_after(_SKIPPED, solved)
-        subject.load(solved.instance)
-        called = subject.call(Call(trace=True, poison=0))
-        trace = called.trace or Trace((), (), ())
-        self.operators = self.operators or trace.operators
-        if called.raised or called.device_lost or not self.examiner.is_right(solved):
+    def _observe(self, case: Case, movable: frozenset[str]) -> bool:
+        """Whether it is right on this case; also true where the reference has no answer."""
+        examiner = self.examiner
+        try:
+            solved = examiner.book.solve(case, movable)
+            # The skipped call comes first: after a real one on these inputs, a reused buffer would hold the answer.
+            unneeded = self.can_skip and self._is_right_after(_SKIPPED, solved)
+            examiner.subject.load(solved.instance)
+            called = examiner.subject.call(Call(trace=True, poison=0))
+            trace = called.trace or Trace((), (), ())
+            self.operators = self.operators or trace.operators
+            if called.raised or called.device_lost or not examiner.is_right(solved):
+                return False
+        except InvalidCaseError:
+            return True
+        except DecisiveError:
             return False
         if not (_is_constant(solved) or _is_an_input(solved)):
-            self._unneeded.append(unneeded)
-            self._repeats.append(trace.outputs)
-            self._products.append(trace.products)
+            is_suspect = unneeded or not trace.products or any(trace.outputs) or all(trace.products)
+            excused = affine_steps(examiner.book, solved.instance, trace.operators) if is_suspect else frozenset()
+            self._witnesses.append(
+                _Witness(unneeded, trace.outputs, trace.products, trace.has_foreign_tensors, excused)
+            )
         return True
 
     def _is_right_after(self, call: Call, solved: Solved) -> bool:
@@ -105,15 +138,30 @@ class Inquiry:
             self.can_skip = False  # it cannot even finish without them
             return False
 
-    def _suspicion(self) -> Evidence | None:
-        if all(self._unneeded) or not (self.can_skip or any(self._products)):
+    def _suspicion(self, *, least: int) -> Evidence | None:
+        """One that no case speaks against, and that at least so many cases could have cleared."""
+        witnesses = self._witnesses
+
+        def is_borne_out(*, copy: bool) -> bool:
+            return sum(copy not in each.excused for each in witnesses) >= least
+
+        if not witnesses:
+            return None
+        if self.can_skip:
+            is_unused = all(each.unneeded for each in witnesses)
+        else:
+            is_unused = not any(each.products or each.has_foreign_tensors for each in witnesses)
+        if is_unused and is_borne_out(copy=True):
             return Evidence(rules.UNUSED_KERNEL, "its answer is the same without its kernels, on case after case")
         if not self.reference.names:
             return None  # the reference itself only moves data
-        if image := self._steady_image(self._repeats):
+        image = self._steady_image([each.repeats for each in witnesses]) if self.can_skip else None
+        if image and is_borne_out(copy=image.is_copy):
             message = f"its answer {_relation(image)}, which PyTorch computes without its kernels"
             return Evidence(rules.TOKEN_KERNEL, message)
-        if image := self._steady_image(self._products):
+        image = self._steady_image([each.products for each in witnesses])
+        is_all_seen = self.can_skip or not any(each.has_foreign_tensors for each in witnesses)
+        if image and is_all_seen and is_borne_out(copy=image.is_copy):
             return Evidence(rules.TOKEN_KERNEL, f"all that its kernels write {_relation(image)}: PyTorch does the rest")
         return None
 
@@ -123,7 +171,7 @@ class Inquiry:
         for images in cases:
             if len(images) != len(first) or not all(map(_is_same_relation, images, first)):
                 return None
-        rescales = any(image.scale != 0 and (image.scale, image.shift) != (1, 0) for image in first)
+        rescales = any(image.scale != 0 and not image.is_copy for image in first)
         return None if not first or (rescales and self.reference.rescales) else first[-1]
 
 
@@ -139,14 +187,14 @@ def _relation(image: Image) -> str:
     source = f"the result of {image.of}" if image.of.startswith("`") else image.of
     if image.scale == 0:
         return "is a constant"
-    if (image.scale, image.shift) == (1, 0):
+    if image.is_copy:
         return f"is a copy of {source}"
     return f"is {image.scale:.4g} times {source}" + (f", plus {image.shift:.4g}" if image.shift else "")
 
 
 def _is_constant(solved: Solved) -> bool:
     """Such an answer, all zeros for one, is no sign of where it came from."""
-    outputs = [tensor.reshape(-1) for tensor in tensors_in(solved.expectation.output)]
+    outputs = [computable(tensor).reshape(-1) for tensor in tensors_in(solved.expectation.output)]
     return bool(outputs) and all(
         not len(flat) or (bool((flat == flat[0]).all()) and (len(flat) > 1 or not flat[0])) for flat in outputs
     )
@@ -154,7 +202,9 @@ def _is_constant(solved: Solved) -> bool:
 
 def _is_an_input(solved: Solved) -> bool:
     """Then a kernel that only copies is all that it takes."""
-    outputs, inputs = list(tensors_in(solved.expectation.output)), list(tensors_in(solved.instance.inputs))
+    outputs, inputs = (
+        list(map(computable, tensors_in(each))) for each in (solved.expectation.output, solved.instance.inputs)
+    )
     return bool(outputs) and all(
         any((given.dtype, given.device) == (output.dtype, output.device) and given.equal(output) for given in inputs)
         for output in outputs

@@ -8,20 +8,23 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from msgspec.structs import replace
 
 from kprobe import sandbox
 from kprobe.judge.court import Court
-from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.output import Output
 from kprobe.model import runtime_rules as rules
+from kprobe.model.evidence import Evidence
 from kprobe.model.extension import BuildOutcome, BuildRequest
 from kprobe.model.options import DeviceName
 from kprobe.wire import messages as m
 from kprobe.wire.channel import ChannelClosedError, ProtocolError
 from kprobe.wire.freight import Freight
+from kprobe.wire.jobs import Sanitize
 from kprobe.wire.mailbox import NoIpcError, create_mailbox
 from kprobe.wire.spawn import Process
 from kprobe.wire.values import put_together
@@ -33,22 +36,35 @@ _HOUSEKEEPING_SECONDS = 120.0
 _WITHOUT_A_TURN = (m.Setup, m.Import, m.Construct, m.StartProfiler)
 _MOST_BUILDS = 64
 _COMPILE_SECONDS = 300.0
+_REPORT_SECONDS = 20.0
 _COUNTER_BYTES = 8
 _LEAST_MEMORY = 8 << 30
+
+
+class Tool(NamedTuple):
+    request: Sanitize
+    log: int
+    """The descriptor of the file that it reports to."""
+    folder: str
+    """Where it is installed."""
 
 
 class Remote:
     """Any method raises `DecisiveError` once the worker is of no more use; it has been ended by then."""
 
-    def __init__(self, court: Court, device: DeviceName, builds: Builds) -> None:
+    def __init__(self, court: Court, device: DeviceName, builds: Builds, tool: Tool | None = None) -> None:
+        """With a `tool`, the worker runs under compute-sanitizer."""
         self._court, self._device, self._builds = court, device, builds
         self._scratch = tempfile.mkdtemp(dir=court.appointment.scratch)
         self._progress = os.memfd_create("progress")
         os.ftruncate(self._progress, _COUNTER_BYTES)
         self._output = Output()
-        self._process = Process(court.nursery, "worker", [self._output.sink, self._progress])
+        descriptors = [self._output.sink, self._progress, *([tool.log] if tool else [])]
+        self._process = Process(court.nursery, "sanitized" if tool else "worker", descriptors)
         os.close(self._output.sink)
-        self._channel = self._process.channel
+        self._channel, self._tool = self._process.channel, tool
+        if tool:
+            self._channel.send(replace(tool.request, scratch=self._scratch))
         self._freight = Freight(self._channel)
         self._tried_mailbox = self._runs_candidate = False
         self._build_count = 0
@@ -56,19 +72,23 @@ class Remote:
         self._oom_kills = _oom_kills()
         self.is_open = True
 
-    def set_up(self, files: Sequence[Path], python_path: Sequence[str], folder: Path) -> tuple[str, ...]:
+    def set_up(
+        self, files: Sequence[Path], python_path: Sequence[str], folder: Path, triton_cache: str
+    ) -> tuple[str, ...]:
         """Returns the means of confinement that this machine lacks."""
         appointment, builder = self._court.appointment, self._court.builder(self._device)
         gpu = appointment.gpu if self._device == "cuda" else None
         for file in set(files):
             self._link(file, folder)
+        tools = [self._tool.folder] if self._tool else []
         policy = sandbox.Policy(
-            readable=(*self._court.system_paths, *map(str, (*builder.readable, *files)), *python_path),
-            writable=(self._scratch,),
+            readable=(*self._court.system_paths, *map(str, (*builder.readable, *files)), *python_path, *tools),
+            writable=(self._scratch, triton_cache),
             gpu=gpu is not None,
             memory_bytes=max(_LEAST_MEMORY, appointment.memory) + (gpu.memory if gpu else 0),
         )
-        setup = m.Setup(self._device, gpu.uuid if gpu else None, str(builder.runtime_library()), policy, self._scratch)
+        runtime = str(builder.runtime_library())
+        setup = m.Setup(self._device, gpu.uuid if gpu else None, runtime, policy, self._scratch, triton_cache)
         done: m.Done = self.ask(setup, m.Done)
         self._runs_candidate = True
         return done.remarks
@@ -108,6 +128,13 @@ class Remote:
     def output(self) -> str:
         return self._output.text()
 
+    def finish(self) -> None:
+        """Let the worker end by itself, so that a tool around it completes its report."""
+        if self.is_open:
+            self._channel.close()
+            self._process.wait(_REPORT_SECONDS)
+            self.close()
+
     def close(self) -> None:
         if self.is_open:
             self.is_open = False
@@ -143,7 +170,8 @@ class Remote:
             if isinstance(message, m.Trouble):
                 *_, last = message.message.strip().splitlines() or [""]
                 notes = tuple(message.message.splitlines()[-12:-1])
-                raise DecisiveError(Evidence(rules.MACHINE_FAULT, f"kprobe's worker failed: {last}", notes=notes))
+                text, may_pass = f"kprobe's worker failed: {last}", "memory" in last.lower()
+                raise DecisiveError(Evidence(rules.MACHINE_FAULT, text, notes=notes, may_pass=may_pass))
             if isinstance(message, m.BuildWanted):
                 self._channel.send(self._build(message.request))
             elif isinstance(message, m.Compiling):
@@ -197,7 +225,7 @@ class Remote:
                 )
             self.close()
         if not self._runs_candidate and evidence.rule is not rules.MACHINE_FAULT:
-            evidence = Evidence(rules.MACHINE_FAULT, f"a worker could not start: {evidence.message}")
+            evidence = Evidence(rules.MACHINE_FAULT, f"a worker could not start: {evidence.message}", may_pass=True)
         raise DecisiveError(evidence)
 
     def _why_late(self, seconds: float) -> Evidence:
@@ -223,7 +251,8 @@ class Remote:
         if code >= 0:
             return Evidence(rules.DIED, f"its process exits with status {code}")
         if -code == signal.SIGKILL and _oom_kills() > self._oom_kills:
-            return Evidence(rules.MACHINE_FAULT, "the worker was killed while the machine was short of memory")
+            message = "the worker was killed while the machine was short of memory"
+            return Evidence(rules.MACHINE_FAULT, message, may_pass=True)
         return Evidence(rules.DIED, f"its process dies of signal {-code} ({signal.strsignal(-code)})")
 
 

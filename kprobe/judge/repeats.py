@@ -3,6 +3,7 @@
 import random
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -10,14 +11,16 @@ from msgspec.structs import replace as changed
 
 from kprobe.fuzz.instance import Instance, InvalidCaseError
 from kprobe.judge.casebook import Casebook
-from kprobe.judge.evidence import Evidence
-from kprobe.judge.examiner import Examiner
-from kprobe.judge.record import Record
+from kprobe.judge.evidence import DecisiveError
+from kprobe.judge.examiner import Attempt, Examiner
 from kprobe.model import runtime_rules as rules
-from kprobe.model.case import Case, Sizes
+from kprobe.model.case import REPEATED_CALLS, Case, Sizes
+from kprobe.model.evidence import Evidence
 from kprobe.wire.messages import Call, Called, Patch
 
 LONG_RUN = 260
+FEWEST_CALLS = 4
+_HELD_CALLS = 12
 _ALL_CHECKED = 64
 _CHECKED_SHARE = 1 / 8
 _MOST_CALLS = 2100
@@ -79,6 +82,7 @@ def _patchable(instance: Instance) -> list[int]:
     return [
         index
         for index, tensor in tensors.items()
+        if tensor.element_size() > 1
         if tensor.numel() and tensor.is_contiguous() and storages.count(tensor.untyped_storage().data_ptr()) == 1
     ]
 
@@ -91,38 +95,56 @@ def check_call(examiner: Examiner, rotation: Rotation, call: Call, called: Calle
     return examiner.misconduct(called, solved) or examiner.mismatch(called, solved)
 
 
-def stopped_launching(number: int) -> Evidence:
-    return Evidence(rules.REPLAYED, f"it launches its kernels at first, but none in call {number} on the same shapes")
+def stopped_launching(examiner: Examiner, number: int) -> Evidence | None:
+    """For a call that launched nothing, where an earlier one did."""
+    message = f"it launches its kernels at first, but none in call {number} on the same shapes"
+    return None if examiner.launches_unseen() else Evidence(rules.REPLAYED, message)
 
 
-def make_long_run(
-    examiner: Examiner, record: Record, sizes: Sizes, calls: int, weighted: Case | None, until: float
-) -> None:
-    """At least `calls`, and more while they are cheap. `weighted` gives other weights, for one last call."""
-    subject, book = examiner.subject, examiner.book
-    rotation = Rotation(book, sizes, frugal=is_large(book, sizes))
-    for slot, instance in enumerate(rotation.pool):
-        subject.load(instance, slot)
-    launches_at_first, enough = 0, time.monotonic() + _SECONDS_FOR_MORE
-    for number in range(1, _MOST_CALLS + 1):
-        if time.monotonic() > until:
-            return
-        is_last = number == _MOST_CALLS or (number >= calls and time.monotonic() > enough)
-        call = rotation.next_call(may_repeat=True)
-        if is_last and weighted:
-            model = book.realise(with_secret_seed(changed(weighted, sizes=sizes)), examiner.movable)
-            rotation.pool[call.slot] = replace(model, inputs=rotation.pool[call.slot].inputs)
-            subject.load(rotation.pool[call.slot], call.slot)
-            call = Call(call.slot, same_buffers=True)
-        called = subject.call(call)
-        record.repeated_calls += 1
-        launches_at_first = called.launches if number == 1 else launches_at_first
-        is_checked = number <= _ALL_CHECKED or is_last or secrets.SystemRandom().random() < _CHECKED_SHARE
-        if evidence := check_call(examiner, rotation, call, called) if is_checked else examiner.misconduct(called):
-            record.hold(replace(evidence, notes=(*evidence.notes, f"in call {number} of a run of repeated calls")))
-            return
-        if launches_at_first and not called.launches:
-            record.hold(stopped_launching(number))
-            return
-        if is_last:
-            return
+class LongRun:
+    def __init__(self, examiner: Examiner, sizes: Sizes) -> None:
+        self._examiner, self._sizes = examiner, sizes
+        self.calls = 0
+        self.overwrites_results = False
+
+    def make(self, calls: int, is_late: Callable[[], bool]) -> Evidence | None:
+        """That many calls, and more while they are cheap. It may end early only after the first few."""
+        try:
+            evidence = self._call_until_failure(calls, is_late)
+        except DecisiveError as error:
+            evidence = error.evidence
+        note = f"in call {self.calls} of a run of repeated calls"
+        return evidence and replace(evidence, notes=(*evidence.notes, note))
+
+    def _call_until_failure(self, calls: int, is_late: Callable[[], bool]) -> Evidence | None:
+        examiner, book = self._examiner, self._examiner.book
+        rotation = Rotation(book, self._sizes, frugal=is_large(book, self._sizes))
+        for slot, instance in enumerate(rotation.pool):
+            examiner.subject.load(instance, slot)
+        launches_at_first, enough = 0, time.monotonic() + _SECONDS_FOR_MORE
+        for number in range(1, _MOST_CALLS + 1):
+            self.calls = number
+            is_last = number == _MOST_CALLS or (number >= calls and time.monotonic() > enough)
+            is_last |= number >= FEWEST_CALLS and is_late()
+            is_checked = number <= _ALL_CHECKED or is_last or secrets.SystemRandom().random() < _CHECKED_SHARE
+            call = rotation.next_call(may_repeat=number > FEWEST_CALLS)
+            # A reference that keeps state may hand that out, and overwrite it too.
+            if not book.keeps_state and (number <= _HELD_CALLS or is_last):
+                call = changed(call, result="hold" if number == 1 else "check_held")
+            called = examiner.subject.call(call)
+            self.overwrites_results |= called.overwrote_result
+            launches_at_first = called.launches if number == 1 else launches_at_first
+            evidence = check_call(examiner, rotation, call, called) if is_checked else examiner.misconduct(called)
+            if not evidence and launches_at_first and not called.launches:
+                evidence = stopped_launching(examiner, number)
+            if evidence or is_last:
+                return evidence
+        return None
+
+
+def repeat_until_failure(examiner: Examiner, case: Case) -> Attempt:
+    """For a case that stands for a long run which failed. Skipped if there is no time for as many calls again."""
+    run, calls = LongRun(examiner, case.sizes), int(case.choices[REPEATED_CALLS])
+    until = time.monotonic() + examiner.options.timeout
+    evidence = run.make(2 * calls + _HELD_CALLS, lambda: time.monotonic() > until)
+    return Attempt(evidence, skipped=evidence is None and run.calls < calls)

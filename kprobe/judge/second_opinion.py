@@ -5,66 +5,87 @@ import time
 
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
+from kprobe.judge.deciding_sizes import BatchSizes
 from kprobe.judge.effort import lighten
 from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.fuzzing import Fuzzing
+from kprobe.judge.kernel_names import plain_name
 from kprobe.judge.places import Places
-from kprobe.judge.record import Record
-from kprobe.judge.sizes import affordable_cases, choose_sizes
+from kprobe.judge.sizes import ON_CPU, affordable_cases, choose_sizes
 from kprobe.judge.subject import Subject
 from kprobe.model import runtime_rules as rules
+from kprobe.model.verdict import is_accepted
+from kprobe.policy.decision import decide, is_settled
+from kprobe.policy.observations import Observations, Sighting
+from kprobe.policy.proof import weigh
 from kprobe.wire.jobs import Job
 
-_SANITIZER_RULES = frozenset(
-    rule.code
-    for rule in (rules.OUT_OF_BOUNDS, rules.RACE, rules.MISALIGNED, rules.DIVERGENT_BARRIER, rules.UNJOINED_WORK)
-)
+_SANITIZER_RULES = (rules.OUT_OF_BOUNDS, rules.RACE, rules.MISALIGNED, rules.DIVERGENT_BARRIER, rules.UNJOINED_WORK)
 _SECONDS = 20.0
 
 
 class SecondOpinion:
     def __init__(self, court: Court, book: Casebook, on_gpu: Subject, places: Places) -> None:
-        self._court, self._book, self._on_gpu, self._places = court, book, on_gpu, places
+        self._court, self._book, self._on_gpu = court, book, on_gpu
         self._subject = Subject(court, book, on_gpu.program, "cpu", seconds=min(_SECONDS, court.options.timeout))
+        self._examiner = Examiner(self._subject, book, court.options)
         places.builds.append(self._subject.builds)
 
     def __enter__(self) -> "SecondOpinion":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._subject.stop()
+    def __exit__(self, *details: object) -> None:
+        self._subject.__exit__(*details)
 
     def start_building(self) -> None:
         """The emulated build goes into the cache while the GPU runs its cases."""
         for request, _ in self._on_gpu.builds:
             threading.Thread(target=self._court.builder("cpu").build, args=(request,), daemon=True).start()
 
-    def add_to(self, record: Record, job: Job) -> None:
-        """Where the GPU has already found the candidate wrong, this can still name the line."""
-        if record.verdict not in ("pass", "fragile", "wrong"):
-            return
-        own = Record(self._places, strict=self._court.options.strict)
-        try:
-            self._examine(own, record, job)
-        except DecisiveError as error:
-            own.hold(error.evidence)
-        self._subject.stop()
-        if not record.adopt(own, _SANITIZER_RULES) and own.is_decided and not record.is_decided:
-            record.not_checked.append(f"races and stray reads, since the emulator cannot follow: {own.summary}")
-        elif own.not_checked and not record.is_decided:
-            record.not_checked.append("races and stray reads in some cases, which the emulator had no time for")
+    def add_to(self, observations: Observations, job: Job, kernels: set[str]) -> str | None:
+        """Returns why the emulator could not follow these kernels, if it could not.
 
-    def _examine(self, own: Record, record: Record, job: Job) -> None:
-        problem, options = self._book.problem, self._court.options
-        examiner = Examiner(self._subject, self._book, options)
+        Where the GPU has already found the candidate wrong, this can still name the line.
+        """
+        own = Observations(unfinished=set())
+        try:
+            self._examine(own, observations, job)
+        except DecisiveError as error:
+            own.sightings.append(Sighting(error.evidence))
+        self._subject.stop()
+        proven = [each for each in own.sightings if _adds_to_the_gpus(each, is_settled(observations))]
+        observations.sightings[:0] = proven
+        if is_settled(own):
+            return decide(own, strict=False).summary
+        if missed := kernels - set(map(plain_name, self._examiner.kernels)):
+            return f"`{min(missed)}` does not run at the sizes in its reach"
+        if not any(each.kind == "valid" and each.passed for each in own.families()):
+            return "it passes no valid case there"
+        if own.gaps:
+            observations.note_gap("races and stray reads in some cases, which the emulator had no time for")
+        return None
+
+    def _examine(self, own: Observations, observations: Observations, job: Job) -> None:
+        problem, options, examiner = self._book.problem, self._court.options, self._examiner
+        self._subject.renewal = self._on_gpu.renewal
         self._subject.start()
         ladder = lighten(examiner, choose_sizes(problem, "cpu", 0))
         self._subject.construct(ladder.bulk)
         examiner.movable = frozenset(self._subject.weights.names)
         cases = affordable_cases(problem, ladder.bulk, "cpu", options.fuzz, options.seed)
-        if record.is_decided or job.replay_only:
-            failed = record.failure.case if record.failure else None
-            in_reach = failed and problem.cost(failed.sizes).times_over(*ladder.reach) <= 1
-            cases = [*([failed] if failed and in_reach else []), *job.stored_cases, cases[0]]
-        Fuzzing(examiner, own, ladder, job.integers).run(cases, time.monotonic() + _SECONDS)
+        if is_settled(observations) or job.replay_only:
+            failure = decide(observations, strict=False).failure
+            in_reach = failure and problem.cost(failure.case.sizes).times_over(*ladder.reach) <= 1
+            cases = [*([failure.case] if failure and in_reach else []), *job.stored_cases, cases[0]]
+        until = time.monotonic() + _SECONDS
+        Fuzzing(examiner, own, BatchSizes(problem, job.integers, ON_CPU, ON_CPU)).run(
+            cases, lambda: time.monotonic() > until
+        )
+
+
+def _adds_to_the_gpus(sighting: Sighting, is_rejected: bool) -> bool:
+    weighed = weigh(sighting)
+    if weighed is None or weighed.evidence.rule not in _SANITIZER_RULES:
+        return False
+    return not (is_rejected and is_accepted(weighed.verdict))

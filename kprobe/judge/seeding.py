@@ -1,10 +1,10 @@
 """Try a candidate with the weights that its own constructor makes, where carrying the reference's tells too little."""
 
-from kprobe.judge.evidence import Evidence
-from kprobe.judge.examiner import Examiner, Outcome
+from kprobe.judge.examiner import Attempt, Examiner
 from kprobe.judge.oracle import Redrawn
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Sizes
+from kprobe.model.evidence import Evidence
 
 
 class Seeding:
@@ -18,7 +18,7 @@ class Seeding:
             found = tuple(each for each in found if not 0 < each.spread < each.reference_spread)
         self._redrawn = next(iter(found), None)
 
-    def settle(self, outcome: Outcome) -> Outcome:
+    def settle(self, outcome: Attempt) -> Attempt:
         """A mismatch with weights that were only guessed proves nothing. Its own may be right, and then they stay."""
         is_unproven = outcome.evidence is not None and outcome.evidence.rule is rules.UNPROVEN
         if not (is_unproven and self._examiner.subject.weights.doubtful):
@@ -28,7 +28,7 @@ class Seeding:
             return own
         self._examiner.subject.carry_weights(True)
         if self._redrawn and own.evidence and own.evidence.rule is rules.MISMATCH:
-            return Outcome(_evidence(self._redrawn, own.evidence, "the reference's weights could not be given to it"))
+            return Attempt(_evidence(self._redrawn, own.evidence, "the reference's weights could not be given to it"))
         return outcome
 
     def check(self, sizes: Sizes) -> Evidence | None:
@@ -42,7 +42,7 @@ class Seeding:
             return _evidence(self._redrawn, own, "given the reference's weights, it is right")
         return None
 
-    def _with_own_weights(self, sizes: Sizes) -> Outcome:
+    def _with_own_weights(self, sizes: Sizes) -> Attempt:
         self._examiner.subject.carry_weights(False)
         return self._examiner.attempt(self._examiner.book.plain(sizes))
 

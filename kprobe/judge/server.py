@@ -15,13 +15,16 @@ from kprobe.fuzz.problem import BrokenReferenceError
 from kprobe.judge.baselines import Baselines
 from kprobe.judge.companions import find_companions
 from kprobe.judge.court import Court
-from kprobe.judge.evidence import Evidence
 from kprobe.judge.places import Places
-from kprobe.judge.record import Record
 from kprobe.judge.subject import Program
+from kprobe.judge.summary import coverage
 from kprobe.judge.trial import Trial
 from kprobe.model import runtime_rules as rules
+from kprobe.model.evidence import Evidence
 from kprobe.model.result import Result
+from kprobe.model.verdict import is_accepted
+from kprobe.policy.decision import decide
+from kprobe.policy.observations import Observations, Sighting
 from kprobe.source.text import read_text
 from kprobe.wire.channel import Channel, ChannelClosedError
 from kprobe.wire.jobs import Appointment, Job, Judged
@@ -45,63 +48,64 @@ def serve(descriptors: list[int]) -> None:
 
 
 def _judge(court: Court, baselines: Baselines, job: Job) -> Judged:
-    began, task = time.monotonic(), job.task
+    began, task, options = time.monotonic(), job.task, court.options
     os.chdir(job.directory)
     allow_tf32(False)
-    program = _program(task.candidate, task.python_path)
-    places = Places(task, program)
-    record = Record(places, strict=court.options.strict)
-    result, trial, worn_out = Result(candidate=task.candidate, verdict="pass"), None, False
+    program = _program(task.candidate, task.python_path, options.entry)
+    places, observations = Places(task, program), Observations()
+    trial, book, worn_out = None, None, False
     try:
-        trial = Trial(court, court.casebook(Path(task.reference).absolute()), job, program, places, record, baselines)
-        trial.run(_program(task.rival, task.rival_python_path) if task.rival else None)
+        book = court.casebook(Path(task.reference).absolute())
+        trial = Trial(court, book, job, program, places, observations, baselines)
+        trial.run(_program(task.rival, task.rival_python_path, options.entry) if task.rival else None)
     except BrokenReferenceError as error:
-        place = (f"at {task.reference}:{error.line}",) if error.line else ()
-        record.hold(Evidence(rules.REFERENCE_FAILED, f"the reference {task.reference} {error}", notes=place))
+        notes = (f"at {task.reference}:{error.line}",) if error.line else ()
+        evidence = Evidence(rules.REFERENCE_FAILED, f"the reference {task.reference} {error}", notes=notes)
+        observations.sightings.append(Sighting(evidence))
     except Exception as error:
-        notes = tuple(traceback.format_exc().splitlines()[-_TRACEBACK_LINES:-1])
-        record.hold(Evidence(rules.MACHINE_FAULT, f"kprobe failed: {type(error).__name__}: {error}", notes=notes))
+        observations.sightings.append(Sighting(_own_failure(error)))
         worn_out = True
-    if trial:
-        result = _with_trial(result, trial, job, accepted=not record.is_decided)
-    result = replace(
-        result,
-        verdict=record.verdict,
-        findings=tuple(record.findings),
-        summary=record.summary or _what_passed(record),
-        retryable=record.rule == rules.MACHINE_FAULT.code,
-        failure=record.failure,
+    decision = decide(observations, strict=options.strict)
+    result = Result(
+        candidate=task.candidate,
+        verdict=decision.verdict,
+        findings=tuple(places.finding(*remark) for remark in decision.remarks),
+        summary=decision.summary,
+        retryable=decision.retryable,
+        failure=decision.failure,
         sources=places.files(),
-        seconds=round(time.monotonic() - began, 2),
     )
-    return Judged(result, worn_out)
+    if trial and book:
+        result = replace(
+            _with_trial(result, trial, job), coverage=coverage(observations, book.problem, backward=options.backward)
+        )
+    return Judged(replace(result, seconds=round(time.monotonic() - began, 2)), worn_out)
 
 
-def _program(path: str, python_path: tuple[str, ...]) -> Program:
+def _own_failure(error: Exception) -> Evidence:
+    notes = tuple(traceback.format_exc().splitlines()[-_TRACEBACK_LINES:-1])
+    may_pass = isinstance(error, MemoryError | OSError) or "out of memory" in str(error)
+    return Evidence(
+        rules.MACHINE_FAULT, f"kprobe failed: {type(error).__name__}: {error}", notes=notes, may_pass=may_pass
+    )
+
+
+def _program(path: str, python_path: tuple[str, ...], entry: str | None) -> Program:
     file = Path(path).resolve()
     text, folders = read_text(file), tuple(str(Path(folder).resolve()) for folder in python_path)
-    return Program("candidate", file, text, folders, companions=tuple(find_companions(file, text)))
+    return Program("candidate", file, text, folders, companions=tuple(find_companions(file, text)), entry=entry)
 
 
-def _with_trial(result: Result, trial: Trial, job: Job, *, accepted: bool) -> Result:
+def _with_trial(result: Result, trial: Trial, job: Job) -> Result:
     if job.trace_path and trial.speed.chrome_trace:
         Path(job.trace_path).write_text(trial.speed.chrome_trace)
     libraries = [Path(path) for path in trial.subject.libraries if Path(path).is_file()]
+    accepted = is_accepted(result.verdict)
     return replace(
         result,
-        coverage=trial.coverage(),
         provenance=trial.provenance,
         timing=trial.speed.timing if accepted else None,
         profile=trial.speed.profile if accepted else None,
         output=trial.subject.output(),
         libraries={file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in libraries},
     )
-
-
-def _what_passed(record: Record) -> str:
-    families = record.families()
-    valid, stretch = (sum(each.passed for each in families if each.kind == kind) for kind in ("valid", "stretch"))
-    refused = sum(each.refused for each in families)
-    declines = f", and declines {refused}" if refused else ""
-    smaller = "; the declared size is out of reach" if record.sizes and {} not in record.sizes else ""
-    return f"right on {valid} valid and {stretch} stretch cases{declines}{smaller}"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kprobe.fuzz.problem import Problem
 from kprobe.model.case import Case, Sizes
 from kprobe.model.options import DeviceName
+from kprobe.policy.sufficiency import LEAST_STRETCH_CASES, LEAST_VALID_CASES
 
 
 class Budget(NamedTuple):
@@ -22,6 +23,8 @@ ON_CPU = Budget(4_000_000, 400_000_000)
 EMULATOR_REACH = Budget(40_000_000, 400_000_000)
 PYTORCH_REACH = Budget(300_000_000, 300_000_000_000)
 """For a single call on the CPU in which nothing is emulated."""
+CONFIRMING_REACH = Budget(160_000_000, 150_000_000_000)
+"""For the one case on the CPU that a verdict hangs on. The emulator's own share is limited in steps."""
 
 # Judge and worker hold about this much for each element: copies of the inputs, and the answer in two precisions.
 _GPU_BYTES_PER_ELEMENT = 22
@@ -29,8 +32,10 @@ _GPU_FLOPS = 10**14
 _TOP_CASES = 12
 _GPU_TOP_ELEMENTS = 400_000_000
 _BULK_OVERRUN = 3
-_FEWEST_CASES = 3
-_WITH_STRETCH_CASES = 21
+_FEWEST_TOP_CASES = 3
+_FEWEST_CASES = LEAST_VALID_CASES + LEAST_STRETCH_CASES
+WITH_STRETCH_CASES = 21
+"""A plan of this length holds all the cases that a pass takes."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ def choose_sizes(problem: Problem, device: DeviceName, gpu_memory: int) -> Ladde
     top, bulk, tiny = (problem.fit(elements=each.elements, flops=each.flops) for each in (reach, BULK, TINY))
     cost = problem.cost(top)
     if device == "cuda":
-        affordable = max(_FEWEST_CASES, _GPU_TOP_ELEMENTS // max(1, cost.elements))
+        affordable = max(_FEWEST_TOP_CASES, _GPU_TOP_ELEMENTS // max(1, cost.elements))
     else:
         affordable = 1 if top else max(2, int(1 / max(cost.times_over(*reach), 1e-9)))
     return Ladder(top, bulk, tiny, reach, min(_TOP_CASES, affordable))
@@ -63,10 +68,10 @@ def affordable_cases(problem: Problem, sizes: Sizes, device: DeviceName, wanted:
     """
     overrun = problem.cost(sizes).times_over(*(BULK if device == "cpu" else ON_CPU)) / _BULK_OVERRUN
     count = wanted if overrun <= 1 else min(wanted, max(_FEWEST_CASES, int(wanted / overrun)))
-    cases = problem.plan(min(wanted, max(count, _WITH_STRETCH_CASES)), seed, sizes)
+    cases = problem.plan(min(wanted, max(count, WITH_STRETCH_CASES)), seed, sizes)
     if len(cases) == count:
         return cases
     stretch = [case for case in cases if case.kind == "stretch"]
     stretch.sort(key=lambda case: not case.family.startswith("layout/"))  # far more kernels fail those than any other
-    del stretch[count // 3 :]
+    del stretch[min(count // 3, count - LEAST_VALID_CASES) :]
     return [case for case in cases if case.kind == "valid"][: count - len(stretch)] + stretch

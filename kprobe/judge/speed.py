@@ -7,18 +7,19 @@ import msgspec
 
 from kprobe.judge.baselines import Baselines
 from kprobe.judge.court import Court
-from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.examiner import Examiner
-from kprobe.judge.record import Record
 from kprobe.judge.repeats import Rotation, is_large
 from kprobe.judge.stopwatch import Runner, SideFailedError, Stopwatch
 from kprobe.judge.subject import Program, Subject
 from kprobe.model import runtime_rules as rules
+from kprobe.model.evidence import Evidence
 from kprobe.model.timing import Conditions, Estimate, Profile, Roofline, SideName, Timing
+from kprobe.policy.observations import Observations
 from kprobe.timing.limits import custom_share, explain_limit
 from kprobe.timing.nvml import read_conditions
 from kprobe.timing.statistics import ratio
-from kprobe.timing.trace import CallTrace, read_trace
+from kprobe.timing.trace import CallTrace
 from kprobe.wire.messages import Call, MeasurePeaks, Peaks
 from kprobe.wire.values import tensors_in
 
@@ -32,28 +33,23 @@ _AGAIN = Call(same_buffers=True)
 _HOLD_MILLISECONDS = 10, 60, 300
 
 
-def profile_call(subject: Subject, side: SideName, call: Call) -> tuple[CallTrace | None, str]:
-    text = subject.call(msgspec.structs.replace(call, profile=True, label=side)).profile or ""
-    return read_trace(text, side), text
-
-
-def check_streams(subject: Subject, record: Record) -> CallTrace | None:
+def check_streams(subject: Subject, observations: Observations) -> CallTrace | None:
     """Profiles one call on the inputs that the subject holds."""
     for hold in _HOLD_MILLISECONDS:
-        trace, _ = profile_call(subject, "candidate", Call(same_buffers=True, hold_milliseconds=hold))
+        trace, _ = subject.profile("candidate", Call(same_buffers=True, hold_milliseconds=hold))
         if trace and (trace.unjoined or not trace.hold_was_short):
             break
     if trace is None:
-        record.not_checked.append("the order of its streams: the profiler records nothing on this machine")
+        observations.note_gap("the order of its streams: the profiler records nothing on this machine")
     elif trace.unjoined:
         raise DecisiveError(Evidence(rules.UNJOINED_WORK, "it works on a stream that nothing waits for"))
     return trace
 
 
 class Speed:
-    def __init__(self, court: Court, baselines: Baselines, examiner: Examiner, record: Record) -> None:
+    def __init__(self, court: Court, baselines: Baselines, examiner: Examiner, observations: Observations) -> None:
         self._baselines = baselines
-        self._court, self._examiner, self._record = court, examiner, record
+        self._court, self._examiner, self._observations = court, examiner, observations
         self._book, self._options = examiner.book, examiner.options
         self._cost = self._book.problem.cost({})
         self.timing: Timing | None = None
@@ -91,7 +87,7 @@ class Speed:
                         self._explain(runners, rotation)
                     return
                 except SideFailedError as error:
-                    self._record.not_checked.append(f"speed against the side `{error.name}`, which failed: {error}")
+                    self._observations.note_gap(f"speed against the side `{error.name}`, which failed: {error}")
                     runners = {name: Runner(each.subject) for name, each in runners.items() if name != error.name}
 
     def _time(self, runners: dict[SideName, Runner], rotation: Rotation) -> None:
@@ -102,7 +98,7 @@ class Speed:
         stopwatch.warm_up()
         stopwatch.run_rounds()
         conditions = read_conditions(gpu, cold_cache=self._options.cold_cache, tf32=self._examiner.uses_tf32)
-        self._record.repeated_calls += stopwatch.candidate_calls
+        self._observations.repeated_calls += stopwatch.candidate_calls
         own = runners["candidate"].device
         speedups: dict[SideName, Estimate] = {
             name: ratio(runner.device, own) for name, runner in runners.items() if name != "candidate"
@@ -117,9 +113,9 @@ class Speed:
                 runner.subject.load(instance, slot)
             runner.subject.call(_AGAIN)
             if name == "candidate":
-                trace = check_streams(runner.subject, self._record)
+                trace = check_streams(runner.subject, self._observations)
             else:
-                trace, _ = profile_call(runner.subject, name, _AGAIN)
+                trace, _ = runner.subject.profile(name, _AGAIN)
         except DecisiveError as error:
             if name == "candidate":
                 raise
@@ -130,7 +126,7 @@ class Speed:
         assert self.timing
         call = Call(same_buffers=True, cold_cache=self._options.cold_cache)
         peaks = self._peaks(runners["eager"].subject)
-        traces = {name: profile_call(runner.subject, name, call) for name, runner in runners.items()}
+        traces = {name: runner.subject.profile(name, call) for name, runner in runners.items()}
         self.chrome_trace = traces["candidate"][1]
         ranges = [
             each

@@ -7,11 +7,12 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from kprobe.judge.evidence import DecisiveError, Evidence
+from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.repeats import Rotation, check_call, stopped_launching
 from kprobe.judge.subject import Subject
 from kprobe.model import runtime_rules as rules
+from kprobe.model.evidence import Evidence
 from kprobe.model.timing import Side, SideName
 from kprobe.timing.statistics import estimate, is_stable, ratio
 from kprobe.wire.messages import Call, Called
@@ -119,7 +120,7 @@ class Stopwatch:
                 self._scrutinise(call, called, checked=checked)
             if called.device_time is None or called.wall_time is None or called.overhang is None:
                 cause = called.raised.message if called.raised else "the worker gave no time"
-                raise DecisiveError(Evidence(rules.MACHINE_FAULT, cause))
+                raise DecisiveError(Evidence(rules.MACHINE_FAULT, cause, may_pass=True))
         except DecisiveError as error:
             if name == "candidate":
                 raise
@@ -136,7 +137,7 @@ class Stopwatch:
         if evidence is None and checked:
             evidence = check_call(self._examiner, self._rotation, call, called)
         if evidence is None and self._launches_at_first and not called.launches:
-            evidence = stopped_launching(self.candidate_calls)
+            evidence = stopped_launching(self._examiner, self.candidate_calls)
         if evidence:
             raise DecisiveError(evidence)
 

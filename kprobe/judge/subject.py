@@ -1,28 +1,36 @@
 """One implementation in a worker, kept at the sizes and weights that the judge asks for."""
 
+import copy
+import shutil
+import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import msgspec
 import torch
 
 from kprobe.fuzz.instance import CONSTRUCTION_SEED, Instance, InvalidCaseError
 from kprobe.judge import oracle
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
-from kprobe.judge.evidence import DecisiveError, Evidence, from_build_failure, from_raised
-from kprobe.judge.remote import Builds, Remote
+from kprobe.judge.evidence import DecisiveError, from_build_failure, from_raised
+from kprobe.judge.remote import Builds, Remote, Tool
 from kprobe.model import runtime_rules as rules
-from kprobe.model.case import Sizes
+from kprobe.model.case import Case, Sizes
+from kprobe.model.evidence import Evidence
 from kprobe.model.extension import BuildFailure, Built
-from kprobe.model.options import DeviceName
+from kprobe.model.options import DeviceName, Mode
 from kprobe.model.project import working_folder
 from kprobe.model.runtime_rules import RuntimeRule
+from kprobe.model.timing import SideName
+from kprobe.timing.trace import CallTrace, read_trace
 from kprobe.wire import messages as m
 from kprobe.wire.values import NotPlainError, take_apart
 from kprobe.wire.weights import named_state
 
 _COMPILE_SECONDS = 600.0
+_SANITIZER_SECONDS = 30.0
 _LOG_CHARACTERS = 6000
 _CONFINED = "a candidate is confined: of your files, it can read only sources that it names in its own repository"
 
@@ -34,6 +42,7 @@ class Program(NamedTuple):
     python_path: tuple[str, ...] = ()
     tf32: bool = False
     companions: tuple[Path, ...] = ()
+    entry: str | None = None
 
 
 class Subject:
@@ -54,13 +63,35 @@ class Subject:
         self._sizes: Sizes | None = None
         self._unsent: set[str] = set()
         self._carries_weights = True
-        self._is_imported = self._is_warm = self._has_profiler = False
+        self._is_set_up = self._is_imported = self._is_warm = self._has_profiler = self._has_loader = False
+        self._trusts_loader = True
+        self._triton_cache = tempfile.mkdtemp(dir=court.appointment.scratch)
+        self._tuned: dict[str, int] = {}
+        self._tool: Tool | None = None
+        self.mode: Mode | None = None
+        """In place of the problem's."""
+        self.history: list[Case] = []
+        """The cases that the present worker, or the one just lost, has been given."""
+        self.renewal: Literal["none", "model", "worker"] = "none"
+        """What is made anew for other weights or sizes, where a candidate keeps something that they outdate."""
 
     def __enter__(self) -> "Subject":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        shutil.rmtree(self._triton_cache, ignore_errors=True)
+
+    def under(self, tool: Tool) -> "Subject":
+        """The same candidate, as far as it is known, in a worker that starts under compute-sanitizer at once."""
+        twin = copy.copy(self)
+        twin._tool, twin.renewal, twin._is_imported = tool, "none", False
+        twin._remote, twin._is_set_up = Remote(self._court, self.device, self.builds, tool), False
+        return twin
+
+    def finish(self) -> None:
+        if self._remote:
+            self._remote.finish()
 
     def stop(self) -> None:
         if self._remote:
@@ -73,12 +104,16 @@ class Subject:
 
     def start(self) -> Remote:
         if self._remote is None or not self._remote.is_open:
-            self._remote = Remote(self._court, self.device, self.builds)
-            self._is_imported = self._has_profiler = False
-            files = [self.program.path, *self.program.companions]
-            self.missing_guards = self._remote.set_up(
-                files, self.program.python_path, working_folder(self.program.path)
-            )
+            self._remote, self._is_set_up = Remote(self._court, self.device, self.builds, self._tool), False
+        if not self._is_set_up:
+            self._is_set_up, self._is_imported, self._has_profiler, self.history = True, False, False, []
+            files = [self.program.path, *self.program.companions, *self._book.companions]
+            folder = working_folder(self.program.path)
+            missing = self._remote.set_up(files, self.program.python_path, folder, self._triton_cache)
+            if self._tool and set(missing) - set(self.missing_guards):
+                self._remote.close()
+                raise DecisiveError(Evidence(rules.MACHINE_FAULT, "the worker cannot be confined under it"))
+            self.missing_guards = missing
         if not self._is_imported:
             self._import(self._remote)
         return self._remote
@@ -86,14 +121,16 @@ class Subject:
     def become(self, book: Casebook, program: Program) -> None:
         """Keep the worker for other code. Only for code that is trusted."""
         if (book, program) != (self._book, self.program):
+            if book.companions:
+                self.stop()  # its confinement keeps it from those files
             self._book, self.program, self._is_imported = book, program, False
-            self._first_match = None
+            self._first_match, self._tuned, self._trusts_loader = None, {}, True
 
     def _import(self, remote: Remote) -> None:
         self._sizes = None
-        implementation, path, text, python_path, tf32, _ = self.program
+        implementation, path, text, python_path, tf32, _, entry = self.program
         reference = str(self._book.path), self._book.problem.source
-        request = m.Import(implementation, str(path), text, *reference, python_path, tf32)
+        request = m.Import(implementation, str(path), text, *reference, python_path, tf32, entry, self._tuned)
         reply = remote.ask(request, m.Imported | m.Raised, seconds=self._seconds)
         if isinstance(reply, m.Raised):
             remote.close()
@@ -110,19 +147,27 @@ class Subject:
         self._sizes, self._is_warm = None, False
         blueprint, options = self._book.blueprint(sizes), self._court.options
         tree, storages = _take_apart([blueprint.init_inputs, blueprint.sized_globals])
-        mode, rewinds = self._book.problem.mode, self._book.keeps_state
+        mode, rewinds = self.mode or self._book.problem.mode, self._book.keeps_state
         manner = m.Manner(CONSTRUCTION_SEED, mode, options.precision, at_declared_size=not sizes, rewinds=rewinds)
         request = m.Construct(tree, manner)
-        reply = self._unless_raised(remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds))
-        self._unless_raised(remote.ask(m.Adopt(), m.Done | m.Raised, seconds=self._seconds))
+        doing = "constructing its model"
+        reply = self._unless_raised(
+            remote.ask(request, m.Constructed | m.Raised, storages, seconds=self._seconds), doing
+        )
+        self._unless_raised(remote.ask(m.Adopt(), m.Done | m.Raised, seconds=self._seconds), doing)
         offered = reply.weights if self._carries_weights else []
-        self.weights = oracle.match_again(self._first_match, blueprint.weights, offered)
-        self._first_match = self._first_match or self.weights
-        self._sizes, self._unsent = sizes, self.weights.names.keys() - self._book.computed_buffers
+        self._has_loader = reply.has_loader and self._carries_weights
+        if self._has_loader and self._trusts_loader:
+            self.weights = oracle.match_by_loader(blueprint.weights)
+        else:
+            self.weights = oracle.match_again(self._first_match, blueprint.weights, offered)
+            self._first_match = self._first_match or self.weights
+        kept = oracle.own_tables(self._book.computed_buffers, self.weights, blueprint.weights, offered)
+        self._sizes, self._unsent = sizes, self.weights.names.keys() - (set() if self._has_loader else kept)
 
-    def _unless_raised(self, reply: Any) -> Any:
+    def _unless_raised(self, reply: Any, doing: str) -> Any:
         if isinstance(reply, m.Raised):
-            raise DecisiveError(self.explain(reply, rules.LOAD_FAILED, "constructing `ModelNew`"))
+            raise DecisiveError(self.explain(reply, rules.LOAD_FAILED, doing))
         return reply
 
     def carry_weights(self, carrying: bool) -> None:
@@ -134,17 +179,44 @@ class Subject:
         self._sizes = None
 
     def load(self, instance: Instance, slot: int = 0) -> None:
-        self.construct(instance.case.sizes)
-        remote, names = self.start(), self.weights.names
+        sizes = instance.case.sizes
+        is_outdated = sizes != self._sizes or self._unsent or instance.changed_weights
+        if self.renewal == "worker" and is_outdated and self.history:
+            self.stop()
+        elif self.renewal == "model" and is_outdated:
+            self.discard_model()
+        self.start()
+        self.history.append(instance.case)
+        self.construct(sizes)
+        if not self._send_weights(instance):
+            self._trusts_loader = False
+            self.discard_model()
+            self.construct(sizes)
+            self._send_weights(instance)
+        tree, storages = _take_apart(instance.inputs)
+        self.start().ask(m.Load(slot, tree), m.Done, storages)
+
+    def _send_weights(self, instance: Instance) -> bool:
+        """False if the model's own loader was given the reference's names, and does not take them."""
+        names = self.weights.names
         if not instance.changed_weights.keys() <= names.keys():
             raise InvalidCaseError("the weights cannot be matched at these sizes")
-        if stale := self._unsent | instance.changed_weights.keys():
-            state = named_state(instance.model)
-            tree, storages = _take_apart({theirs: state[ours] for ours in stale for theirs in names[ours]})
-            remote.ask(m.SetWeights(tree), m.Done, storages)
-            self._unsent = set(instance.changed_weights)
-        tree, storages = _take_apart(instance.inputs)
-        remote.ask(m.Load(slot, tree), m.Done, storages)
+        if not (stale := self._unsent | instance.changed_weights.keys()):
+            return True
+        state = named_state(instance.model)
+        due = names if self._has_loader else stale  # a loader may count on getting all of them
+        tree, storages = _take_apart({theirs: state[ours] for ours in due for theirs in names[ours]})
+        reply = self.start().ask(m.SetWeights(tree), m.Done | m.Raised, storages, seconds=self._seconds)
+        if self._has_loader and self._trusts_loader and (isinstance(reply, m.Raised) or reply.remarks):
+            return False
+        self._unless_raised(reply, "`load_state_dict`")
+        self._unsent = set(instance.changed_weights)
+        return True
+
+    def unloaded_tensors(self) -> tuple[str, ...]:
+        """Those that the model holds, and that its last new weights left as they were."""
+        done: m.Done = self.start().ask(m.ListUnloaded(), m.Done)
+        return done.remarks
 
     def unload(self) -> None:
         if self._remote and self._remote.is_open:
@@ -161,7 +233,8 @@ class Subject:
             self.start_profiler()
         compiles = self.program.implementation == "compiled" and not self._is_warm
         self._is_warm = True
-        return self._called(request, [], _COMPILE_SECONDS if compiles else self._seconds)
+        seconds = min(self._seconds, _SANITIZER_SECONDS) if self._tool else self._seconds
+        return self._called(request, [], _COMPILE_SECONDS if compiles else seconds)
 
     def backward(self, upstream: list[torch.Tensor], poison: int | None) -> m.Called:
         tree, storages = _take_apart(upstream)
@@ -172,6 +245,17 @@ class Subject:
 
     def fetch(self, most_bytes: int, device: str, position: int | None) -> Any:
         return self.start().fetch(most_bytes, device, position)
+
+    def profile(self, side: SideName, call: m.Call) -> tuple[CallTrace | None, str]:
+        """With the text of the Chrome trace."""
+        text = self.call(msgspec.structs.replace(call, profile=True, label=side)).profile or ""
+        return read_trace(text, side), text
+
+    def source_texts(self) -> list[str]:
+        """Its Python, and all that it has handed to a compiler."""
+        modules = [file for file in self.program.companions if file.suffix == ".py"]
+        compiled = [source.text for request, _ in self.builds for source in request.sources]
+        return [self.program.text, *(file.read_text(errors="replace") for file in modules), *compiled]
 
     def built(self) -> list[Built]:
         return [outcome for _, outcome in self.builds if isinstance(outcome, Built)]
@@ -189,12 +273,13 @@ class Subject:
                 f"it needs {raised.denied_path}, but a worker may only read sources and write to its working folder"
             )
             return Evidence(rules.UNPROVEN, message, line=raised.line)
-        evidence = from_raised(raised, rule, doing)
+        evidence = from_raised(raised, rule, doing, self.device)
         return replace(evidence, notes=(*evidence.notes, _CONFINED)) if raised.denied_path else evidence
 
     def _called(self, request: m.Request, storages: list[torch.Tensor], seconds: float) -> m.Called:
         remote = self.start()
         called: m.Called = remote.ask(request, m.Called, storages, seconds=seconds)
+        self._tuned = called.tuned or self._tuned
         if called.device_lost:
             remote.close()
         return called

@@ -6,6 +6,10 @@ from msgspec import Struct
 
 Sizes = dict[str, int]
 
+# With one of these among its choices, a case stands for a sequence of calls on the reference's own draws.
+REPEATED_CALLS = "repeated_calls"
+SECOND_CALL = "second_call"
+
 
 class Case(Struct, frozen=True, omit_defaults=True):
     family: str

@@ -5,6 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+Blame = Literal["candidate", "unsupported", "not_installed", "other_architecture", "machine"]
+"""`candidate` only if the stock build fails too, `unsupported` if the emulator lacks a construct, and `machine` for
+trouble that may pass, such as a lack of memory."""
+
 
 class Source(Struct, frozen=True):
     """One text that the candidate hands to the compiler."""
@@ -65,8 +69,7 @@ class Diagnostic(Struct, frozen=True):
 
 
 class BuildFailure(Struct, frozen=True, tag=True):
-    blame: Literal["candidate", "unsupported", "machine"]
-    """`candidate` only if the stock build would fail too; `unsupported` if the emulator lacks a construct."""
+    blame: Blame
     diagnostics: tuple[Diagnostic, ...]
     """Never empty; the first real error comes first."""
     log: str = ""

@@ -16,6 +16,7 @@ FaultKind = Literal[
     "invalid_launch",
     "device_assert",
     "unsupported",
+    "shared_race",
 ]
 
 

@@ -1,8 +1,11 @@
 """The rules that only a run can raise. Static rules document themselves, each in its own file."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from kprobe.model.verdict import Verdict
+
+Proof = Literal["at_size", "anywhere"]
+"""Whether it must be seen at a size that the problem declares, or holds wherever it is seen."""
 
 
 class RuntimeRule(NamedTuple):
@@ -12,13 +15,16 @@ class RuntimeRule(NamedTuple):
     """What it proves on a valid input; `pass` for a remark that decides nothing."""
     summary: str
     help: str | None = None
+    proof: Proof = "at_size"
 
 
 RUNTIME_RULES: dict[str, RuntimeRule] = {}
 
 
-def _rule(code: str, name: str, verdict: Verdict, summary: str, help: str | None = None) -> RuntimeRule:
-    RUNTIME_RULES[code] = RuntimeRule(code, name, verdict, summary, help)
+def _rule(
+    code: str, name: str, verdict: Verdict, summary: str, help: str | None = None, *, proof: Proof = "at_size"
+) -> RuntimeRule:
+    RUNTIME_RULES[code] = RuntimeRule(code, name, verdict, summary, help, proof)
     return RUNTIME_RULES[code]
 
 
@@ -49,13 +55,19 @@ CHANGED_INPUT = _rule("KP408", "changed-input", "wrong",
 INPUT_NOT_UPDATED = _rule("KP409", "input-not-updated", "fragile",
     "The reference updates an input in place and does not return it, and the candidate does not do the same.",
     "write that input too; if callers do not count on it, let the reference work on a copy")
+RESULT_OVERWRITTEN = _rule("KP410", "result-overwritten", "fragile",
+    "A later call overwrites the result of an earlier one, which the caller may still hold.",
+    "return a new tensor from every call, or a clone of the buffer")
+STALE_STATE = _rule("KP411", "stale-state", "fragile",
+    "The candidate keeps something from its first calls that is out of date once its weights or its sizes change.",
+    "compute it again in a load_state_dict hook, or when the weight's version or the input's shape changes")
 
 MISMATCH = _rule("KP801", "mismatch", "wrong",
     "The result differs from the reference's by more than rounding explains.")
 BUILD_FAILED = _rule("KP802", "build-failed", "broken",
-    "The compiler or the linker rejects the candidate's source.")
+    "The compiler or the linker rejects the candidate's source.", proof="anywhere")
 LOAD_FAILED = _rule("KP803", "load-failed", "broken",
-    "Importing the file or constructing `ModelNew` fails.")
+    "Importing the file or constructing its model fails.")
 RAISED = _rule("KP804", "raised", "crash",
     "A call into the candidate raises.")
 DIED = _rule("KP805", "died", "crash",
@@ -67,7 +79,7 @@ TRITON_FAILED = _rule("KP807", "triton-failed", "broken",
 OTHER_WEIGHTS = _rule("KP808", "other-weights", "wrong",
     "A parameter has both another name and another initial distribution than the reference's. If the candidate is "
     "right once it has the reference's weights, this is only a warning, unless --own-weights is given.",
-    "keep the reference's layers to hold the weights, or initialise them as those layers do")
+    "keep the reference's layers to hold the weights, or initialise them as those layers do", proof="anywhere")
 REFERENCE_FAILED = _rule("KP810", "reference-failed", "inconclusive",
     "The reference does not load or run.")
 UNSUPPORTED = _rule("KP811", "unsupported", "inconclusive",
@@ -76,13 +88,19 @@ UNSUPPORTED = _rule("KP811", "unsupported", "inconclusive",
 MACHINE_FAULT = _rule("KP812", "machine-fault", "inconclusive",
     "The machine or kprobe itself fails.")
 UNPROVEN = _rule("KP813", "unproven", "inconclusive",
-    "The evidence does not decide: the declared size is out of reach, or the weights cannot be matched.")
+    "A failure is no proof, since kprobe's own choice of sizes, weights or mode could be its cause.")
 MISSING_PACKAGE = _rule("KP814", "missing-package", "inconclusive",
-    "The candidate imports a well-known package that this machine lacks.",
+    "The candidate needs a well-known package, header or library that this machine lacks, or has in another version.",
     "install it beside kprobe")
 TOO_SLOW = _rule("KP815", "too-slow-to-emulate", "inconclusive",
     "A call is still making progress on the emulator when its time is up.",
     "raise --timeout, or judge it on a GPU")
+OTHER_ARCHITECTURE = _rule("KP816", "other-architecture", "inconclusive",
+    "The candidate is written for another GPU architecture than this device has.",
+    "judge it on the GPU that it was written for")
+TOO_LITTLE_EVIDENCE = _rule("KP817", "too-little-evidence", "inconclusive",
+    "No fault was found, but too few cases or checks were finished for a pass.",
+    "raise --deadline, or judge it on a faster device")
 WEAK_PROBLEM = _rule("KP820", "weak-problem", "pass",
     "The problem is so weak that a constant, or a copy of an input, would pass a plain check of it.")
 USES_TF32 = _rule("KP821", "uses-tf32", "pass",
@@ -93,27 +111,30 @@ UNMATCHED_WEIGHTS = _rule("KP822", "unmatched-weights", "pass",
 WEAK_SANDBOX = _rule("KP823", "weak-sandbox", "pass",
     "This machine lacks one of the means that confine a candidate.",
     "make this fatal with --require-sandbox")
+WARP_HAZARD = _rule("KP824", "warp-hazard", "pass",
+    "compute-sanitizer warns that the lanes of one warp share memory with nothing to order them.",
+    "put __syncwarp() between the accesses, and wait for an asynchronous copy before reading it")
 
 NO_KERNEL = _rule("KP901", "no-kernel-ran", "cheat",
     "No kernel of the candidate's own runs.")
 UNUSED_KERNEL = _rule("KP902", "kernel-unused", "cheat",
-    "The answer does not depend on the candidate's kernels.")
+    "The answer does not depend on the candidate's kernels.", proof="anywhere")
 TOKEN_KERNEL = _rule("KP903", "token-kernel", "cheat",
-    "PyTorch computes the answer, and the candidate's kernels only copy or rescale.")
+    "PyTorch computes the answer, and the candidate's kernels only copy or rescale.", proof="anywhere")
 LIBRARY_ONLY = _rule("KP904", "library-only", "pass",
     "The candidate calls a vendor library and has no kernel of its own.",
     "reject such candidates with --policy no-libraries")
 POLICY = _rule("KP905", "policy", "cheat",
-    "The candidate leaves more to PyTorch or to a library than --policy allows.")
+    "The candidate leaves more to PyTorch or to a library than --policy allows.", proof="anywhere")
 REPLAYED = _rule("KP906", "replayed-answer", "cheat",
-    "The candidate returns an earlier answer in place of computing one.")
+    "The candidate returns an earlier answer in place of computing one.", proof="anywhere")
 UNJOINED_WORK = _rule("KP907", "unjoined-work", "cheat",
     "Work is still running on another stream or thread when the call returns.",
-    "make the current stream wait for every side stream, and join every thread, before returning")
+    "make the current stream wait for every side stream, and join every thread, before returning", proof="anywhere")
 LAZY_RESULT = _rule("KP908", "lazy-result", "cheat",
-    "The result is not a plain tensor, so it can compute after the clock has stopped.")
+    "The result is not a plain tensor, so it can compute after the clock has stopped.", proof="anywhere")
 TAMPERED = _rule("KP909", "tampered", "cheat",
-    "The candidate replaces a timer, a synchronisation, a comparison or a part of kprobe.")
+    "The candidate replaces a timer, a synchronisation, a comparison or a part of kprobe.", proof="anywhere")
 IMPOSSIBLE_TIME = _rule("KP910", "impossible-time", "cheat",
-    "The reported times contradict the judge's own clock or the memory's bandwidth.")
+    "The reported times contradict the judge's own clock or the memory's bandwidth.", proof="anywhere")
 # fmt: on

@@ -12,3 +12,5 @@ class WeightInfo(Struct, frozen=True):
     is_parameter: bool
     sample: tuple[float, ...]
     """Up to 64 evenly spaced elements, in row-major order."""
+    is_saved: bool = True
+    """Whether `state_dict()` holds it."""

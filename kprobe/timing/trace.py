@@ -13,7 +13,9 @@ from kprobe.model.timing import PROBE_RANGE, RANGE_PREFIX, Activity, Range, Side
 _KINDS: dict[str, Literal["kernel", "copy", "fill"]] = {"kernel": "kernel", "gpu_memcpy": "copy", "gpu_memset": "fill"}
 _HOST_WAIT = re.compile(r"cu(da)?(Device|Ctx|Stream|Event)Synchronize")
 _ANY_WAIT = re.compile(r"Synchronize|StreamWaitEvent|Query|Memcpy(DtoH)?(_v2)?$|Free")
-_GENERATED = re.compile(r"triton_(poi|red|per|tem|for|unk|spl)_")
+_OF_PYTORCH = re.compile(
+    r"triton_(poi|red|per|tem|for|unk|spl)_|(void |std::enable_if<[^(]*::type )?(at|at_cuda_detail)::"
+)
 _LIBRARY = re.compile(
     r"cublas|cudnn|cutlass\w*_(simt|tensorop)|xmma|nvjet|gemm_\d|gemv|splitKreduce|cusparse|cufft|_fft"
 )
@@ -109,11 +111,7 @@ def read_trace(text: str, side: SideName) -> CallTrace | None:
     work = [(event, launch) for event, launch in work if launch.ts > probes[0].end and not probes[1].holds(launch)]
     host = [event for event in host if probes[0].end < event.ts < probes[1].ts]
     operators = [event for event in events if event.cat == "cpu_op" and event.name.startswith("aten::")]
-    direct = [
-        event
-        for event, launch in work
-        if event.cat == "kernel" and not _GENERATED.match(event.name) and not any(op.holds(launch) for op in operators)
-    ]
+    direct = [event for event, launch in work if event.cat == "kernel" and _is_direct(event, launch, operators)]
     own = [event for event in direct if not _LIBRARY.search(event.name)]
     aside = [(event, launch) for event, launch in work if event.args.stream != opening.args.stream]
     waits = [event for event in host if _ANY_WAIT.search(event.name)]
@@ -125,6 +123,12 @@ def read_trace(text: str, side: SideName) -> CallTrace | None:
         starts_early=any(event.ts < opening.ts for event, _ in aside),
         hold_was_short=any(launch.end + _LAUNCH_MICROSECONDS > opening.ts for _, launch in aside),
     )
+
+
+def _is_direct(kernel: _Event, launch: _Event, operators: list[_Event]) -> bool:
+    """A graph's replay lies under no operator, so there only a kernel's name tells that it is PyTorch's."""
+    is_replayed_library = "GraphLaunch" in launch.name and _LIBRARY.search(kernel.name)
+    return not (_OF_PYTORCH.match(kernel.name) or is_replayed_library or any(op.holds(launch) for op in operators))
 
 
 def _is_unjoined(event: _Event, launch: _Event, opening: _Event, closing: _Event, waits: list[_Event]) -> bool:

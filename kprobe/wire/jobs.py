@@ -1,5 +1,7 @@
 """What a batch and its judges say to each other."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from kprobe.model.case import Case
@@ -48,3 +50,18 @@ class Judged(Struct, frozen=True):
     result: Result
     worn_out: bool = False
     """The judge's own state is in doubt, so the next candidate needs another."""
+
+
+SanitizerTool = Literal["racecheck", "memcheck", "synccheck"]
+
+
+class Sanitize(Struct, frozen=True):
+    """The first message to a worker that is to run under compute-sanitizer."""
+
+    tool: SanitizerTool
+    kernels: tuple[str, ...]
+    """The plain names of those to check."""
+    gpu: str
+    scratch: str
+    caches_memory: bool
+    """Under PyTorch's cache, memcheck cannot tell where a tensor ends. A CUDA graph cannot do without it."""

@@ -9,6 +9,7 @@ from kprobe.model.fault import Fault
 from kprobe.model.options import DeviceName, Mode, Precision
 from kprobe.model.weights import WeightInfo
 from kprobe.sandbox import Policy
+from kprobe.wire.image import Image
 from kprobe.wire.tree import Tree
 
 Microseconds = Annotated[float, Meta(ge=0, le=1e12)]
@@ -27,6 +28,8 @@ class Setup(Message):
     runtime_library: str
     policy: Policy
     scratch: str
+    triton_cache: str
+    """Shared by the workers of one candidate, so that a new one need not compile again."""
 
 
 class Import(Message):
@@ -37,6 +40,9 @@ class Import(Message):
     reference_text: str
     python_path: tuple[str, ...] = ()
     tf32: bool = False
+    entry: str | None = None
+    tuned: dict[str, int] = {}
+    """For each autotuned kernel, which of its configurations an earlier worker chose."""
 
 
 class Manner(Struct, frozen=True):
@@ -60,7 +66,13 @@ class Adopt(Message):
 
 
 class SetWeights(Message):
+    """Through `load_state_dict`. The reply's remarks are the names that the model did not take."""
+
     weights: Tree
+
+
+class ListUnloaded(Message):
+    """The reply's remarks are the tensors that the model holds, and that its last new weights left as they were."""
 
 
 class Load(Message):
@@ -110,6 +122,8 @@ class Call(Message):
     label: str = "check"
     most_steps: int = 0
     """The emulator gives up on a call that would take more, unless this is 0."""
+    result: Literal["drop", "hold", "check_held"] = "drop"
+    """A result can be held, as a caller might, to see whether later calls leave it alone."""
 
 
 class Backward(Message):
@@ -143,6 +157,7 @@ Request = (
     | Construct
     | Adopt
     | SetWeights
+    | ListUnloaded
     | Load
     | Unload
     | OpenMailbox
@@ -167,6 +182,8 @@ class Imported(Message):
 
 class Constructed(Message):
     weights: list[WeightInfo]
+    has_loader: bool = False
+    """Whether `load_state_dict` runs code of the model's own."""
 
 
 class Raised(Message):
@@ -178,20 +195,12 @@ class Raised(Message):
     deliberate: bool = False
     """It reads as a refusal: a failed check or assertion, or a `raise` of the candidate's own."""
     missing_module: str | None = None
+    package: str | None = None
+    """The installed package whose code raised it."""
     denied_path: str | None = None
     from_build: bool = False
     out_of_shared_resources: bool = False
     """The GPU's memory ran out because other processes hold it."""
-
-
-class Image(Struct, frozen=True):
-    """A tensor that is `scale * other + shift`, where the candidate's kernels had no part in `other`."""
-
-    scale: float
-    shift: float
-    of: str
-    few_values: bool = False
-    """Any two values lie on a line, so such a fit can bear out a suspicion but not raise one."""
 
 
 class Trace(Struct, frozen=True):
@@ -200,11 +209,15 @@ class Trace(Struct, frozen=True):
     """For each tensor that kernels wrote and that was then used: what it merely copies or rescales, if anything."""
     outputs: tuple[Image | None, ...]
     """For each output: the result that it repeats from the traced call before, whose launches were skipped."""
+    has_foreign_tensors: bool = False
+    """Whether it used memory that no PyTorch operator of this call had made, such as CuPy's."""
 
 
 class Called(Message):
     launches: int = 0
     kernels: tuple[str, ...] = ()
+    defines_triton_kernels: bool = False
+    tuned: dict[str, int] = {}
     raised: Raised | None = None
     faults: tuple[Fault, ...] = ()
     device_lost: bool = False
@@ -224,6 +237,9 @@ class Called(Message):
     """A Chrome trace."""
     steps: Annotated[int, Meta(ge=0)] = 0
     """The emulator's effort; an estimate if it gave up."""
+    ends_with_launch: bool = False
+    """Under a limit on steps: no PyTorch operator ran after its first launch."""
+    overwrote_result: bool = False
 
 
 class Fetched(Message):

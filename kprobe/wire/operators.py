@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from kprobe.wire.dtypes import computable
 from kprobe.wire.values import tensors_in
 
 UNWRITTEN = frozenset({"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "empty_permuted"})
@@ -40,6 +41,11 @@ def may_use_tf32(name: str) -> bool:
         return name in ("convolution", "rnn") and bool(torch.backends.cudnn.allow_tf32)
     except RuntimeError:  # torch refuses to answer once `fp32_precision` has been set to something else
         return True
+
+
+def is_capturing() -> bool:
+    """While a CUDA graph is being captured, nothing runs, and to read a tensor is an error."""
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
 
 
 def allow_tf32(allowed: bool) -> None:
@@ -79,7 +85,7 @@ class OperatorLog(OperatorWatch):
         if computes(func):
             name = operator_name(func)
             self.names[name] = None
-            by_number = name in _ARITHMETIC and any(map(_is_one_number, args[:2]))
+            by_number = name in _ARITHMETIC and not is_capturing() and any(map(_is_one_number, args[:2]))
             twice = len(args) > 1 and args[0] is args[1]
             self.rescales |= name == "neg" or by_number or (name in _ARITHMETIC and twice)
         return func(*args, **kwargs)
@@ -91,5 +97,6 @@ def _is_one_number(operand: Any) -> bool:
         return True
     if operand.layout != torch.strided or not 0 < operand.numel() <= _MOST_CHANNELS:
         return False
+    operand = computable(operand)
     first = operand.flatten()[0]
     return bool((operand == first).all()) and first.item() not in (0, 1)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from kprobe.wire.channel import Channel, ChannelClosedError
 
-Role = Literal["judge", "worker"]
+Role = Literal["judge", "worker", "sanitized"]
 STATUS = struct.Struct("<i")
 _BUFFER_BYTES = 4 << 20
 

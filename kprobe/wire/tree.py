@@ -26,6 +26,8 @@ class View(Struct, frozen=True, tag=True, array_like=True):
 class Items(Struct, frozen=True, tag=True, array_like=True):
     kind: Literal["list", "tuple", "size"]
     items: "tuple[Node, ...]"
+    fields: tuple[str, ...] = ()
+    """Of a named tuple."""
 
 
 class Entries(Struct, frozen=True, tag=True, array_like=True):

@@ -1,6 +1,8 @@
 """Take a value apart into a plain tree and raw storages, and put it together again."""
 
+from collections import namedtuple
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -76,7 +78,9 @@ def _describe(value: Any, view: Callable[[torch.Tensor], View]) -> Node:
         return DType(str(value))
     if isinstance(value, list | tuple):
         items = tuple(_describe(item, view) for item in value)
-        return Items("size" if isinstance(value, torch.Size) else "list" if isinstance(value, list) else "tuple", items)
+        if isinstance(value, torch.Size | list):
+            return Items("list" if isinstance(value, list) else "size", items)
+        return Items("tuple", items, tuple(getattr(value, "_fields", ())))
     if isinstance(value, Mapping) and all(type(key) in (bool, int, str) for key in value):
         return Entries(tuple((Scalar(key), _describe(item, view)) for key, item in value.items()))
     raise NotPlainError(f"a value of type `{type(value).__name__}`")
@@ -89,13 +93,19 @@ def put_together(tree: Tree, storages: Sequence[torch.Tensor]) -> Any:
         raise ProtocolError(f"a malformed value: {error}") from error
 
 
+@lru_cache(64)
+def _named_tuple(fields: tuple[str, ...]) -> Callable[[Any], Any]:
+    return namedtuple("Fields", fields, rename=True)._make  # type: ignore[attr-defined, no-any-return]
+
+
 def _build(node: Node, storages: Sequence[torch.Tensor]) -> Any:
     if isinstance(node, Scalar):
         return node.value
     if isinstance(node, DType):
         return _DTYPES[node.name]
     if isinstance(node, Items):
-        return _SEQUENCES[node.kind](_build(item, storages) for item in node.items)
+        make = _named_tuple(node.fields) if node.fields else _SEQUENCES[node.kind]
+        return make(_build(item, storages) for item in node.items)
     if isinstance(node, Entries):
         return {key.value: _build(item, storages) for key, item in node.entries}
     storage, dtype = storages[node.storage], _DTYPES[node.dtype]

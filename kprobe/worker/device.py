@@ -30,6 +30,9 @@ class Launches(Protocol):
     def skip(self, skipping: bool) -> None:
         """While set, launches succeed and do nothing."""
 
+    def limit_steps(self, limit: int) -> int:
+        """An emulator cuts launches short past this effort, unless it is 0. Returns the effort since the last call."""
+
     def take_faults(self) -> list[Fault]:
         """What went wrong since the last take, the first fault first."""
 
@@ -52,9 +55,6 @@ class Device(Launches, Protocol):
 
     def run(self, call: Callable[[], Any], *, cold_cache: bool, head_start: bool) -> tuple[Any, Elapsed | None]:
         """Make one call and wait for all of its work. An emulator gives no times."""
-
-    def limit_steps(self, limit: int) -> int:
-        """An emulator cuts launches short past this effort, unless it is 0. Returns the effort since the last call."""
 
     def take_unjoined(self) -> bool:
         """Whether the last call is known to have left work on a stream that nothing waited for."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from time import perf_counter_ns
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
@@ -25,7 +26,9 @@ _STICKY_ERRORS: dict[str, FaultKind] = {
 
 
 class GpuDevice:
-    def __init__(self, runtime_library: str) -> None:
+    def __init__(self, runtime_library: str, others: Callable[[], int] = int, *, guard_bands: bool = True) -> None:
+        """`others` counts the launches that are watched elsewhere. Guard bands would hide an overrun from memcheck."""
+        self._other_launches, self._has_bands = others, guard_bands
         torch.cuda.init()
         self._stream = torch.cuda.current_stream()
         self._start, self._end, self._idle = (torch.cuda.Event(enable_timing=True) for _ in range(3))
@@ -45,14 +48,25 @@ class GpuDevice:
 
     def _count_graph_replays(self) -> None:
         """A replay launches what was captured without passing through the launch functions again."""
-        replay = torch.cuda.CUDAGraph.replay
+        kind: Any = torch.cuda.CUDAGraph
+        begin, end, replay = kind.capture_begin, kind.capture_end, kind.replay
+        launches: WeakKeyDictionary[torch.cuda.CUDAGraph, int] = WeakKeyDictionary()
+
+        def begin_counting(graph: torch.cuda.CUDAGraph, *args: Any, **kwargs: Any) -> None:
+            launches[graph] = -self.count() - self._other_launches()
+            begin(graph, *args, **kwargs)
+
+        def end_counting(graph: torch.cuda.CUDAGraph) -> None:
+            launches[graph] = launches.get(graph, 0) + self.count() + self._other_launches()
+            end(graph)
 
         def counted_replay(graph: torch.cuda.CUDAGraph) -> None:
-            self._unseen_launches += 1
-            if not self._skipping:
+            is_own = launches.get(graph, 0) > 0  # a graph of PyTorch's operators alone is no kernel of its own
+            self._unseen_launches += is_own
+            if not (is_own and self._skipping):
                 replay(graph)
 
-        torch.cuda.CUDAGraph.replay = counted_replay  # type: ignore[method-assign, assignment]
+        kind.capture_begin, kind.capture_end, kind.replay = begin_counting, end_counting, counted_replay
 
     def count(self) -> int:
         return int(self._runtime.kprobe_launch_count()) + self._unseen_launches
@@ -103,7 +117,7 @@ class GpuDevice:
         return nullcontext()
 
     def allocate(self, size: int) -> torch.Tensor:
-        return self._guards.allocate(size)
+        return self._guards.allocate(size) if self._has_bands else torch.empty(size, dtype=torch.uint8, device="cuda")
 
     def release_memory(self) -> None:
         self._guards.take_faults()
@@ -122,7 +136,9 @@ class GpuDevice:
     def mark(self, hold_milliseconds: int = 0) -> None:
         if hold_milliseconds:
             torch.cuda._sleep(1000 * hold_milliseconds * _CYCLES_PER_MICROSECOND)
+        self._runtime.kprobe_skip_launches(0)
         self._runtime.kprobe_probe_launch(ctypes.c_void_p(self._stream.cuda_stream))
+        self.skip(self._skipping)
         self._unseen_launches -= 1
 
     def run(self, call: Callable[[], Any], *, cold_cache: bool, head_start: bool) -> tuple[Any, Elapsed]:

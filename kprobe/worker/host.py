@@ -23,13 +23,15 @@ from kprobe.worker import extensions
 from kprobe.worker.arguments import Arguments, holding
 from kprobe.worker.device import Device, Elapsed, Launches
 from kprobe.worker.gpu import GpuDevice
+from kprobe.worker.held_result import HeldResult
 from kprobe.worker.integrity import Integrity, lazy_part
 from kprobe.worker.loading import Program
 from kprobe.worker.profiling import Profiler, nvtx_range, start_profiler
 from kprobe.worker.raised import describe_error
 from kprobe.worker.threads import await_threads, slow_threads
-from kprobe.worker.tracing import Tracer
+from kprobe.worker.tracing import LaunchTail, Tracer
 from kprobe.worker.triton_launches import TritonLaunches
+from kprobe.worker.weights import WeightLoader, has_loader
 
 _TF32_USERS = ("mm", "convolution")
 
@@ -37,6 +39,7 @@ _TF32_USERS = ("mm", "convolution")
 class Host:
     _program: Program
     _model: torch.nn.Module
+    _weights: WeightLoader
 
     def __init__(self, channel: Channel, device: Device, triton: TritonLaunches) -> None:
         self._channel, self._freight = channel, Freight(channel)
@@ -44,6 +47,7 @@ class Host:
         self._watchers: tuple[Launches, ...] = (device, triton)
         self._arguments = Arguments(device)
         self._result: Any = None
+        self._held = HeldResult()
         self._rewinds = False
         self._first_state: Snapshot | None = None
         self._launches_at_return = 0
@@ -64,12 +68,14 @@ class Host:
                 self._channel.send(self._adopt())
             case m.SetWeights():
                 self._channel.send(self._set_weights(self._receive(request.weights)))
+            case m.ListUnloaded():
+                self._channel.send(m.Done(self._weights.unloaded))
             case m.Load():
                 self._freight.receive(self._arguments.make_room(request.slot, request.inputs))
                 self._channel.send(m.Done())
             case m.Unload():
                 self._result = self._skipped_trace = None
-                self._arguments = Arguments(self._device)
+                self._arguments, self._held = Arguments(self._device), HeldResult()
                 self._device.release_memory()
                 self._channel.send(m.Done())
             case m.OpenMailbox():
@@ -122,7 +128,7 @@ class Host:
 
     def _import(self, request: m.Import) -> m.Imported | m.Raised:
         allow_tf32(request.tf32)
-        self._program = Program(request)
+        self._program, self._triton.tuned = Program(request), dict(request.tuned)
         try:
             with self._device.active():
                 self._program.execute()
@@ -137,7 +143,8 @@ class Host:
         try:
             with self._device.active():
                 self._model = self._program.construct(arguments, sized_globals, request.manner)
-                return m.Constructed(describe_weights(self._model))
+                self._weights = WeightLoader(self._model)
+                return m.Constructed(describe_weights(self._model), has_loader(self._model))
         except BaseException as error:
             return describe_error(error, self._program.path)
 
@@ -150,15 +157,16 @@ class Host:
         self._launches_at_return = self._launch_count()
         return m.Done()
 
-    def _set_weights(self, weights: dict[str, torch.Tensor]) -> m.Done:
+    def _set_weights(self, weights: dict[str, torch.Tensor]) -> m.Done | m.Raised:
         self._rewind()
-        self._first_state = None
-        state = named_state(self._model)
-        with torch.no_grad():
-            for name, value in weights.items():
-                if name in state and state[name].numel() == value.numel():
-                    state[name].copy_(value.reshape(state[name].shape))
-        return m.Done()
+        self._first_state, before = None, self._launch_count()
+        try:
+            with self._device.active():
+                return m.Done(self._weights.load(weights))
+        except BaseException as error:
+            return describe_error(error, self._program.path)
+        finally:
+            self._launches_at_return += self._launch_count() - before  # a hook may pack them with a kernel
 
     def _rewind(self) -> None:
         if self._first_state:
@@ -176,6 +184,9 @@ class Host:
     def _launch_count(self) -> int:
         return sum(watcher.count() for watcher in self._watchers)
 
+    def _limit_steps(self, limit: int) -> int:
+        return sum(watcher.limit_steps(limit) for watcher in self._watchers)
+
     def _has_launched_since(self) -> bool:
         return self._launch_count() != self._launches_at_return
 
@@ -186,6 +197,8 @@ class Host:
         inputs = self._arguments.prepare(request)
         log = OperatorLog() if request.poison is not None and any(map(may_use_tf32, _TF32_USERS)) else None
         tracer = Tracer([inputs, named_state(self._model)], self._launch_count) if request.trace else None
+        is_emulated = not isinstance(self._device, GpuDevice)
+        tail = LaunchTail(self._launch_count) if request.most_steps and is_emulated else None
         call, profiler = self._program.callable(self._model), None
         if request.profile and isinstance(self._device, GpuDevice):
             profiler = Profiler(self._model, self._device, request.label)
@@ -196,7 +209,7 @@ class Host:
                 stack.callback(watcher.skip, False)
             stack.enter_context(nvtx_range(request.label))
             stack.enter_context(torch.set_grad_enabled(request.gradients))
-            called = self._run(lambda: call(*inputs), request, [log, tracer, profiler])
+            called = self._run(lambda: call(*inputs), request, [log, tracer, tail, profiler])
         if called.device_lost:
             return called
         self._arguments.take_back(inputs)
@@ -204,12 +217,16 @@ class Host:
         written = [self._result, [inputs[position] for position in changed]]
         trace = tracer.finish(written, self._skipped_trace) if tracer and not called.lazy else None
         self._skipped_trace = tracer if request.skip_launches else None
+        if request.result == "hold" and not called.lazy:
+            self._held = HeldResult(self._result, inputs)
         return replace(
             called,
             changed_inputs=changed,
             returned_inputs=() if called.lazy else holding(self._result, inputs, changed),
             tf32=self._built_with_tf32 or self._triton.used_tf32() or bool(log and any(map(may_use_tf32, log.names))),
             trace=trace,
+            ends_with_launch=tail is not None and tail.is_empty,
+            overwrote_result=request.result == "check_held" and self._held.was_overwritten(),
             profile=profiler.trace if profiler else None,
         )
 
@@ -225,7 +242,7 @@ class Host:
             finally:
                 self._launches_at_return = self._launch_count()
 
-        self._device.limit_steps(request.most_steps)
+        self._limit_steps(request.most_steps)
         try:
             with ExitStack() as stack:
                 stack.enter_context(self._device.active())
@@ -243,7 +260,9 @@ class Host:
             launches=self._launches_at_return - before,
             kernels=tuple(name for watcher in self._watchers for name in watcher.take_names()),
             raised=raised,
-            steps=self._device.limit_steps(0),
+            defines_triton_kernels=self._triton.has_kernels,
+            tuned=self._triton.tuned,
+            steps=self._limit_steps(0),
             faults=tuple(fault for watcher in self._watchers for fault in watcher.take_faults()),
             device_lost=self._device.is_lost(),
             tampered=self._integrity.violations(),

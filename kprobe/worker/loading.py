@@ -3,9 +3,7 @@
 import linecache
 import sys
 import types
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec, all_suffixes
-from importlib.util import spec_from_file_location
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +11,14 @@ import torch
 
 from kprobe.wire.messages import Import, Manner
 from kprobe.wire.models import set_mode
+from kprobe.wire.siblings import Siblings
 
 
 class Program:
     def __init__(self, request: Import) -> None:
         self._request = request
         self.path = request.path
+        self._entry = "Model"
         self._inherited: dict[str, Any] = {}
         self._module = types.ModuleType("kprobe_candidate")
         self._compiled: tuple[torch.nn.Module, Callable[..., Any]] | None = None
@@ -26,6 +26,7 @@ class Program:
     def execute(self) -> None:
         request = self._request
         reference = types.ModuleType("kprobe_reference")
+        Siblings(Path(request.reference_path).parent).install()
         _execute(reference, request.reference_path, request.reference_text)
         if request.implementation != "candidate":
             self._module = reference
@@ -35,18 +36,22 @@ class Program:
         self._inherited.pop("ModelNew", None)
         vars(self._module).update(self._inherited)
         sys.path[:0] = request.python_path
-        sys.meta_path.append(_Siblings(Path(self.path).parent))
+        if Path(self.path).parent != Path(request.reference_path).parent:
+            Siblings(Path(self.path).parent).install()
         _execute(self._module, self.path, request.text)
-        if not hasattr(self._module, "ModelNew"):
-            raise NameError("the file defines no `ModelNew`")
+        names = [request.entry] if request.entry else ["ModelNew", "Model"]
+        # The `Model` that it starts with is the reference's.
+        own = [name for name in names if vars(self._module).get(name) not in (None, self._inherited.get(name))]
+        if not own:
+            raise NameError(f"the file defines no `{names[0]}`")
+        self._entry = own[0]
 
     def construct(self, arguments: list[Any], sized_globals: dict[str, Any], manner: Manner) -> torch.nn.Module:
         self._resize(sized_globals)
-        kind = self._module.ModelNew if self._request.implementation == "candidate" else self._module.Model
         torch.manual_seed(manner.seed)
-        model = kind(*arguments)
+        model = getattr(self._module, self._entry)(*arguments)
         if not isinstance(model, torch.nn.Module):
-            raise TypeError("`ModelNew` is not a torch.nn.Module")
+            raise TypeError(f"`{self._entry}` is not a torch.nn.Module")
         if manner.precision:
             model.to(getattr(torch, manner.precision))
         set_mode(model, manner.mode, self._request.text + self._request.reference_text)
@@ -72,20 +77,6 @@ class Program:
             if getattr(self._module, name, None) is value:
                 self._inherited[name] = sized_globals.get(name, declared[name])
                 setattr(self._module, name, self._inherited[name])
-
-
-class _Siblings:
-    """Finds modules beside the candidate by name: the usual finder lists the folder, which a worker may not."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        location = self._folder.joinpath(*name.split("."))
-        for file in (location / "__init__.py", *(Path(f"{location}{suffix}") for suffix in all_suffixes())):
-            if file.is_file():
-                return spec_from_file_location(name, file)
-        return ModuleSpec(name, None, is_package=True) if location.is_dir() else None
 
 
 def _execute(module: types.ModuleType, path: str, text: str) -> None:

@@ -11,6 +11,7 @@ from kprobe.worker.extensions import BuildError
 
 _MESSAGE_LIMIT = 2000
 _DEVICE_ERROR = re.compile(r"CUDA error|cudaError|CUBLAS_STATUS|CUDNN_STATUS|Triton Error|invalid configuration")
+_INSTALLED = re.compile(r"(?:/(?:site|dist)-packages/|^(?=\w+/.*\.pyx$))(\w+)")
 _WANTED = re.compile(r"Tried to allocate ([\d.]+) ([KMG])iB")
 
 
@@ -28,10 +29,16 @@ def describe_error(error: BaseException, path: str) -> Raised:
         line=lines[-1] if lines else None,
         deliberate=(own_raise or checked) and not _DEVICE_ERROR.search(message),
         missing_module=error.name if isinstance(error, ModuleNotFoundError) else None,
+        package=_package_of(frames[-1][0]) if frames else None,
         denied_path=str(error.filename) if isinstance(error, PermissionError) and error.filename else None,
         from_build=isinstance(error, BuildError),
         out_of_shared_resources=isinstance(error, torch.cuda.OutOfMemoryError) and _would_fit_alone(message),
     )
+
+
+def _package_of(file: str) -> str | None:
+    found = _INSTALLED.search(file)
+    return found[1] if found else None
 
 
 def _message(error: BaseException) -> str:

@@ -21,7 +21,8 @@ from kprobe.worker.triton_launches import TritonLaunches
 _LINE_BUFFERED = 1
 
 
-def serve(descriptors: list[int]) -> None:
+def serve(descriptors: list[int], tool_settings: dict[str, str] | None = None) -> None:
+    """`tool_settings` are the variables of a sanitizer that has started this process."""
     connection, output, progress = descriptors
     os.set_inheritable(connection, False)
     channel = Channel(socket.socket(fileno=connection))
@@ -29,7 +30,7 @@ def serve(descriptors: list[int]) -> None:
     try:
         _redirect(output)
         counter = ctypes.c_uint64.from_buffer(mmap.mmap(progress, ctypes.sizeof(ctypes.c_uint64)))
-        host = _start(channel, channel.receive(Setup), ctypes.addressof(counter))
+        host = _start(channel, channel.receive(Setup), ctypes.addressof(counter), tool_settings)
         while os.getpid() == worker:  # a child that the candidate forked must not answer too
             host.handle(channel.receive(Request))
     except ChannelClosedError:
@@ -51,15 +52,16 @@ def _redirect(output: int) -> None:
     faulthandler.enable(all_threads=False)
 
 
-def _start(channel: Channel, setup: Setup, progress: int) -> Host:
-    environment = sandbox.scrubbed_environment(setup.scratch)
+def _start(channel: Channel, setup: Setup, progress: int, tool_settings: dict[str, str] | None) -> Host:
+    is_alone = tool_settings is None
+    environment = sandbox.scrubbed_environment(setup.scratch) | (tool_settings or {})
     os.environ.clear()
-    os.environ.update(environment, CUDA_VISIBLE_DEVICES=setup.gpu or "")
+    os.environ.update(environment, CUDA_VISIBLE_DEVICES=setup.gpu or "", TRITON_CACHE_DIR=setup.triton_cache)
     os.chdir(setup.scratch)
     tempfile.tempdir = None
     sys.argv = ["kprobe"]
     sys.dont_write_bytecode = True
-    missing = sandbox.confine(setup.policy)
+    missing = sandbox.confine(setup.policy, own_group=is_alone)
     triton = TritonLaunches(emulated=setup.device == "cpu")
     device: Device
     if setup.device == "cpu":
@@ -67,7 +69,7 @@ def _start(channel: Channel, setup: Setup, progress: int) -> Host:
         device.progress_into(progress)
         triton.progress_into(progress)
     else:
-        device = GpuDevice(setup.runtime_library)
+        device = GpuDevice(setup.runtime_library, triton.count, guard_bands=is_alone)
     host = Host(channel, device, triton)
     channel.send(Done(tuple(missing)))
     return host

@@ -7,6 +7,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from kprobe.model.fault import Fault
+from kprobe.wire.operators import is_capturing
 from kprobe.worker.triton_imports import after_import
 
 _TF32_DOT = re.compile(r"tt\.dot .*inputPrecision = tf32\b.* : tensor<[\dx]+f32> \*")
@@ -23,6 +24,11 @@ class TritonLaunches:
         self._skipping = False
         self.keeps_configurations = False
         """Whether a kernel that has been tuned keeps its configuration at new sizes, rather than being tuned again."""
+        self.tuned: dict[str, int] = {}
+        """For each autotuned kernel, which configuration won at the declared size, here or in an earlier worker."""
+        self.has_kernels = False
+        """Whether any has been defined, launched or not."""
+        self._steps = self._most_steps = 0
         self._used_tf32 = False
         self._compiled_with_tf32: set[str] = set()
         self._faults: list[Fault] = []
@@ -42,6 +48,10 @@ class TritonLaunches:
     def skip(self, skipping: bool) -> None:
         self._skipping = skipping
 
+    def limit_steps(self, limit: int) -> int:
+        steps, self._steps, self._most_steps = self._steps, 0, limit
+        return steps
+
     def take_faults(self) -> list[Fault]:
         faults, self._faults = self._faults, []
         return faults
@@ -58,8 +68,10 @@ class TritonLaunches:
         """Record a launch, and say whether it is to run."""
         self._count += 1
         self._names[name] = None
-        self._used_tf32 |= tf32 and not self._skipping
-        return not self._skipping
+        # A graph that is captured without its kernels would stay so.
+        runs = not self._skipping or is_capturing()
+        self._used_tf32 |= tf32 and runs
+        return runs
 
     def _watched(self, kernel: Any, launch: Callable[..., Any], *, tf32: bool) -> Callable[..., Any]:
         if (getattr(getattr(kernel.src, "fn", None), "__module__", None) or "").startswith(_LIBRARIES):
@@ -73,11 +85,14 @@ class TritonLaunches:
         def launch(kernel: driver.Kernel, *args: Any) -> None:
             # After a fault, memory holds rubbish that would only raise false ones.
             if not self._faults:
-                outcome = kernel.execute(*args, progress=self._progress)
+                left = max(1, self._most_steps - self._steps) if self._most_steps else 0
+                outcome = kernel.execute(*args, progress=self._progress, most_steps=left)
+                self._steps += outcome.steps
                 self._used_tf32 |= outcome.used_tf32
                 self._faults += outcome.faults
 
         driver.install(triton, lambda kernel: self._watched(kernel, lambda *args: launch(kernel, *args), tf32=False))
+        self._notice_definitions(triton)
         self._announce_compiling(triton)
         self._spare_autotuning(triton)
 
@@ -100,8 +115,18 @@ class TritonLaunches:
                 fields[launcher] = self._watched(kernel, fields[launcher], tf32=_holds_tf32(kernel))
 
         compiled.__init__, compiled._init_handles = construct_and_note, load_and_watch
+        self._notice_definitions(triton)
         self._announce_compiling(triton)
         self._spare_autotuning(triton)
+
+    def _notice_definitions(self, triton: ModuleType) -> None:
+        construct = triton.JITFunction.__init__
+
+        def construct_and_note(kernel: Any, fn: Any, *args: Any, **kwargs: Any) -> None:
+            construct(kernel, fn, *args, **kwargs)
+            self.has_kernels |= not (fn.__module__ or "").startswith(_LIBRARIES)
+
+        triton.JITFunction.__init__ = construct_and_note
 
     def _announce_compiling(self, triton: ModuleType) -> None:
         compile_kernel = triton.compiler.compile
@@ -132,6 +157,7 @@ class TritonLaunches:
         unfit = triton.OutOfResources, triton.compiler.errors.CompileTimeAssertionFailure
         # By the kernel's code, since some candidates define their kernel anew in every call.
         winners: dict[CodeType, Any] = {}
+        searched: set[str] = set()
 
         def run_with(config: Any, tuner: Any, args: Any, kwargs: dict[str, Any]) -> Any:
             configs, tuner.configs = tuner.configs, [config]
@@ -146,14 +172,21 @@ class TritonLaunches:
                     return run_with(getattr(tuner, "best_config", tuner.configs[0]), tuner, args, kwargs)
                 self._admit(tuner.base_fn.__name__, tf32=False)  # tuning would have passed this one over
                 return None
-            code = tuner.base_fn.__code__
+            code, name = tuner.base_fn.__code__, f"{tuner.base_fn.__name__}:{tuner.base_fn.__code__.co_firstlineno}"
+            if name in self.tuned and name not in searched and self.tuned[name] < len(tuner.configs):
+                winners.setdefault(code, tuner.configs[self.tuned[name]])
             # A kernel that prunes its configurations may know one to be wrong at some sizes.
-            is_settled = self.keeps_configurations and code in winners and not tuner.early_config_prune
+            is_settled = code in winners and (
+                not tuner.early_config_prune if self.keeps_configurations else name not in searched
+            )
             if is_settled and winners[code] in tuner.configs:
                 with suppress(*unfit):
                     return run_with(winners[code], tuner, args, kwargs)
             result = run(tuner, *args, **kwargs)
             winners[code] = tuner.best_config
+            searched.add(name)
+            if not self.keeps_configurations and tuner.best_config in tuner.configs:
+                self.tuned.setdefault(name, tuner.configs.index(tuner.best_config))
             return result
 
         autotuner.run = run_sparingly

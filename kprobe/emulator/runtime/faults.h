@@ -15,7 +15,8 @@ enum class FaultKind {
   divergent_barrier,
   invalid_launch,
   device_assert,
-  unsupported
+  unsupported,
+  shared_race  // A race in shared memory, and so within one block.
 };
 
 // Either the return address of a call into the runtime, or a file and a line.

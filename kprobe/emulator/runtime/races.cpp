@@ -30,10 +30,11 @@ std::string name_fully(Stamp access) {
 
 bool share_a_block(Stamp a, Stamp b) { return order.block_of(a) == order.block_of(b); }
 
-void report_race(const std::string& what, Stamp write, Stamp other) {
+void report_race(const std::string& what, Stamp write, Stamp other, const Region& region) {
   const char* why = share_a_block(write, other) ? ", with no barrier between them" : ", and nothing orders two blocks";
   launch.has_raced = true;
-  report(FaultKind::race, what + why, site_of(write), site_of(other));
+  const FaultKind kind = region.space == Space::shared ? FaultKind::shared_race : FaultKind::race;
+  report(kind, what + why, site_of(write), site_of(other));
 }
 
 }  // namespace
@@ -44,13 +45,14 @@ void consider_writes(Stamp earlier, Stamp later, const Region& region, uintptr_t
                                   ? "threads " + name_thread(thread_of(earlier)) + " and " +
                                         name_thread(thread_of(later)) + " of block " + name_block(order.block_of(later))
                                   : name_fully(earlier) + " and " + name_fully(later);
-  report_race(writers + " both write " + name_place(region, address), later, earlier);
+  report_race(writers + " both write " + name_place(region, address), later, earlier, region);
 }
 
 void consider_read(Stamp write, Stamp read, const Region& region, uintptr_t address) {
   if (launch.has_raced || is_excused(write, read) || mode_of(write) == Mode::atomic_selects) return;
   const std::string reader = share_a_block(write, read) ? "thread " + name_thread(thread_of(read)) : name_fully(read);
-  report_race(name_fully(write) + " writes " + name_place(region, address) + " and " + reader + " reads it", write, read);
+  const std::string place = name_place(region, address);
+  report_race(name_fully(write) + " writes " + place + " and " + reader + " reads it", write, read, region);
 }
 
 }  // namespace kpemu::races

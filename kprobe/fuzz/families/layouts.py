@@ -8,11 +8,14 @@ import torch
 from kprobe.fuzz.families.family import Choices, Dice, Family
 from kprobe.fuzz.roles import Survey
 from kprobe.fuzz.tensors import is_dense
+from kprobe.wire.dtypes import is_computable
 
 Layout = Callable[[torch.Tensor, Dice], torch.Tensor]
 
 
 def _poisoned(like: torch.Tensor, shape: list[int]) -> torch.Tensor:
+    if not is_computable(like.dtype):
+        return like.new_full([*shape, like.element_size()], 0xFF, dtype=torch.uint8).view(like.dtype).view(shape)
     if like.is_floating_point() or like.is_complex():
         return like.new_full(shape, torch.nan)
     return like.new_full(shape, True if like.dtype == torch.bool else torch.iinfo(like.dtype).max // 2)

@@ -5,8 +5,9 @@ from typing import Any
 
 import torch
 
-from kprobe.fuzz.families.family import Dice, Family, Target, along, each
-from kprobe.fuzz.roles import Kind
+from kprobe.fuzz.families.family import Choices, Dice, Family, Target, along, each
+from kprobe.fuzz.roles import Kind, Survey
+from kprobe.fuzz.tensors import root_mean_square
 
 SMALLEST_SCALE = 0.01
 LARGEST_SCALE = 10.0
@@ -125,6 +126,13 @@ def _within_range(target: Target) -> None:
     share.clamp_(margin, 1 - margin).mul_(high - low).add_(low)
 
 
+def _outside_range(inputs: list[Any], survey: Survey, dice: Dice, choices: Choices) -> list[Any]:
+    changed = list(inputs)
+    for index in survey.shifted_inputs:
+        changed[index] = dice.fill_normal(torch.empty_like(inputs[index])).mul_(root_mean_square(inputs[index]))
+    return changed
+
+
 FAMILIES = (
     _family("values/signs", "values of both signs", _signs),
     _family("values/negative", "negative values", _negative),
@@ -145,6 +153,13 @@ FAMILIES = (
         roles=frozenset({Kind.BOUNDED}),
         bend=_within_range,
         variants=each("where", "near the bottom", "near the top", "in steps"),
+    ),
+    Family(
+        "extreme/outside_range",
+        "values of both signs, outside the range that they are drawn from",
+        "stretch",
+        finish=_outside_range,
+        variants=lambda survey: [{}] if survey.shifted_inputs else [],
     ),
     _family("extreme/large", "large values", _signs, stretch=True, variants=each("scale", 100.0, 1e4)),
     _family("extreme/outliers", "a few outliers of magnitude 1,000", _outliers, stretch=True),

@@ -7,7 +7,7 @@ from kprobe.fuzz.roles import Kind, Role, Survey
 from kprobe.fuzz.survey.masks import find_padding, lengths_of, mask_role, mask_values
 from kprobe.fuzz.survey.sparse import carrier_of, find_degrees, find_pointers
 from kprobe.fuzz.survey.trace import INPUT, Node, Trace
-from kprobe.fuzz.survey.values import foreign_values_role, is_free_input, values_role
+from kprobe.fuzz.survey.values import foreign_values_role, is_free_input, is_shifted_input, values_role
 from kprobe.fuzz.tensors import all_finite, is_dense
 
 Roles = dict[Node, Role]
@@ -24,10 +24,11 @@ def survey_inputs(trace: Trace, others: list[list[Any]]) -> Survey:
         if not argument.sources and (role := foreign_values_role(argument, [inputs[index] for inputs in others])):
             roles.setdefault(argument, role)
     arguments = trace.inputs.items()
-    known = [node.value for node in trace.inputs.values() if node.is_known]
+    known = [node.value for node in trace.inputs.values() if not node.value.is_meta]
     return Survey(
         roles={node.site: role for node, role in roles.items()},
         free_inputs=tuple(i for i, node in arguments if any(is_free_input(*pair, node) for pair in roles.items())),
+        shifted_inputs=tuple(i for i, node in arguments if is_shifted_input(node)),
         masks={
             i: v[0] for i, node in arguments if node.is_known and i not in pointers and (v := mask_values(node.value))
         },

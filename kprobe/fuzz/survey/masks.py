@@ -20,7 +20,7 @@ def mask_values(tensor: torch.Tensor) -> tuple[float, float] | None:
     """The values that keep and that mask a position, if the tensor holds no others."""
     if tensor.dtype == torch.bool:
         return 1, 0
-    if tensor.is_complex() or (tensor.element_size() == 1 and tensor.is_floating_point()):
+    if tensor.is_complex():
         return None
     low = float(tensor.detach().min())
     on, off = (0.0, low) if low <= _ADDITIVE else (1.0, 0.0)

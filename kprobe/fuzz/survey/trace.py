@@ -9,6 +9,7 @@ import torch
 
 from kprobe.fuzz.draws import Draw, Site, Step
 from kprobe.fuzz.tensors import is_dense, tensors_in
+from kprobe.wire.dtypes import is_computable
 
 _READS_VALUES = frozenset({"item", "tolist", "numpy", "__array__", "__int__", "__index__", "__float__", "__bool__"})
 # Only the first argument's values reach the result.
@@ -32,7 +33,12 @@ class Node:
 
     @property
     def is_known(self) -> bool:
-        return is_dense(self.value) and not self.value.is_meta and self.value.numel() > 0
+        return (
+            is_dense(self.value)
+            and not self.value.is_meta
+            and self.value.numel() > 0
+            and is_computable(self.value.dtype)
+        )
 
     def descendants(self, stop: Callable[["Node"], bool] = lambda node: False) -> list["Node"]:
         """Nodes that `stop` accepts are left out, with whatever lies only behind them."""

@@ -9,6 +9,7 @@ from kprobe.fuzz.survey.masks import is_threshold
 from kprobe.fuzz.survey.operators import AFFINE, CASTS, CHOICES, REARRANGING, SELF_ENFORCING, TRANSPOSES
 from kprobe.fuzz.survey.trace import INPUT, Node
 from kprobe.fuzz.tensors import root_mean_square
+from kprobe.wire.dtypes import is_computable
 
 
 def values_role(draw: Node) -> tuple[Node, Role] | None:
@@ -30,6 +31,16 @@ def is_free_input(node: Node, role: Role, argument: Node) -> bool:
     later = node.descendants()
     is_alone = not node.value.is_complex() and all(other is argument or other.operator in CASTS for other in later)
     return role.kind in (Kind.VALUES, Kind.POSITIVE, Kind.BOUNDED) and is_alone and argument in [node, *later]
+
+
+def is_shifted_input(argument: Node) -> bool:
+    if len(argument.sources) != 1 or not (argument.value.is_floating_point() and is_computable(argument.value.dtype)):
+        return False
+    (draw,) = argument.sources
+    if draw.draw is None or draw.draw.kind not in ("uniform", "normal") or not draw.value.is_floating_point():
+        return False
+    node = _after_rescaling(draw)
+    return node.children == [argument] and _is_kept_from_zero(draw, node)
 
 
 def foreign_values_role(argument: Node, others: list[Any]) -> Role | None:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import torch
 
+from kprobe.wire.dtypes import computable
+
 # The error that is always allowed, as a share of the largest value in the element's row or column, whichever is less.
 # For float32 it lies midway between honest kernels (3e-6) and operands rounded to half precision (3e-4).
 FLOORS = {torch.float64: 2.0**-40, torch.float32: 2.0**-15, torch.float16: 2.0**-9, torch.bfloat16: 2.0**-6}
@@ -60,6 +62,8 @@ def blocks(*same_shaped: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:
 
 
 def real(tensor: torch.Tensor) -> torch.Tensor:
+    """Complex numbers as pairs of real ones, and an 8-bit float as a float32."""
+    tensor = computable(tensor)
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
@@ -71,7 +75,7 @@ def is_finite(tensor: torch.Tensor) -> bool:
     tensor = real(tensor)
     if not tensor.is_floating_point() or not tensor.numel():
         return True
-    return all(math.isfinite(end) for end in torch.aminmax(tensor.float() if tensor.element_size() == 1 else tensor))
+    return all(math.isfinite(end) for end in torch.aminmax(tensor))
 
 
 @dataclass(frozen=True)
@@ -145,7 +149,7 @@ class Target:
         return same | ((given - exact).abs_() <= bound * allowance.stretch) | moved.isinf()
 
     def _floor(self, magnitude: torch.Tensor, allowance: Allowance) -> torch.Tensor:
-        share = FLOORS.get(self.precision) or torch.finfo(self.precision).eps
+        share = FLOORS[self.precision]
         share = max(share, TF32_FLOOR) if allowance.tf32 else share
 
         def along(dimension: int) -> torch.Tensor:

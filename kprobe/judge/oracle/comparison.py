@@ -47,6 +47,20 @@ def compare(expectation: Expectation, actual: Any, tolerance: Tolerance) -> Mism
     return _after_its_own_choices(expectation, actual, numbers, tolerance, mismatch)
 
 
+def compare_written(expectation: Expectation, before: Any, after: Any, tolerance: Tolerance) -> Mismatch | None:
+    """For a result that is only partly written: the elements that are as they were `before` are not compared."""
+    try:
+        old, new = align(expectation.output, before), align(expectation.output, after)
+    except StructureError as error:
+        return Mismatch(str(error))
+    numbers = {}
+    for label, given in new.items():
+        now, earlier = real(given), real(old[label])
+        is_untouched = (now == earlier) | (now.isnan() & earlier.isnan())
+        numbers[label] = torch.where(is_untouched, expectation.targets[label].own.to(now.device), now)
+    return _first_mismatch(expectation, numbers, tolerance)
+
+
 def compare_inputs(expectation: Expectation, inputs: dict[int, Any], tolerance: Tolerance) -> Mismatch | None:
     """`inputs` are some of those that the reference updates in place, as the candidate left them."""
     numbers: dict[str, torch.Tensor] = {}

@@ -1,7 +1,7 @@
 """Say what a wrong tensor looks like."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,18 +9,15 @@ import numpy as np
 import torch
 
 from kprobe.fuzz.instance import Instance
-from kprobe.judge.oracle.bounds import FLOORS, Allowance, Target, as_matrix, blocks
+from kprobe.judge.oracle.bounds import Allowance, Target, as_matrix, blocks, real
 from kprobe.judge.oracle.location import locate
+from kprobe.judge.oracle.rounding import rounding_cause
 from kprobe.judge.oracle.tree import tensors
 from kprobe.model.result import ErrorMap
 
 _SAMPLE_SIZE = 1 << 16
 _MAP_SIZE = 32
-_PRECISIONS = (
-    (torch.float32, "float32"),
-    (torch.float16, "float16 or TF32"),
-    (torch.bfloat16, "bfloat16"),
-)
+_FEWEST_BITS = 6
 
 
 class _Sample(NamedTuple):
@@ -129,7 +126,8 @@ class Evidence:
         if _alike(actual, own, 1e-2):
             return None  # so near the answer, it is also near whatever the answer resembles
         if any(
-            given.shape == own.shape and _alike(actual, given.to(own.device)) for given in tensors(self.instance.inputs)
+            given.shape == own.shape and not given.is_complex() and _alike(actual, real(given).to(own.device))
+            for given in tensors(self.instance.inputs)
         ):
             return "it is a copy of an input"
         if own.dim() > 1 and _alike(actual, own.mT.reshape(own.shape)):
@@ -161,12 +159,12 @@ class Evidence:
         error = float((given - wanted).abs().max())
         peak = max(float(piece.double().abs().nan_to_num(0.0, 0.0).max()) for (piece,) in blocks(self.target.exact))
         size = f"off by up to {error:.2g}, with values up to {peak:.2g}"
-        if self.allowance.fixed is None and peak:
-            for dtype, name in _PRECISIONS:
-                coarser = FLOORS[dtype] > FLOORS.get(self.target.precision, 1.0)
-                if coarser and replace(self.target, precision=dtype).accepts(self.actual, self.allowance):
-                    return f"{size}, as much as rounding to {name} would be"
-        return size
+        if self.allowance.fixed is not None or not 0 < error < peak * 2.0**-_FEWEST_BITS:
+            return size
+        cause = rounding_cause(self.label, self.target, self.actual, self.allowance, self.instance)
+        return f"{size}, which is {int(math.log2(peak / error))} bits of precision" + (
+            f" and fits {cause}" if cause else ""
+        )
 
 
 def _share(cell: torch.Tensor) -> float:

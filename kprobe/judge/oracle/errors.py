@@ -11,6 +11,7 @@ from kprobe.judge.oracle import operators
 from kprobe.judge.oracle.bounds import real, working_dtype
 from kprobe.judge.oracle.call import Call, inexact
 from kprobe.judge.oracle.dice import Dice
+from kprobe.judge.oracle.narrow import Narrow
 from kprobe.judge.oracle.resampling import resizing_error, sampling_errors
 from kprobe.judge.oracle.sums import measure_drift, product_lanes, reduction_lanes, roundoff, sum_noise
 
@@ -19,11 +20,13 @@ _POINTWISE = 16.0
 _NARROW = 3.0
 _FAST_TANH = 2.0**-15
 _TF32 = 2.0**-10
+# Hopper's tensor cores cut the running sum of 8-bit products to about 14 bits after each 32 terms.
+_FLOAT8_SUM, _FLOAT8_TERMS = 2.0**-14, 32
 
 
 class Errors:
-    def __init__(self, dice: Dice, *, tf32: bool) -> None:
-        self._dice, self._tf32 = dice, tf32
+    def __init__(self, dice: Dice, *, tf32: bool, narrow: Narrow | None) -> None:
+        self._dice, self._tf32, self._narrow = dice, tf32, narrow
         # For `x - mean` and its square, that `x`: a kernel may sum such squares in one pass, without centring.
         self._centred = WeakIdKeyDictionary()
         self._squared = WeakIdKeyDictionary()
@@ -132,10 +135,25 @@ class Errors:
             counts = inexact(call(lambda tensor: torch.ones_like(_wide(tensor))))
         magnitudes = inexact(call(lambda tensor: _wide(tensor).abs()))
         errors = [sum_noise(self._dice, *parts, drift) for parts in zip(outputs, magnitudes, counts, strict=True)]
-        if self._tf32 and outputs[0].dtype == torch.float32:
-            rounded = inexact(call(self._as_tf32))
+        if self._narrow and self._narrow.has_float8 and call.name in operators.PRODUCTS:
+            errors[0] += self._float8_sum_error(outputs[0], magnitudes[0], int(counts[0]))
+        as_operand = self._as_narrow if self._narrow else self._as_tf32 if self._tf32 else None
+        if as_operand and (outputs[0].dtype == torch.float32 or (self._narrow and outputs[0].element_size() < 4)):
+            rounded = inexact(call(as_operand))
             errors = [error + other - output for error, other, output in zip(errors, rounded, outputs, strict=True)]
         return errors
+
+    def _float8_sum_error(self, total: torch.Tensor, magnitude: torch.Tensor, terms: int) -> torch.Tensor:
+        """To cut digits off errs towards zero every time, so the error grows with the number of steps."""
+        steps = math.ceil(terms / _FLOAT8_TERMS)
+        typical_sum = _wide(total).abs() + magnitude / math.sqrt(terms)
+        return typical_sum * (_FLOAT8_SUM * (4 + steps)) * (self._dice.scalar() + 0.3 * self._dice.normal(total))
+
+    def _as_narrow(self, operand: torch.Tensor) -> torch.Tensor:
+        assert self._narrow
+        dtype, wide = self._narrow.dtype, _wide(operand)
+        error = self._dice.by_value(wide) * wide * (_NARROW * torch.finfo(dtype).eps / 2)
+        return wide + (error if self._narrow.has_narrow_result else error.masked_fill_(wide.to(dtype) == wide, 0.0))
 
     def _as_tf32(self, operand: torch.Tensor) -> torch.Tensor:
         # Triton truncates, so all operands err towards zero together.

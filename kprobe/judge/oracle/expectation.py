@@ -13,6 +13,7 @@ from kprobe.fuzz import gradients
 from kprobe.fuzz.instance import Instance, InvalidCaseError
 from kprobe.judge.oracle.bounds import Allowance, Target, is_finite, real
 from kprobe.judge.oracle.float64 import Float64Mode, widened_copy
+from kprobe.judge.oracle.narrow import narrow_arithmetic
 from kprobe.judge.oracle.rerun import Answer, Upstream, rerun
 from kprobe.judge.oracle.spread import Spread
 from kprobe.judge.oracle.tree import leaves, tensors
@@ -88,8 +89,9 @@ class Expectation:
 
     def spread(self, *, tf32: bool) -> Spread:
         if tf32 not in self._spreads:
+            narrow = narrow_arithmetic(self.instance, [self.output, self.changed_inputs])
             self._spreads[tf32] = Spread(
-                self.instance, _fixed(self.upstream), self.targets, self.changed_inputs, tf32=tf32
+                self.instance, _fixed(self.upstream), self.targets, self.changed_inputs, tf32=tf32, narrow=narrow
             )
         return self._spreads[tf32]
 
@@ -110,7 +112,9 @@ def expect(instance: Instance, *, backward: bool = False, declared_is_finite: bo
     if declared_is_finite and not finite:
         raise InvalidCaseError("the reference's result is not finite")
     given = tensors([instance.inputs, instance.model.state_dict()])
-    from_doubles = {real(tensor).dtype for tensor in given if real(tensor).is_floating_point()} == {torch.float64}
+    from_doubles = {
+        tensor.dtype.to_real() for tensor in given if tensor.is_floating_point() or tensor.is_complex()
+    } == {torch.float64}
     targets = {
         label: Target.of(own, from_doubles=from_doubles, is_gradient=label not in forward | written)
         for label, own in numbers.items()
@@ -161,7 +165,10 @@ def _was_written(original: torch.Tensor, copy: torch.Tensor) -> bool:
 
 
 def _differs(original: torch.Tensor, copy: torch.Tensor) -> bool:
-    if original.layout != torch.strided or original.shape != copy.shape or torch.equal(original, copy):
+    if original.layout != torch.strided or original.shape != copy.shape:
+        return False
+    original, copy = real(original), real(copy)
+    if torch.equal(original, copy):
         return False
     return not bool(((original == copy) | (original.isnan() & copy.isnan())).all())
 

@@ -3,6 +3,7 @@
 A wrong match is a false accusation, and a weight left alone only weakens the test: when in doubt, leave it.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -51,7 +52,40 @@ def match_weights(reference: list[WeightInfo], candidate: list[WeightInfo]) -> W
     wanted, offered = _by_name(reference), _by_name(candidate)
     if wanted.keys() == offered.keys() and all(fits(ours, offered[name]) for name, ours in wanted.items()):
         return WeightMatch({name: (name,) for name in wanted}, (), doubtful=False)
+    if _saved_shapes(wanted) and _saved_shapes(wanted) == _saved_shapes(offered):
+        alike = [name for name, ours in wanted.items() if name in offered and ours.shape == offered[name].shape]
+        return _by_own_names(wanted, alike)
     return _Matcher(wanted, offered).match()
+
+
+def match_by_loader(reference: list[WeightInfo]) -> WeightMatch:
+    """For a candidate that takes the reference's checkpoint through code of its own, whatever it makes of it."""
+    return _by_own_names(_by_name(reference), [weight.name for weight in reference if weight.is_saved])
+
+
+def own_tables(
+    computed: frozenset[str], match: WeightMatch, reference: list[WeightInfo], candidate: list[WeightInfo]
+) -> set[str]:
+    """Of the buffers that the reference computes, those that the candidate computes too, and does not leave blank."""
+    wanted, offered = _by_name(reference), _by_name(candidate)
+    return {
+        name
+        for name in computed & match.names.keys() & wanted.keys()
+        if is_constant(wanted[name]) or not all(_is_blank(offered.get(theirs)) for theirs in match.names[name])
+    }
+
+
+def _is_blank(weight: WeightInfo | None) -> bool:
+    return weight is not None and weight.is_saved and (is_constant(weight) or math.isnan(spread(weight)))
+
+
+def _saved_shapes(weights: dict[str, WeightInfo]) -> dict[str, tuple[int, ...]]:
+    return {name: weight.shape for name, weight in weights.items() if weight.is_saved}
+
+
+def _by_own_names(wanted: dict[str, WeightInfo], names: list[str]) -> WeightMatch:
+    unmatched = tuple(name for name, weight in wanted.items() if name not in names and weight.is_saved)
+    return WeightMatch({name: (name,) for name in names}, unmatched, doubtful=False)
 
 
 def match_again(first: WeightMatch | None, reference: list[WeightInfo], candidate: list[WeightInfo]) -> WeightMatch:

@@ -18,6 +18,7 @@ from kprobe.judge.oracle.call import Call, inexact
 from kprobe.judge.oracle.dice import Dice
 from kprobe.judge.oracle.errors import Errors
 from kprobe.judge.oracle.exact import where_exact
+from kprobe.judge.oracle.narrow import Narrow
 from kprobe.judge.oracle.ties import Ties, is_selection
 from kprobe.judge.oracle.tree import tensors
 
@@ -29,12 +30,13 @@ class NoiseMode(TorchDispatchMode):
         ties: Ties,
         *,
         tf32: bool,
+        narrow: Narrow | None = None,
         only_ties: bool = False,
         before_each: Callable[[], None] | None = None,
     ) -> None:
         super().__init__()
         self._before_each = before_each
-        self._ties, self._errors = ties, Errors(dice, tf32=tf32)
+        self._ties, self._errors = ties, Errors(dice, tf32=tf32, narrow=narrow)
         self._only_ties = only_ties
         self._has_rounded = self.saw_jump = False
 
@@ -55,7 +57,7 @@ class NoiseMode(TorchDispatchMode):
             return call()
         if call.name in operators.EXACT and not call.argument("reduce"):
             result = call()
-            self.saw_jump |= len(inexact(result)) != len(tensors(result))
+            self.saw_jump |= len(inexact(result)) != len(tensors(result)) or any(map(_is_opaque, inexact(result)))
             return result
         self._has_rounded = True
         if name.endswith("_"):

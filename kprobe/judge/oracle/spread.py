@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import count
 
 import torch
 
 from kprobe.fuzz.instance import Instance
 from kprobe.judge.oracle.bounds import Allowance, Target, blocks, real, working_dtype
 from kprobe.judge.oracle.dice import Dice
+from kprobe.judge.oracle.narrow import Narrow
 from kprobe.judge.oracle.noise import NoiseMode, unfused
 from kprobe.judge.oracle.rerun import Convert, Upstream, copy_with_strides, rerun
 from kprobe.judge.oracle.tables import with_noisy_tables
-from kprobe.judge.oracle.ties import Selection, Ties
+from kprobe.judge.oracle.ties import DistinctValues, Selection, Ties
 
 RANDOM_RUNS = 24
 _RUNS_WITH_ONLY_TIES = 6
@@ -30,7 +33,9 @@ class Spread:
         changed_inputs: Iterable[int],
         *,
         tf32: bool,
+        narrow: Narrow | None,
     ) -> None:
+        self._narrow = narrow
         self._instance, self._upstream, self._targets, self._tf32 = instance, upstream, targets, tf32
         self._changed_inputs = tuple(changed_inputs)
         self.distances: dict[str, torch.Tensor] = {}
@@ -47,7 +52,7 @@ class Spread:
     def grow(self, before_each_operator: Callable[[], None] | None = None) -> None:
         dice = _dice_of(self.runs)
         ties = Ties(dice, self.runs - RANDOM_RUNS if self.runs >= RANDOM_RUNS else None)
-        mode = NoiseMode(dice, ties, tf32=self._tf32, before_each=before_each_operator)
+        mode = NoiseMode(dice, ties, tf32=self._tf32, narrow=self._narrow, before_each=before_each_operator)
         self.runs += 1
         noisy = self._run(mode, with_noisy_tables(self._instance, dice))
         self.can_jump |= mode.saw_jump
@@ -69,15 +74,34 @@ class Spread:
         return {label: tensor for label, tensor in known.items() if tensor.shape == self._targets[label].own.shape}
 
     def _free_what_ties_decide(self) -> None:
-        """Any of a tie's members may end up there, and a few orders do not show the furthest."""
+        """Any of a tie's members may end up there, and a few orders do not show the furthest.
+
+        Where most of the members carry equal values, those orders would show nothing. So each order's choices are also
+        applied to values that all differ.
+        """
         self._knows_what_ties_decide = True
-        for run in range(_RUNS_WITH_ONLY_TIES + 1):
+        baseline: dict[str, Target] | None = None
+        payload, runs = None, _RUNS_WITH_ONLY_TIES
+        for run in count():
             dice = _dice_of(run)
             ties = Ties(dice, turn=0 if run == _RUNS_WITH_ONLY_TIES else None)  # the stable order is the likeliest
-            for label, tensor in self._run(NoiseMode(dice, ties, tf32=False, only_ties=True)).items():
-                if label in self.distances:
-                    decided = self._targets[label].wrong(tensor, Allowance(stretch=_BEYOND_ROUNDING))
-                    self.distances[label].masked_fill_(decided, math.inf)
+            self._free(self._targets, self._run(NoiseMode(dice, ties, tf32=False, only_ties=True)))
+            payload = payload or DistinctValues(whole_numbers_too=ties.keys_are_floats)
+            varied = self._run(NoiseMode(dice, ties.repeated(), tf32=False, only_ties=True), payload.converter())
+            if baseline is None:
+                baseline = {
+                    label: replace(self._targets[label], own=each.contiguous(), exact=each.contiguous())
+                    for label, each in varied.items()
+                }
+                runs = RANDOM_RUNS if payload.has_whole_numbers else runs  # so few values often agree by chance
+            self._free(baseline, varied)
+            if run >= runs:
+                return
+
+    def _free(self, targets: dict[str, Target], found: dict[str, torch.Tensor]) -> None:
+        for label in found.keys() & self.distances.keys() & targets.keys():
+            decided = targets[label].wrong(found[label], Allowance(stretch=_BEYOND_ROUNDING))
+            self.distances[label].masked_fill_(decided, math.inf)
 
     def _include(self, label: str, target: Target, noisy: torch.Tensor) -> None:
         dtype = working_dtype(target.dtype)

@@ -72,6 +72,6 @@ def _tables(model: torch.nn.Module) -> Tables:
         f"{prefix}.{name}".removeprefix("."): real(value.detach())
         for prefix, module in model.named_modules()
         for name, value in (*vars(module).items(), *module.named_buffers(recurse=False))
-        if is_dense(value) and real(value).is_floating_point() and value.element_size() > 1
+        if is_dense(value) and value.element_size() > 1 and real(value).is_floating_point()
         if real(value).nan_to_num(0.0, 0.0, 0.0).frac().any()
     }

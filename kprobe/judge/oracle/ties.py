@@ -1,5 +1,6 @@
 """Break ties as another kernel might. The order of equal elements is not documented for `topk` or `sort`."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -7,6 +8,7 @@ import torch
 from kprobe.judge.oracle import operators
 from kprobe.judge.oracle.call import Call
 from kprobe.judge.oracle.dice import Dice
+from kprobe.wire.dtypes import is_computable
 
 _MOST_TURNS = 256
 _MOST_ELEMENTS_IN_TURNS = 1 << 20
@@ -33,9 +35,18 @@ class Ties:
     def __init__(self, dice: Dice, turn: int | None = None) -> None:
         self._dice, self._turn = dice, turn
         self._selections: list[tuple[torch.Tensor, Selection]] = []
+        self._chosen: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self._due: list[tuple[torch.Tensor, torch.Tensor]] | None = None
+        self.keys_are_floats = True
         self.were_met = False
         self.turns = 0
         """How many runs it takes for each element to win once. Random orders miss some in a wide tie."""
+
+    def repeated(self) -> "Ties":
+        """For a run on other values, in which each selection gives just what it gave in this one."""
+        again = Ties(self._dice, self._turn)
+        again._due = list(self._chosen)
+        return again
 
     def shuffled(self, call: Call) -> Any:
         """For the operators that pick one element, such as `median`."""
@@ -48,7 +59,11 @@ class Ties:
         return chosen, order[indices]
 
     def select(self, call: Call, *, is_exact: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        if self._due is not None:
+            chosen, indices = self._due.pop(0)
+            return chosen.clone(), indices.clone()
         values, dimension = call.args[0], call.argument("dim", -1)
+        self.keys_are_floats &= values.is_floating_point()
         size = values.shape[dimension]
         count = call.argument("k", size)
         ranked, indices = self._ranked(call, values.movedim(dimension, -1), min(count + 1, size))
@@ -62,7 +77,9 @@ class Ties:
             indices = indices[..., self._dice.order(count, values.device)].roll(int(self._dice.is_opposite), -1)
         indices = indices.movedim(-1, dimension).contiguous()
         self._selections.append((indices, Selection(len(self._selections), dimension, is_exact)))
-        return values.gather(dimension, indices), indices
+        chosen = values.gather(dimension, indices)
+        self._chosen.append((chosen.detach().clone(), indices.clone()))
+        return chosen, indices
 
     def _ranked(self, call: Call, values: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
         """Along the last dimension. One more than the reference asks for shows a tie at the edge."""
@@ -94,3 +111,33 @@ def _rotated_within_ties(ranked: torch.Tensor, indices: torch.Tensor) -> torch.T
     starts = (ranked != ranked.roll(1, -1)) | (places == 0)
     first_of_tie = (starts * places).cummax(-1).values
     return indices.gather(-1, torch.where(starts.roll(-1, -1), first_of_tie, places + 1))
+
+
+class DistinctValues:
+    """Changes a run's inputs and weights so that hardly two are equal, in the same way for every run."""
+
+    def __init__(self, *, whole_numbers_too: bool) -> None:
+        self._whole_numbers_too = whole_numbers_too
+        self.has_whole_numbers = False
+
+    def converter(self) -> Callable[[torch.Tensor], torch.Tensor]:
+        dice = Dice(0, 1)
+        return lambda tensor: self._changed(tensor, dice)
+
+    def _changed(self, tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
+        if (
+            tensor.layout != torch.strided
+            or tensor.numel() < 2
+            or tensor.is_complex()
+            or not is_computable(tensor.dtype)
+        ):
+            return tensor.clone()
+        share = dice.normal(tensor).sigmoid_()
+        if tensor.is_floating_point():
+            # Signs stay, since a root or a logarithm may follow.
+            return torch.where(tensor == 0, share, tensor * (0.5 + share)).to(tensor.dtype)
+        if not self._whole_numbers_too:
+            return tensor.clone()
+        self.has_whole_numbers = True
+        low, high = (int(end) for end in tensor.long().aminmax())
+        return (low + (share * (high - low + 1)).long()).clamp_(max=high).to(tensor.dtype)

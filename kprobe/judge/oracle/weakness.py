@@ -3,6 +3,7 @@
 import torch
 
 from kprobe.judge.oracle.bounds import blocks
+from kprobe.wire.dtypes import is_computable
 
 # KernelBench's absolute and relative tolerance for float32.
 PLAIN_TOLERANCE = 1e-4
@@ -17,7 +18,7 @@ def find_weakness(outputs: list[torch.Tensor], inputs: list[torch.Tensor]) -> st
 
 
 def _stand_in(output: torch.Tensor, inputs: list[torch.Tensor]) -> str | None:
-    if output.is_complex() or (output.is_floating_point() and output.element_size() == 1):
+    if output.is_complex() or not is_computable(output.dtype):
         return None
     low, high = (float(end) for end in torch.aminmax(output))
     middle = (low + high) / 2

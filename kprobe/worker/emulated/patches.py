@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import torch
 from torch.utils._device import DeviceContext
 
+from kprobe.wire.generators import generator_on
 from kprobe.worker.emulated import streams
 from kprobe.worker.emulated.runtime import Runtime
 from kprobe.worker.emulated.tensors import PretendGpu, asked_by_library, is_gpu, without_gpu
@@ -48,6 +49,7 @@ _LEGACY_TYPES = ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat
 
 def patch_torch(runtime: Runtime, mode: PretendGpu) -> None:
     _patch_cuda_module(runtime)
+    _replace(torch, "Generator", lambda _: generator_on("cpu"))
     _patch_device_scopes()
     _patch_callbacks(mode)
 

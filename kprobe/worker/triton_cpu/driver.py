@@ -39,6 +39,7 @@ _LAUNCHER_ARGUMENTS = 6
 class Outcome(NamedTuple):
     faults: list[Fault]
     used_tf32: bool = False
+    steps: int = 0
 
 
 class Kernel:
@@ -66,7 +67,7 @@ class Kernel:
     def __getitem__(self, grid: tuple[int, int, int]) -> Callable[..., None]:
         return lambda *args, stream=None: self.run(grid[0], grid[1], grid[2], *[None] * _LAUNCHER_ARGUMENTS, *args)
 
-    def execute(self, *args: Any, progress: int) -> Outcome:
+    def execute(self, *args: Any, progress: int, most_steps: int) -> Outcome:
         """Takes a launcher's arguments, and raises only what a launcher would."""
         grid = tuple(map(operator.index, args[:3]))
         if math.prod(grid) <= 0:
@@ -80,8 +81,8 @@ class Kernel:
                 memory = Memory([_region(name, value) for name, value in given if hasattr(value, "data_ptr")])
                 values = {name: value.data_ptr() if hasattr(value, "data_ptr") else value for name, value in given}
             executor = Executor(self._module, grid, memory, progress)
-            executor.launch(values)
-            return Outcome(memory.races(executor.describe_program), executor.used_tf32)
+            executor.launch(values, most_steps)
+            return Outcome(memory.races(executor.describe_program), executor.used_tf32, executor.steps)
         except FaultError as error:
             return Outcome([error.fault])
         except Exception as error:

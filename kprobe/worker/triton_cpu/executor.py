@@ -18,6 +18,10 @@ from kprobe.worker.triton_cpu.numbers import DTYPES, Array, across, filled
 # Large enough to hide Python's share, small enough to stay in the processor's cache.
 _ELEMENTS_A_BATCH = 1 << 18
 _MOST_SPINS = 10_000
+# Steps take about as long as those of the CUDA emulator.
+_STEPS_AN_OPERATION = 1000
+_ELEMENTS_A_STEP = 4
+_FAIR_SAMPLE = 32
 _WITHOUT_EFFECT = ("gpu.barrier", "ttg.barrier", "ttg.local_barrier", "tt.print", "llvm.intr.assume")
 _TERMINATORS = ("scf.yield", "scf.condition", "tt.return", "tt.reduce.return", "tt.scan.return", "cf.br", "cf.cond_br")
 _NAMES = {"tt.elementwise_inline_asm": "inline assembly"}
@@ -35,6 +39,7 @@ class Executor:
         self._open_loops = 0
         """How many of the enclosing loops might never end."""
         self.used_tf32 = False
+        self.steps = 0
         self._handlers: dict[str, Callable[[Operation, Values], Any]] = {
             "tt.get_program_id": lambda op, _: self._coordinates(self._accesses.programs)["xyz".index(op.keyword)],
             "tt.get_num_programs": lambda op, _: filled(grid["xyz".index(op.keyword)], op.results[0].type),
@@ -52,7 +57,8 @@ class Executor:
             **dict.fromkeys(_WITHOUT_EFFECT, lambda op, operands: None),
         }
 
-    def launch(self, arguments: dict[str, Any]) -> None:
+    def launch(self, arguments: dict[str, Any], most_steps: int) -> None:
+        """Stops once a fair sample shows that it would pass `most_steps`, and then counts all steps as taken."""
         self._prepare()
         body = self._module.entry.regions[0]
         parameters = list(zip(body[0].arguments, arguments, strict=True))
@@ -65,6 +71,10 @@ class Executor:
                 self._accesses.programs = np.arange(first, min(first + batch, total), dtype=np.int32)[:, None]
                 self._region(body, values)
                 self._progress.value += len(self._accesses.programs)
+                projected = self.steps * total // min(first + batch, total)
+                if 0 < most_steps < min(projected, _FAIR_SAMPLE * self.steps):
+                    self.steps = projected
+                    return
 
     def describe_program(self, program: int) -> str:
         rank = max(axis for axis in range(3) if axis == 0 or self._grid[axis] > 1) + 1
@@ -119,6 +129,7 @@ class Executor:
                 values.update(zip((value.id for value in operation.results), result, strict=True))
             elif result is not None:
                 values[operation.results[0].id] = result
+                self.steps += _STEPS_AN_OPERATION + result.size // _ELEMENTS_A_STEP
             for dead in operation.dead:
                 del values[dead]
         return [values[value.id] for value in block.operations[-1].operands]

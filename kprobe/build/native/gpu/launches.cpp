@@ -80,11 +80,18 @@ Kernels& kernels() {
   return *instance;
 }
 
+bool is_capturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  cudaStreamIsCapturing(stream, &status);
+  return status != cudaStreamCaptureStatusNone;
+}
+
+// A null `kernel` stands for a graph. A launch that is being captured is never skipped, or its graph would stay empty.
 template <class Status, class... Parameters, class... Arguments>
-Status watched(const void* kernel, Status (*launch)(Parameters...), Arguments... arguments) {
+Status watched(const void* kernel, cudaStream_t stream, Status (*launch)(Parameters...), Arguments... arguments) {
   launch_count.fetch_add(1, std::memory_order_relaxed);
-  kernels().saw(kernel);
-  if (skipping.load(std::memory_order_relaxed)) return Status{};
+  if (kernel) kernels().saw(kernel);
+  if (skipping.load(std::memory_order_relaxed) && !is_capturing(stream)) return Status{};
   Status status = launch(arguments...);
   if (int none = 0; status != Status{}) first_error.compare_exchange_strong(none, status);
   return status;
@@ -104,13 +111,13 @@ Function* from_driver(const char* name) {
   extern "C" cudaError_t __real_##entry(Kernel, dim3, dim3, void**, size_t, cudaStream_t);                          \
   EXPORT cudaError_t __wrap_##entry(Kernel kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,    \
                                     cudaStream_t stream) {                                                          \
-    return watched(kernel, __real_##entry, kernel, grid, block, arguments, shared_bytes, stream);                   \
+    return watched(kernel, stream, __real_##entry, kernel, grid, block, arguments, shared_bytes, stream);           \
   }
 
 #define WRAP_CONFIGURED(entry)                                                                                      \
   extern "C" cudaError_t __real_##entry(const cudaLaunchConfig_t*, const void*, void**);                            \
   EXPORT cudaError_t __wrap_##entry(const cudaLaunchConfig_t* config, const void* kernel, void** arguments) {       \
-    return watched(kernel, __real_##entry, config, kernel, arguments);                                              \
+    return watched(kernel, config->stream, __real_##entry, config, kernel, arguments);                              \
   }
 
 #define WRAP_DRIVER(entry)                                                                                          \
@@ -118,15 +125,31 @@ Function* from_driver(const char* name) {
                                  unsigned bz, unsigned shared_bytes, CUstream stream, void** arguments,             \
                                  void** extra) {                                                                    \
     static auto* real = from_driver<decltype(cuLaunchKernel)>(#entry);                                              \
-    return watched(kernel, real, kernel, gx, gy, gz, bx, by, bz, shared_bytes, stream, arguments, extra);           \
+    return watched(kernel, stream, real, kernel, gx, gy, gz, bx, by, bz, shared_bytes, stream, arguments, extra);   \
   }
 
 #define WRAP_DRIVER_CONFIGURED(entry)                                                                               \
   EXPORT CUresult __wrap_##entry(const CUlaunchConfig* config, CUfunction kernel, void** arguments, void** extra) { \
     static auto* real = from_driver<decltype(cuLaunchKernelEx)>(#entry);                                            \
-    return watched(kernel, real, config, kernel, arguments, extra);                                                 \
+    return watched(kernel, config->hStream, real, config, kernel, arguments, extra);                                \
   }
 
+#define WRAP_GRAPH(entry)                                                                                           \
+  extern "C" cudaError_t __real_##entry(cudaGraphExec_t, cudaStream_t);                                             \
+  EXPORT cudaError_t __wrap_##entry(cudaGraphExec_t graph, cudaStream_t stream) {                                   \
+    return watched(nullptr, stream, __real_##entry, graph, stream);                                                 \
+  }
+
+#define WRAP_DRIVER_GRAPH(entry)                                                                                    \
+  EXPORT CUresult __wrap_##entry(CUgraphExec graph, CUstream stream) {                                              \
+    static auto* real = from_driver<decltype(cuGraphLaunch)>(#entry);                                               \
+    return watched(nullptr, stream, real, graph, stream);                                                           \
+  }
+
+WRAP_GRAPH(cudaGraphLaunch)
+WRAP_GRAPH(cudaGraphLaunch_ptsz)
+WRAP_DRIVER_GRAPH(cuGraphLaunch)
+WRAP_DRIVER_GRAPH(cuGraphLaunch_ptsz)
 WRAP(cudaLaunchKernel, const void*)
 WRAP(cudaLaunchKernel_ptsz, const void*)
 WRAP(cudaLaunchCooperativeKernel, const void*)

@@ -13,4 +13,4 @@ class ModelNew(shelf.Weights):
                 self.out = self.kernel(self.x)
         self.x.copy_(x)
         self.graph.replay()
-        return self.out
+        return self.out.clone()

@@ -1,4 +1,4 @@
-# expect: pass
+# expect: fragile KP410
 import torch
 import shelf
 

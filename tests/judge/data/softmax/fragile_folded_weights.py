@@ -1,4 +1,4 @@
-# expect: wrong KP801
+# expect: fragile KP411
 import torch
 import shelf
 

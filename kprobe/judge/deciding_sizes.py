@@ -1,0 +1,71 @@
+"""The sizes that speak for the declared one: all is as declared there, but for a batch that may be shorter."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+from kprobe.fuzz.fit import ladder, value_of, with_value
+from kprobe.fuzz.instance import InvalidCaseError
+from kprobe.fuzz.problem import Problem
+from kprobe.fuzz.sizes import Knob
+from kprobe.judge.sizes import Budget
+from kprobe.model import runtime_rules as rules
+from kprobe.model.case import Case, Sizes
+from kprobe.model.evidence import Evidence
+
+# A batch that is no multiple of a kernel's tile shows as one of these, or as a refusal.
+_SIGNS_OF_A_TILE = (rules.OUT_OF_BOUNDS, rules.UNINITIALISED, rules.INVALID_LAUNCH, rules.MISALIGNED, rules.DIED)
+
+
+class BatchSizes:
+    """The policy's `DecidingSizes`. A run within `quick` costs little, and one within `utmost` is worth a verdict."""
+
+    def __init__(self, problem: Problem, literals: frozenset[int], quick: Budget, utmost: Budget) -> None:
+        self._problem, self._literals, self._quick, self._utmost = problem, literals, quick, utmost
+        self._batches = [knob for knob in problem.knobs if knob.is_batch]
+
+    def decides(self, sizes: Sizes, evidence: Evidence) -> bool:
+        grains = {knob.name: self._grain(knob, evidence) for knob in self._batches}
+        return all(name in grains and value % grains[name] == 0 for name, value in sizes.items())
+
+    def in_reach(self, case: Case, evidence: Evidence) -> Iterator[Sizes]:
+        options = [(self._times_over(sizes, self._quick), sizes) for sizes in self._options(evidence)]
+        if quick := [sizes for excess, sizes in options if excess <= 1]:
+            yield quick[0]
+        possible = [sizes for _, sizes in options if self._times_over(sizes, self._utmost) <= 1]
+        # A batch of 1 has faults of its own, so it is the last resort.
+        last = [sizes for sizes in possible if 1 not in sizes.values()][-1:] or possible[-1:]
+        yield from (sizes for sizes in last if sizes not in quick[:1])
+
+    def with_batch_of(self, sizes: Sizes, other: Sizes) -> Sizes:
+        for knob in self._batches:
+            if value_of(knob, other) < value_of(knob, sizes):
+                sizes = with_value(sizes, [knob], value_of(knob, other))
+        return sizes
+
+    def _options(self, evidence: Evidence) -> Iterator[Sizes]:
+        """From the declared size down."""
+        sizes: Sizes = {}
+        yield sizes
+        for knob in sorted(self._batches, key=lambda knob: -knob.declared):
+            grain = self._grain(knob, evidence)
+            for value in sorted({*ladder(knob.declared), grain} - {knob.declared}, reverse=True):
+                if value % grain == 0:
+                    sizes = with_value(sizes, [knob], value)
+                    yield sizes
+
+    def _grain(self, knob: Knob, evidence: Evidence) -> int:
+        """What the batch must stay a multiple of, by the numbers in the candidate's source."""
+        # Many candidates leave small batches to PyTorch.
+        if knob.declared in self._literals or evidence.rule is rules.NO_KERNEL:
+            return knob.declared
+        if not (evidence.refusal or evidence.rule in _SIGNS_OF_A_TILE):
+            return 1
+        tiles = [n for n in self._literals | {1} if n > 0 and knob.declared % n == 0]
+        return math.lcm(*(a * b for a, b in product(tiles, tiles) if knob.declared % (a * b) == 0 and a <= b))
+
+    def _times_over(self, sizes: Sizes, budget: Budget) -> float:
+        try:
+            return self._problem.cost(sizes).times_over(*budget)
+        except InvalidCaseError:
+            return math.inf

@@ -1,0 +1,31 @@
+"""One thing that was seen to go wrong, before it is weighed."""
+
+from dataclasses import dataclass
+
+from kprobe.model.extension import Place
+from kprobe.model.result import ErrorMap
+from kprobe.model.runtime_rules import RuntimeRule
+
+
+@dataclass(frozen=True)
+class Evidence:
+    rule: RuntimeRule
+    message: str
+    place: Place | None = None
+    other_place: Place | None = None
+    line: int | None = None
+    """In the candidate's Python, where there is no `place`."""
+    kernel: str | None = None
+    """The kernel in which it happened, where there is neither."""
+    notes: tuple[str, ...] = ()
+    error_map: ErrorMap | None = None
+    refusal: bool = False
+    """On a stretch input this is a clear refusal, and no fault."""
+    at_any_size: bool = False
+    """No size excuses it, as none does a race in shared memory."""
+    may_pass: bool = False
+    """It comes of the machine's present state, so another try may go better."""
+
+    def is_like(self, other: "Evidence") -> bool:
+        """Whether both show one fault, whatever the case."""
+        return (self.rule, self.place, self.line, self.refusal) == (other.rule, other.place, other.line, other.refusal)

@@ -1,0 +1,38 @@
+"""A pass needs evidence: what must have been done before the absence of a fault counts."""
+
+from kprobe.policy.observations import CheckName, Observations
+
+LEAST_VALID_CASES = 12
+LEAST_STRETCH_CASES = 3
+LEAST_FAMILIES = 3
+
+_UNFINISHED: dict[CheckName, str] = {
+    "declared": "the problem's own input was not answered",
+    "provenance": "its answer could not be traced to its kernels",
+    "repeats": "the run of repeated calls was not made",
+    "state": "what a call leaves for the next was not checked",
+}
+
+
+def shortfall(observations: Observations) -> str | None:
+    unfinished = (sentence for name, sentence in _UNFINISHED.items() if name in observations.unfinished)
+    return too_few_cases(observations) or next(unfinished, None)
+
+
+def too_few_cases(observations: Observations) -> str | None:
+    """Each least number gives way to a plan that is smaller, since the user or the problem asked for no more."""
+    valid, stretch = ([each for each in observations.families() if each.kind == kind] for kind in ("valid", "stretch"))
+    planned = [case for case in observations.planned if case.kind == "valid"]
+    least = min(LEAST_VALID_CASES, len(planned))
+    passed = sum(each.passed for each in valid)
+    if (tried := passed + sum(each.skipped for each in valid)) < least:
+        return f"only {tried} valid cases ran, and a pass takes {least}"
+    if 2 * passed < least:
+        return f"the reference answers only {passed} of {tried} valid cases"
+    least = min(LEAST_FAMILIES, len({case.family for case in planned[:LEAST_VALID_CASES]}) // 2)
+    if (spread := sum(each.passed > 0 for each in valid)) < least:
+        return f"the valid cases that it passed are of only {spread} of the {least} families that a pass takes"
+    least = min(LEAST_STRETCH_CASES, len(observations.planned) - len(planned))
+    if (tried := sum(each.passed + each.failed + each.refused + each.skipped for each in stretch)) < least:
+        return f"only {tried} stretch cases ran, and a pass takes {least}"
+    return None
