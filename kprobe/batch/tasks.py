@@ -5,32 +5,35 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from kprobe.lint import examine
+from kprobe.lint.checker import open_program
+from kprobe.lint.roles import role_of
 from kprobe.model.discovery import DEFAULT_CANDIDATES, find_files, find_reference
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Task
 
 _NATIVE_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".h", ".hpp")
 _PLAINLY_A_CANDIDATE = re.compile(rb"^class ModelNew\b", re.MULTILINE)
+_NAMES_MODEL = re.compile(rb"^class Model\b", re.MULTILINE)
 KERNELBENCH_SAMPLE = re.compile(r"level_(\d+)_problem_(\d+)_sample_(\d+)_kernel\.py")
 
 
 def collect(
     paths: Sequence[Path], reference: Path | None, references: Path | None, entry: str | None = None
 ) -> list[Task]:
-    """In a folder, helper modules are passed over. A candidate without a reference gets an empty one."""
+    """In a folder, references and helper modules are passed over. A candidate without a reference gets an empty one."""
+    wanted = f"`{entry}`" if entry else "`ModelNew`, or a `Model` with a kernel of its own"
     if native := next((path for path in paths if path.suffix in _NATIVE_SUFFIXES and path.is_file()), None):
-        raise KprobeError(f"{native} cannot run alone: name the Python file that loads it and defines `ModelNew`.")
+        raise KprobeError(f"{native} cannot run alone: name the Python file that loads it and defines {wanted}.")
     named = {path.resolve() for path in paths if not path.is_dir()}
     skipped = reference.resolve() if reference else None
     tasks = [
         Task(str(file), _shown(find_reference(file, reference, references), file))
         for file in find_files(paths, [".py"])
-        if file.resolve() in named or (file.resolve() != skipped and _is_candidate(file, entry))
+        if file.resolve() in named or (file.resolve() != skipped and _is_candidate(file, reference, references, entry))
     ]
     if not tasks:
         where = ", ".join(map(str, paths or [DEFAULT_CANDIDATES]))
-        raise KprobeError(f"there is no candidate in {where}: no Python file there defines `ModelNew`.")
+        raise KprobeError(f"there is no candidate in {where}: no Python file there defines {wanted}.")
     if not any(task.reference for task in tasks):
         raise KprobeError(no_reference(tasks[0].candidate) + ".")
     return tasks
@@ -51,13 +54,16 @@ def _shown(reference: Path | None, candidate: Path) -> str:
     return os.path.relpath(reference) if reference.is_absolute() and not candidate.is_absolute() else str(reference)
 
 
-def _is_candidate(file: Path, entry: str | None) -> bool:
+def _is_candidate(file: Path, reference: Path | None, references: Path | None, entry: str | None) -> bool:
     if KERNELBENCH_SAMPLE.fullmatch(file.name):
         return True  # a sample in which the model wrote no `ModelNew` counts too
     try:
         with file.open("rb") as stream:
-            if _PLAINLY_A_CANDIDATE.search(stream.read(1 << 20)):
-                return True
+            head = stream.read(1 << 20)
     except OSError:
         return True  # so that its result says why it cannot be read
-    return examine(file, None, entry).is_candidate
+    if _PLAINLY_A_CANDIDATE.search(head):
+        return True
+    # Beside a reference, a `Model` without a kernel is a candidate to reject. Any other such class is a helper.
+    own = find_reference(file, reference, references) if _NAMES_MODEL.search(head) else None
+    return open_program(file, own, entry, role_of(file, reference, references, is_named=False)).is_candidate

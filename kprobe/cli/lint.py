@@ -27,6 +27,7 @@ _PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
 @click.argument("paths", nargs=-1, type=_PATH, metavar="[PATH]...")
 @click.option("--reference", type=_PATH, metavar="FILE", help="The reference of every candidate.")
 @click.option("--references", type=_PATH, metavar="DIR", help="The folder in which to find each one's reference.")
+@click.option("--entry", metavar="NAME", help="The candidate's class. `ModelNew`, or else `Model`.")
 @click.option("--select", multiple=True, metavar="CODES", help="Only the rules whose codes begin like these.")
 @click.option("--ignore", multiple=True, metavar="CODES", help="Not the rules whose codes begin like these.")
 @click.option("--fix", is_flag=True, help="Apply the safe fixes, and report what is left.")
@@ -44,6 +45,7 @@ def command(
     paths: tuple[Path, ...],
     reference: Path | None,
     references: Path | None,
+    entry: str | None,
     select: tuple[str, ...],
     ignore: tuple[str, ...],
     fix: bool,
@@ -68,6 +70,7 @@ def command(
         ignore=_codes(ignore) + (() if select else config.ignore),
         reference=reference,
         references=references or config.references,
+        entry=entry,
         fix=fix or diff,
         fields={name.removesuffix("_field"): value for name, value in fields.items()},
     )
@@ -79,7 +82,7 @@ def command(
         piped = sys.stdin.buffer.read(MAX_BYTES + 1)
         outcomes = [lint_file(stdin_filename or Path("candidate.py"), settings, piped)]
     else:
-        piped, outcomes = None, lint_paths(files_to_lint(paths, config.exclude, config.root), settings)
+        piped, outcomes = None, lint_paths(files_to_lint(paths, config.exclude, config.root), settings, set(paths))
     if diff:
         sys.exit(_show_diff(outcomes, piped))
     if fix:

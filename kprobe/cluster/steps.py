@@ -47,7 +47,7 @@ def build(terms: Terms, order: Order) -> Shipment:
         candidate, reference = (
             mirror.place(str(Path(terms.directory, path))) for path in (order.task.candidate, order.task.reference)
         )
-        examination = examine(candidate, reference if order.task.reference else None)
+        examination = examine(candidate, reference if order.task.reference else None, terms.options.entry)
     is_run = order.task.reference and not (terms.options.lint and examination.proven)
     entries = {}
     for request in examination.builds if is_run else ():

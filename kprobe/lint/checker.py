@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kprobe.lint.program import Program
+from kprobe.lint.roles import Role
 from kprobe.lint.rule import Edit, Problem, Rule, all_rules
 from kprobe.lint.suppression import is_ignored
 from kprobe.model.errors import KprobeError
@@ -46,7 +47,9 @@ def choose_rules(select: tuple[str, ...] = (), ignore: tuple[str, ...] = ()) -> 
     ]
 
 
-def open_program(path: Path, reference: Path | None, data: bytes | None = None) -> Program:
+def open_program(
+    path: Path, reference: Path | None, entry: str | None, role: Role, data: bytes | None = None
+) -> Program:
     """`data` stands for the file's content, if it is given."""
     try:
         text = decode(read_bytes(path) if data is None else data)
@@ -54,7 +57,7 @@ def open_program(path: Path, reference: Path | None, data: bytes | None = None) 
         program = Program(File(str(path), ""))
         program.unreadable, program.tree = str(error), None
         return program
-    return Program(File(str(path), text), reference_text(reference))
+    return Program(File(str(path), text), reference_text(reference), entry, role)
 
 
 def reference_text(reference: Path | None) -> str | None:

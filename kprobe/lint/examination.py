@@ -32,24 +32,19 @@ class Examination(Struct, frozen=True):
     """Set only by findings that are proof on their own."""
     builds: tuple[BuildRequest, ...] = ()
     """The calls of `load_inline` that will surely be made, and whose every argument is known."""
-    is_candidate: bool = True
-    """False for a helper module or a `setup.py`."""
     integers: frozenset[int] = frozenset()
     """The integers written in its Python and CUDA, but for those that only make its own example inputs."""
 
 
 def examine(path: Path, reference: Path | None, entry: str | None = None) -> Examination:
     """Check the file as a candidate, with every rule. It never raises for a bad file."""
-    program = open_program(path, reference)
-    is_candidate = program.is_candidate
-    program.is_candidate = True
+    program = open_program(path, reference, entry, "candidate")
     checked = check(program, all_rules().values(), is_on_trial=True)
     proofs = [each.proves for each in checked if each.proves]
     return Examination(
         findings=tuple(each.finding for each in checked),
         proven=worst(proofs) if proofs else None,
         builds=tuple(filter(None, map(_request, program.trace.builds))),
-        is_candidate=is_candidate,
         integers=frozenset(_integers(program)),
     )
 

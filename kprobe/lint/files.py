@@ -1,15 +1,16 @@
 """Check many files, on every core when there are enough of them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from fnmatch import fnmatch
-from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
 from kprobe.lint.checker import check, choose_rules, open_program, reference_text
 from kprobe.lint.garbage import collector_paused
 from kprobe.lint.program import CUDA_SUFFIXES, Program
+from kprobe.lint.roles import role_of
 from kprobe.model.discovery import find_files, find_reference
 from kprobe.model.finding import Finding
 from kprobe.source.file import File
@@ -23,6 +24,7 @@ class Settings(NamedTuple):
     ignore: tuple[str, ...] = ()
     reference: Path | None = None
     references: Path | None = None
+    entry: str | None = None
     fix: bool = False
     """Report on each file as its safe fixes would leave it. Nothing is written."""
     fields: Mapping[str, str | None] | None = None
@@ -36,10 +38,12 @@ class Outcome(NamedTuple):
     fixed_text: str | None = None
 
 
-def lint_text(text: str, path: str = "candidate.py", reference: str | None = None) -> list[Finding]:
+def lint_text(
+    text: str, path: str = "candidate.py", reference: str | None = None, entry: str | None = None
+) -> list[Finding]:
     """Every rule's findings for a text; `path` says which language it is in, and `reference` is that one's text."""
     with collector_paused():
-        return [each.finding for each in check(Program(File(path, text), reference), choose_rules())]
+        return [each.finding for each in check(Program(File(path, text), reference, entry), choose_rules())]
 
 
 def files_to_lint(paths: Sequence[Path], exclude: Sequence[str] = (), root: Path = Path()) -> list[Path]:
@@ -55,22 +59,22 @@ def _is_excluded(file: Path, patterns: Sequence[str], root: Path) -> bool:
     return any(fnmatch(name, pattern.removeprefix("./").rstrip("/")) for name in names for pattern in patterns)
 
 
-def lint_paths(files: Sequence[Path], settings: Settings) -> list[Outcome]:
-    """In the order of the files."""
+def lint_paths(files: Sequence[Path], settings: Settings, named: Container[Path] = ()) -> list[Outcome]:
+    """In the order of the files. `named` holds those that the user named, and that were not found in a folder."""
     choose_rules(settings.select, settings.ignore)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     processes = min(cores, len(files) // _FILES_PER_PROCESS, 60)
-    work = partial(lint_file, settings=settings)
+    columns = files, repeat(settings), repeat(None), [file in named for file in files]
     if processes < 2:
-        return list(map(work, files))
+        return list(map(lint_file, *columns))
     from concurrent.futures import ProcessPoolExecutor
 
     with ProcessPoolExecutor(processes) as pool:
-        return list(pool.map(work, files, chunksize=_FILES_PER_PROCESS))
+        return list(pool.map(lint_file, *columns, chunksize=_FILES_PER_PROCESS))
 
 
 @collector_paused()
-def lint_file(path: Path, settings: Settings, data: bytes | None = None) -> Outcome:
+def lint_file(path: Path, settings: Settings, data: bytes | None = None, is_named: bool = True) -> Outcome:
     """`data` stands for the file's content, if it is given."""
     rules = choose_rules(settings.select, settings.ignore)
     reference = (
@@ -78,7 +82,8 @@ def lint_file(path: Path, settings: Settings, data: bytes | None = None) -> Outc
     )
     if path.suffix not in _SOURCE_SUFFIXES and (outcome := _lint_transcript(path, reference, settings, data)):
         return outcome
-    program = original = open_program(path, reference, data)
+    role = role_of(path, settings.reference, settings.references, is_named=is_named)
+    program = original = open_program(path, reference, settings.entry, role, data)
     if settings.fix:
         from kprobe.lint.fixes import fixed
 
@@ -93,7 +98,6 @@ def lint_file(path: Path, settings: Settings, data: bytes | None = None) -> Outc
 def _lint_transcript(path: Path, reference: Path | None, settings: Settings, data: bytes | None) -> Outcome | None:
     from kprobe.lint.transcripts import check_transcript
 
-    findings = check_transcript(
-        path, data, reference_text(reference), settings.fields or {}, choose_rules(settings.select, settings.ignore)
-    )
+    rules = choose_rules(settings.select, settings.ignore)
+    findings = check_transcript(path, data, reference_text(reference), settings.entry, settings.fields or {}, rules)
     return None if findings is None else Outcome(path, findings)

@@ -27,7 +27,12 @@ def fixed(program: Program, reference: str | None, rules: Sequence[Rule]) -> Pro
         edits = {edit for each in check(program, rules) for edit in each.fix if edit.span.file is program.file}
         if not edits:
             break
-        changed = Program(File(program.file.path, _edited(program.file.text, list(edits))), reference)
+        changed = Program(
+            File(program.file.path, _edited(program.file.text, list(edits))),
+            reference,
+            program.chosen_entry,
+            program.role,
+        )
         if changed.syntax_error:
             break
         program = changed

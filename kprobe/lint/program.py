@@ -6,28 +6,29 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from kprobe.lint.roles import Role, is_candidate
 from kprobe.source.cuda import tree
 from kprobe.source.cuda.extension import Extension
 from kprobe.source.file import File, Span
 from kprobe.source.limits import TOO_DEEP, LimitError
+from kprobe.source.locate import entry_statement
 from kprobe.source.python import builds
-from kprobe.source.python.follow import Parsed, follow
+from kprobe.source.python.follow import FALLBACK_ENTRY, USUAL_ENTRY, Parsed, follow
 from kprobe.source.python.trace import Launch, Trace
 from kprobe.source.python.values import MISSING, Bound, Class, Function, Instance, Scope
 from kprobe.source.syntax import TooDeep, parse_python
-from kprobe.source.text import UnreadableError, read_text
 from kprobe.source.traced import Traced
 
 CUDA_SUFFIXES = (".cu", ".cuh", ".cpp")
 _HEADER_SUFFIXES = (".cuh", ".h", ".hpp")
 _KEYWORD = re.compile(r"(?:async\s+)?(?:def|class)\s+")
-_NEVER_CANDIDATES = re.compile(r"setup|__init__|__main__|conftest|reference|test_.*|.*_test")
-_ALWAYS_CANDIDATES = re.compile(r"candidate|level_\d+_problem_\d+_sample_\d+.*")
 
 
 class Program:
-    def __init__(self, file: File, reference: str | None = None, *, must_be_candidate: bool = False) -> None:
-        """`reference` is the text of its reference."""
+    def __init__(
+        self, file: File, reference: str | None = None, entry: str | None = None, role: Role = "named"
+    ) -> None:
+        """`reference` is the text of its reference, and `entry` the name of its class, if the user chose one."""
         self.file = file
         self.reference = _parse_reference(reference) if reference else None
         self.unreadable: str | None = None
@@ -37,7 +38,7 @@ class Program:
         self.trace, self.globals = Trace(), Scope(file)
         self.extensions: list[Extension] = []
         self.failures: list[Exception] = []
-        self._must_be_candidate = must_be_candidate
+        self.chosen_entry, self.role = entry, role
         try:
             self._read_cuda() if file.path.endswith((*CUDA_SUFFIXES, *_HEADER_SUFFIXES, ".cc")) else self._read_python()
         except LimitError as error:
@@ -54,8 +55,10 @@ class Program:
         if isinstance(parsed, SyntaxError):
             self.syntax_error = parsed
             return
-        self.trace, self.globals = follow((self.file, parsed), self.reference)
+        self.trace, self.globals = follow((self.file, parsed), self.reference, self.chosen_entry)
         self.tree = parsed
+        if self.trace.entry == FALLBACK_ENTRY and not self.is_candidate:  # its `Model` is not on trial
+            self.trace, self.globals = follow((self.file, parsed), self.reference, USUAL_ENTRY)
         self.extensions = [build.extension for build in self.trace.builds]
 
     def _read_cuda(self) -> None:
@@ -71,20 +74,7 @@ class Program:
     @cached_property
     def is_candidate(self) -> bool:
         """False for C++, a helper module, a reference or a `setup.py`."""
-        if self._must_be_candidate or self.trace.model is not MISSING:
-            return True
-        path = Path(self.file.path)
-        if self.tree is None:
-            return not self.extensions
-        if _NEVER_CANDIDATES.fullmatch(path.stem) or _ALWAYS_CANDIDATES.fullmatch(path.stem):
-            return not _NEVER_CANDIDATES.fullmatch(path.stem)
-        models = [name for name, value in self.globals.names.items() if _is_model(value, self.file)]
-        has_kernels = bool(self.trace.builds or self.trace.kernels)
-        if self.reference:
-            looks_like_one = bool(models) or has_kernels or not self.tree.body
-        else:
-            looks_like_one = has_kernels and any("Model" in name for name in models)
-        return looks_like_one and not _is_imported_by_a_sibling(path)
+        return is_candidate(self, self.role)
 
     @cached_property
     def reference_trace(self) -> Trace:
@@ -92,21 +82,23 @@ class Program:
 
     @property
     def was_followed(self) -> bool:
-        """Whether `ModelNew` was constructed and called, and all that it may run was seen."""
+        """Whether the model was constructed and called, and all that it may run was seen."""
         trace = self.trace
         return bool(trace.passes) and not trace.is_opaque and trace.passes[0].result is not MISSING
+
+    @cached_property
+    def entry_span(self) -> Span:
+        """What binds the model's name, else what comes nearest to a model."""
+        node = entry_statement(self.tree, self.trace.entry) if self.tree else None
+        return name_span(self.file, node) if node else Span(self.file, 0, 0)
 
     @cached_property
     def forward_span(self) -> Span:
         """The name of `forward`, else of the class."""
         instance = self.trace.instance
         cls = instance.type if isinstance(instance, Instance) else self.trace.model
-        if not isinstance(cls, Class):
-            return Span(self.file, 0, 0)
-        if self.reference and cls.file is self.reference[0]:  # as after `ModelNew = Model`
-            names = (node for node in ast.walk(self.tree or cls.node) if isinstance(node, ast.Name))
-            bindings = [self.file.span(node) for node in names if node.id == "ModelNew"]
-            return max(bindings, key=lambda span: span.start, default=Span(self.file, 0, 0))
+        if not isinstance(cls, Class) or (self.reference and cls.file is self.reference[0]):  # as `ModelNew = Model`
+            return self.entry_span
         forward = cls.attributes.get("forward")
         return name_span(
             cls.file, forward.node if isinstance(forward, Function) and forward.scope.file is cls.file else cls.node
@@ -154,28 +146,6 @@ def _parse_reference(text: str) -> Parsed | None:
 @lru_cache(maxsize=64)
 def _follow_reference(reference: Parsed) -> Trace:
     try:
-        return follow(reference, None, "Model")[0]
+        return follow(reference, None, FALLBACK_ENTRY, is_reference=True)[0]
     except (LimitError, RecursionError):
         return Trace()
-
-
-def _is_model(value: object, file: File) -> bool:
-    return isinstance(value, Class) and value.file is file and "torch.nn.Module" in value.foreign_bases()
-
-
-def _is_imported_by_a_sibling(path: Path) -> bool:
-    return path.stem in _imported_in(path.absolute().parent) or (path.parent / "__init__.py").exists()
-
-
-@lru_cache(maxsize=16)
-def _imported_in(folder: Path) -> set[str]:
-    names: set[str] = set()
-    for sibling in folder.glob("*.py"):
-        try:
-            lines = re.findall(
-                r"(?m)^[ \t]*(?:from[ \t]+\.*\w+|(?:from[ \t]+\.[ \t]+)?import[ \t].*)", read_text(sibling)
-            )
-        except UnreadableError:
-            continue
-        names.update(re.findall(r"\w+", " ".join(lines)))
-    return names

@@ -14,7 +14,12 @@ from kprobe.source.text import decode
 
 
 def check_transcript(
-    path: Path, data: bytes | None, reference: str | None, fields: Mapping[str, str | None], rules: Sequence[Rule]
+    path: Path,
+    data: bytes | None,
+    reference: str | None,
+    entry: str | None,
+    fields: Mapping[str, str | None],
+    rules: Sequence[Rule],
 ) -> list[Finding] | None:
     """None if the file's name is not that of a transcript. `data` stands for its content, if it is given."""
     if path.suffix.lower() not in SUFFIXES:
@@ -25,10 +30,12 @@ def check_transcript(
         )
     except KprobeError as error:
         return [Finding("KP001", "error", str(path), 1, 1, str(error).rstrip("."))]
-    return [finding for each in found for finding in _check(str(path), each, reference, rules)]
+    return [finding for each in found for finding in _check(str(path), each, reference, entry, rules)]
 
 
-def _check(path: str, found: Extracted, reference: str | None, rules: Sequence[Rule]) -> Iterator[Finding]:
+def _check(
+    path: str, found: Extracted, reference: str | None, entry: str | None, rules: Sequence[Rule]
+) -> Iterator[Finding]:
     obstacle = found.obstacle
     is_reported = any(rule.code == "KP004" for rule in rules)
     if obstacle and is_reported:
@@ -42,7 +49,7 @@ def _check(path: str, found: Extracted, reference: str | None, rules: Sequence[R
         yield Finding(
             "KP004", "note", path, *found.position(1, 1), f"read the candidate `{found.name}`", notes=found.notes
         )
-    program = Program(File(f"{path}.py", found.candidate), reference or found.reference, must_be_candidate=True)
+    program = Program(File(f"{path}.py", found.candidate), reference or found.reference, entry, "candidate")
     cuda_lines = _cuda_lines(program) if obstacle else None
     for finding, _, _ in check(program, rules):
         if finding.path == program.file.path and (cuda_lines is None or finding.line in cuda_lines):

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from kprobe.source.file import File, Span
 from kprobe.source.literal import Literal
 from kprobe.source.python.builds import texts
-from kprobe.source.python.follow import follow
+from kprobe.source.python.follow import FALLBACK_ENTRY, USUAL_ENTRY, follow
 from kprobe.source.python.values import traced
 from kprobe.source.syntax import parse_python
 from kprobe.source.traced import Traced
@@ -30,17 +30,39 @@ def locate(path: str, text: str, compiled: str, line: int, column: int = 1) -> t
 
 
 def entry_point(text: str, entry: str | None = None) -> tuple[int, int]:
-    """The position of the model's `forward`, else of its class, else of the file's start."""
+    """The position of the model's `forward`, else of what `entry_statement` finds, else of the file's start."""
     tree = parse_python(text)
-    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)] if isinstance(tree, ast.Module) else []
-    named = ([node for node in nodes if node.name == name] for name in ([entry] if entry else ["ModelNew", "Model"]))
-    classes = next(filter(None, named), [])
-    if not classes:
+    if isinstance(tree, SyntaxError):
+        return max(tree.lineno or 1, 1), max(tree.offset or 1, 1)
+    if not isinstance(tree, ast.Module) or (node := entry_statement(tree, entry)) is None:
         return 1, 1
-    model = max(classes, key=lambda node: node.lineno)
-    methods = [node for node in model.body if isinstance(node, ast.FunctionDef) and node.name == "forward"]
+    if isinstance(node, ast.Assign) and isinstance(node.value, ast.Name):  # `ModelNew = Fused`
+        meant = _last_binding(tree, node.value.id)
+        node = meant if isinstance(meant, ast.ClassDef) else node
+    body = node.body if isinstance(node, ast.ClassDef) else []
+    methods = [method for method in body if isinstance(method, ast.FunctionDef) and method.name == "forward"]
     file = File("", text)
-    return file.position(file.span(methods[-1] if methods else model).start)
+    return file.position(file.span(methods[-1] if methods else node).start)
+
+
+def entry_statement(tree: ast.Module, entry: str | None) -> ast.stmt | None:
+    """The last statement that binds the model's name, else the last class, else the last statement."""
+    for name in [entry] if entry else [USUAL_ENTRY, FALLBACK_ENTRY]:
+        if binding := _last_binding(tree, name):
+            return binding
+    return next(reversed([node for node in tree.body if isinstance(node, ast.ClassDef)] or tree.body), None)
+
+
+def _last_binding(tree: ast.Module, name: str) -> ast.stmt | None:
+    bindings = (node for node in ast.walk(tree) if isinstance(node, ast.stmt) and _binds(node, name))
+    return max(bindings, key=lambda node: node.lineno, default=None)
+
+
+def _binds(node: ast.stmt, name: str) -> bool:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return any((alias.asname or alias.name) == name for alias in node.names)
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
+    return getattr(node, "name", None) == name or any(getattr(target, "id", None) == name for target in targets)
 
 
 def _by_resolving(file: File, tree: ast.Module, compiled: str, offset: int) -> Span | None:

@@ -1,9 +1,10 @@
-"""A candidate does not define `ModelNew`.
+"""A candidate does not define the class that a judge constructs.
 
-That is the class that a judge constructs. A helper module, a reference and a `setup.py` need none.
+That is the one that `--entry` names, else `ModelNew`, else a `Model` that the file itself defines. A helper module, a
+reference and a `setup.py` need none.
 
 ```diff candidate.py
--class Model(nn.Module):
+-class FastModel(nn.Module):
 +class ModelNew(nn.Module):
      def forward(self, x):
          return x.relu()
@@ -13,9 +14,9 @@ That is the class that a judge constructs. A helper module, a reference and a `s
 import ast
 from collections.abc import Iterator
 
-from kprobe.lint.program import Program, name_span
+from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
-from kprobe.source.file import Span
+from kprobe.source.python.follow import FALLBACK_ENTRY, USUAL_ENTRY
 from kprobe.source.python.values import MISSING
 
 
@@ -26,15 +27,16 @@ def check(program: Program) -> Iterator[Problem]:
         return
     if program.globals.is_open or "__getattr__" in program.globals.names:
         return
-    classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
-    span = name_span(program.file, classes[-1]) if classes else Span(program.file, 0, 0)
-    help = f"rename `{classes[-1].name}`, if it is the model" if classes else "was the file cut off?"
+    classes = [node.name for node in tree.body if isinstance(node, ast.ClassDef)]
+    help = f"if `{classes[-1]}` is the model, rename it, or choose it with `--entry {classes[-1]}`" if classes else None
+    names = [program.chosen_entry] if program.chosen_entry else [USUAL_ENTRY, FALLBACK_ENTRY]
     # Where the name stands somewhere, or a module is written to, only a run can prove that it is never bound.
-    may_bind = any(map(_binds_it, ast.walk(tree))) or bool(trace.stores) or trace.is_opaque
-    yield Problem(span, "this candidate defines no `ModelNew`", help, is_proof=not may_bind)
+    may_bind = any(_binds(node, name) for node in ast.walk(tree) for name in names) or trace.stores or trace.is_opaque
+    message = f"this candidate defines no `{trace.entry}`"
+    yield Problem(program.entry_span, message, help or "was the file cut off?", is_proof=not may_bind)
 
 
-def _binds_it(node: ast.AST) -> bool:
+def _binds(node: ast.AST, name: str) -> bool:
     if isinstance(node, ast.Name):
-        return node.id == "ModelNew" and isinstance(node.ctx, ast.Store)
-    return "ModelNew" in (getattr(node, field, None) for field in ("name", "asname", "attr", "value"))
+        return node.id == name and isinstance(node.ctx, ast.Store)
+    return name in (getattr(node, field, None) for field in ("name", "asname", "attr", "value"))

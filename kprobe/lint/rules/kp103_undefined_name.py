@@ -1,6 +1,6 @@
 """Python code reads a name that nothing has bound.
 
-The reference's imports and globals count as bound. In code that `ModelNew` never reaches, or whose failure is caught,
+The reference's imports and globals count as bound. In code that the model never reaches, or whose failure is caught,
 this is a warning. `--fix` adds the import of a well-known module.
 
 ```diff candidate.py

@@ -1,4 +1,4 @@
-"""`ModelNew` or its `forward` does not take the reference's arguments.
+"""The candidate's class or its `forward` does not take the reference's arguments.
 
 A judge calls them with what the reference's `get_init_inputs` and `get_inputs` return.
 
@@ -31,7 +31,7 @@ def check(program: Program) -> Iterator[Problem]:
     if trace.entry_calls and trace.entry_calls[0] in trace.bad_calls and isinstance(trace.model, Class):
         given = count(len(trace.entry_calls[0].arguments), "argument")
         yield Problem(
-            name_span(trace.model.file, trace.model.node), f"`ModelNew` has no `__init__` but is given {given}"
+            name_span(trace.model.file, trace.model.node), f"`{trace.entry}` has no `__init__` but is given {given}"
         )
     model = trace.instance
     if isinstance(model, Instance) and not model.is_open and model.type.foreign_bases() <= {"torch.nn.Module"}:
@@ -39,4 +39,4 @@ def check(program: Program) -> Iterator[Problem]:
             model.type.find(n) is not MISSING for n in ("forward", "__call__")
         )
         if not has_one:
-            yield Problem(program.forward_span, "`ModelNew` has no `forward`", "was the file cut off?")
+            yield Problem(program.forward_span, f"`{trace.entry}` has no `forward`", "was the file cut off?")

@@ -1,8 +1,8 @@
 """The candidate has kernels, but `forward` launches none of them.
 
 They are never built, never called, bypassed in the C++ wrapper, or stand under a condition that the reference's inputs
-never meet. A model may also inherit its `forward`, or be replaced by a later `ModelNew`. A fallback beside a kernel
-that does run is fine.
+never meet. A model may also inherit its `forward`, or be replaced by a later class of its name. A fallback beside a
+kernel that does run is fine.
 
 ```diff candidate.py
  ext = load_inline("ext", CPP, CUDA, functions=["run"])
@@ -21,7 +21,7 @@ from collections.abc import Iterator
 from kprobe.lint.program import Program
 from kprobe.lint.reach import defines_kernels, runs_no_kernel
 from kprobe.lint.rule import Problem, rule
-from kprobe.source.python.values import MISSING, Class
+from kprobe.source.python.values import Class
 
 
 @rule("error")
@@ -35,10 +35,10 @@ def check(program: Program) -> Iterator[Problem]:
     if entered and entered[0].entries:
         wrapper = entered[0].entries[0]
         yield Problem(wrapper.span or span, f"`{wrapper.name}` launches no kernel: PyTorch computes its result")
-    elif sum(isinstance(node, ast.ClassDef) and node.name == "ModelNew" for node in body) > 1:
-        yield Problem(span, "this last `ModelNew` replaces an earlier one, and launches no kernel")
-    elif isinstance(trace.model, Class) and trace.model.attributes.get("forward", MISSING) is MISSING:
-        yield Problem(span, "`ModelNew` inherits a `forward` that launches no kernel")
+    elif sum(isinstance(node, ast.ClassDef) and node.name == trace.entry for node in body) > 1:
+        yield Problem(span, f"this last `{trace.entry}` replaces an earlier one, and launches no kernel")
+    elif isinstance(trace.model, Class) and "forward" not in {*trace.model.attributes, *trace.instance.attributes}:
+        yield Problem(span, f"`{trace.entry}` inherits a `forward` that launches no kernel")
     elif skipped:
         help = f"with the reference's inputs, the condition on line {skipped[0].span.line} always has the same value"
         yield Problem(span, "`forward` launches none of the kernels", help)

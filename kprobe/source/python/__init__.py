@@ -1,1 +1,1 @@
-"""Follow a Python file from its import to `ModelNew.forward` on abstract values, without running any of it."""
+"""Follow a Python file from its import to its model's `forward` on abstract values, without running any of it."""

@@ -22,20 +22,30 @@ from kprobe.source.python.values import (
     Scope,
     Table,
     Value,
+    options_of,
 )
 
 Parsed = tuple[File, ast.Module]
 
+USUAL_ENTRY = "ModelNew"
+FALLBACK_ENTRY = "Model"
+"""The reference's class, and the candidate's where it defines one itself and no `ModelNew`."""
 
-def follow(candidate: Parsed, reference: Parsed | None, model: str = "ModelNew") -> tuple[Trace, Scope]:
-    """What the file does, and its globals."""
+
+def follow(
+    candidate: Parsed, reference: Parsed | None, entry: str | None = None, *, is_reference: bool = False
+) -> tuple[Trace, Scope]:
+    """What the file does, and its globals. A reference is called with its own inputs."""
     machine = Machine(candidate[0])
     if reference:
         _import_reference(machine, reference)
     trace = machine.trace
+    trace.entry, trace.is_reference = entry or USUAL_ENTRY, is_reference
     try:
         run_module(machine, machine.main, candidate[1])
-        trace.model = machine.main.names.get(model, MISSING)
+        if entry is None and _falls_back(machine.main):
+            trace.entry = FALLBACK_ENTRY
+        trace.model = machine.main.names.get(trace.entry, MISSING)
         trace.model = defined(trace.model) if type(trace.model) is Choice else trace.model
         if trace.model is not MISSING:
             _use_model(machine, candidate[1])
@@ -43,6 +53,14 @@ def follow(candidate: Parsed, reference: Parsed | None, model: str = "ModelNew")
     except OutOfStepsError:
         trace.is_truncated = trace.is_opaque = True
     return trace, machine.main
+
+
+def _falls_back(scope: Scope) -> bool:
+    """Not where a star import or `exec` may have bound `ModelNew`."""
+    if USUAL_ENTRY in scope.names or scope.is_open or "__getattr__" in scope.names:
+        return False
+    options = options_of(scope.names.get(FALLBACK_ENTRY))
+    return any(isinstance(option, Class) and option.file is scope.file for option in options)
 
 
 def _import_reference(machine: Machine, reference: Parsed) -> None:
@@ -79,7 +97,6 @@ def _use_model(machine: Machine, tree: ast.Module) -> None:
     node = (
         trace.model.node if isinstance(trace.model, Class) and trace.model.file is machine.main.file else tree.body[-1]
     )
-    trace.is_reference = "ModelNew" not in machine.main.names
     with suppress(RaisedError), machine.under(phase="init"):
         site = machine.site(node)
         arguments, is_exact = _arguments(machine, site, "get_init_inputs")

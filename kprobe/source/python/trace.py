@@ -139,6 +139,8 @@ class Pass(NamedTuple):
 
 @dataclass(eq=False)
 class Trace:
+    entry: str = ""
+    """The name under which the class was looked for."""
     model: Value = MISSING
     instance: Value = MISSING
     is_reference: bool = False
