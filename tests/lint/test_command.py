@@ -183,3 +183,10 @@ def test_the_integers_that_may_be_sizes_leave_out_remarks_and_halving_loops():
     source = "void f(int* y) { for (int step = 16; step > 0; step >>= 1) y[step] = y[768]; }  // 99"
     Path("kernel.py").write_text(f"SOURCE = {source!r}\nprint(SOURCE)\n")
     assert examine(Path("kernel.py"), None).integers == {768}
+
+
+@pytest.mark.parametrize(("suffix", "rules"), [(".cu", []), (".cuh", []), (".cpp", ["KP118"])])
+def test_a_source_of_load_is_in_the_language_that_pytorch_takes_it_for(suffix, rules):
+    Path(f"fill{suffix}").write_text("__global__ void fill(float* y) { *y = 1; }\nvoid f() { fill<<<1, 1>>>(0); }\n")
+    Path("setup.py").write_text(f"from torch.utils.cpp_extension import load\nload('fill', ['fill{suffix}'])\n")
+    assert [rule for rule, _, _ in found("setup.py", "--select", "KP118")] == rules

@@ -96,7 +96,7 @@ def _load(machine: Machine, call: Call) -> Build:
     names, build.extension.is_complete = ([sources], True) if isinstance(sources, str) else operators.elements(sources)
     build.extension.is_complete &= not call.is_open
     for name in names:
-        is_cuda = isinstance(name, str) and name.endswith(".cu")
+        is_cuda = isinstance(name, str) and name.endswith((".cu", ".cuh"))
         _add_unit(build, texts(paths.source_at(machine, name)), is_cuda=is_cuda, headers=("cuda_runtime.h",) * is_cuda)
     return build
 
