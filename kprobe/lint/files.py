@@ -99,5 +99,5 @@ def _lint_transcript(path: Path, reference: Path | None, settings: Settings, dat
     from kprobe.lint.transcripts import check_transcript
 
     rules = choose_rules(settings.select, settings.ignore)
-    findings = check_transcript(path, data, reference_text(reference), settings.entry, settings.fields or {}, rules)
+    findings = check_transcript(path, data, reference_text(reference), settings.fields or {}, rules, settings.entry)
     return None if findings is None else Outcome(path, findings)

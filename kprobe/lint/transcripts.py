@@ -17,9 +17,9 @@ def check_transcript(
     path: Path,
     data: bytes | None,
     reference: str | None,
-    entry: str | None,
     fields: Mapping[str, str | None],
     rules: Sequence[Rule],
+    entry: str | None = None,
 ) -> list[Finding] | None:
     """None if the file's name is not that of a transcript. `data` stands for its content, if it is given."""
     if path.suffix.lower() not in SUFFIXES:
