@@ -55,7 +55,7 @@ def open_program(
         text = decode(read_bytes(path) if data is None else data)
     except UnreadableError as error:
         program = Program(File(str(path), ""))
-        program.unreadable, program.tree = str(error), None
+        program.unreadable, program.tree = UnreadableError(str(error), error.readable), None
         return program
     return Program(File(str(path), text), reference_text(reference), entry, role)
 

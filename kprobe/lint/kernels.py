@@ -44,11 +44,15 @@ def _reached(program: Program) -> Iterator[Kernel]:
 def _is_plain(extension: Extension, entries: tuple[Function, ...]) -> bool:
     """Whether all that they launch is among the kernels that were read."""
     reached = [function for entry in entries for function in extension.reached(entry)]
-    return extension.is_sound and any(f.space == "global" for f in reached) and not any(f.is_doubtful for f in reached)
+    return (
+        extension.is_sound
+        and any(f.space == "global" for f in reached)
+        and not any(f.is_doubtful or f.varies for f in reached)
+    )
 
 
 def cuda_work(extension: Extension, kernel: Function) -> Work:
-    if kernel.has_assembly:
+    if kernel.has_assembly or kernel.varies:
         return "real"
     written = extension.written(kernel)
     if not any(parameter in written for parameter in kernel.parameters):

@@ -17,6 +17,7 @@ from kprobe.source.python.follow import FALLBACK_ENTRY, USUAL_ENTRY, Parsed, fol
 from kprobe.source.python.trace import Launch, Trace
 from kprobe.source.python.values import MISSING, Bound, Class, Function, Instance, Scope
 from kprobe.source.syntax import TooDeep, parse_python
+from kprobe.source.text import UnreadableError
 from kprobe.source.traced import Traced
 
 CUDA_SUFFIXES = (".cu", ".cuh", ".cpp")
@@ -31,8 +32,8 @@ class Program:
         """`reference` is the text of its reference, and `entry` the name of its class, if the user chose one."""
         self.file = file
         self.reference = _parse_reference(reference) if reference else None
-        self.unreadable: str | None = None
-        self.over_limit: str | None = None
+        self.unreadable: UnreadableError | None = None
+        self.over_limit: LimitError | None = None
         self.syntax_error: SyntaxError | None = None
         self.tree: ast.Module | None = None
         self.trace, self.globals = Trace(), Scope(file)
@@ -42,9 +43,9 @@ class Program:
         try:
             self._read_cuda() if file.path.endswith((*CUDA_SUFFIXES, *_HEADER_SUFFIXES, ".cc")) else self._read_python()
         except LimitError as error:
-            self.over_limit = str(error)
+            self.over_limit = LimitError(str(error), error.span)
         except RecursionError:
-            self.over_limit = TOO_DEEP
+            self.over_limit = LimitError(TOO_DEEP)
         except Exception as error:  # one bad file must not cost another its result
             self.failures.append(error)
 

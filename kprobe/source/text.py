@@ -23,6 +23,11 @@ _CODING_LINE = re.compile(rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^
 class UnreadableError(KprobeError):
     """A file is not text that kprobe can read."""
 
+    def __init__(self, message: str, readable: str = "") -> None:
+        super().__init__(message)
+        self.readable = readable
+        """The text before the fault."""
+
 
 def read_text(path: Path) -> str:
     """The file's text, with `\\n` ending its lines."""
@@ -56,9 +61,16 @@ def decode(data: bytes) -> str:
     except LookupError as error:
         raise UnreadableError(f"its coding line names `{encoding}`, which is not a text encoding.") from error
     except UnicodeError as error:
-        raise UnreadableError(f"it is not valid {encoding}: save it as UTF-8.") from error
+        readable = data[: error.start].decode(encoding, "ignore") if isinstance(error, UnicodeDecodeError) else ""
+        raise UnreadableError(f"it is not valid {encoding}: save it as UTF-8.", _with_newlines(readable)) from error
     if "\0" in text:
-        raise UnreadableError("it holds null bytes, so it is not a text file.")
+        raise UnreadableError(
+            "it holds null bytes, so it is not a text file.", _with_newlines(text[: text.index("\0")])
+        )
+    return _with_newlines(text)
+
+
+def _with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

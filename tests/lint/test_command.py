@@ -78,6 +78,12 @@ def test_a_file_that_cannot_be_read_costs_no_other_its_findings(data):
     assert [rule for rule, _, _ in found("bad.py", "kernel.py")] == ["KP001", "KP601"]
 
 
+@pytest.mark.parametrize("fault", [b"\0", b"\xff"])
+def test_a_byte_that_cannot_be_read_is_pointed_at(fault):
+    Path("bad.py").write_bytes(b"# coding: utf-8\r\n" + b"size = 4\r\n" * 8 + b"# " + fault)
+    assert found("bad.py") == [("KP001", 10, 3)]
+
+
 @pytest.mark.parametrize(
     ("arguments", "status"),
     [((), 1), (("--ignore", "KP6"), 0), (("--select", "KP1,KP2"), 0), (("--ignore", "KP6", "--select", "KP601"), 1)],

@@ -93,7 +93,8 @@ def test_renaming_helpers_changes_no_error(source, stem):
     ids=["signs", "attributes", "brackets in CUDA", "macros that double"],
 )
 def test_a_file_past_a_limit_is_refused(text, path):
-    assert "KP002" in {finding.rule for finding in lint_text(text, path)}
+    (finding,) = (each for each in lint_text(f"\n\n{text}", path) if each.rule == "KP002")
+    assert finding.line == 3 + text.count("\n")
 
 
 def test_nothing_in_the_candidate_is_run(tmp_path):

@@ -14,10 +14,12 @@ from collections.abc import Iterator
 
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
-from kprobe.source.file import Span
+from kprobe.source.file import File, Span
 
 
 @rule("error", proves="broken")
 def check(program: Program) -> Iterator[Problem]:
-    if program.unreadable:
-        yield Problem(Span(program.file, 0, 0), f"this file cannot be read: {program.unreadable.rstrip('.')}")
+    if error := program.unreadable:
+        end = len(error.readable)
+        span = Span(File(program.file.path, error.readable), end, end)
+        yield Problem(span, f"this file cannot be read: {str(error).rstrip('.')}")

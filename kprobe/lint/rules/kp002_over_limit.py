@@ -10,6 +10,7 @@ A file that takes too many steps to follow is checked as far as they go, with a 
 ```
 """
 
+import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
@@ -19,10 +20,16 @@ from kprobe.source.file import Span
 
 @rule("error")
 def check(program: Program) -> Iterator[Problem]:
-    start = Span(program.file, 0, 0)
-    if program.over_limit:
-        yield Problem(start, f"this file {program.over_limit}, so it was not checked")
+    if error := program.over_limit:
+        yield Problem(_place(program, error.span), f"this file {error}, so it was not checked")
     elif program.trace.is_truncated:
-        yield Problem(
-            start, "this file takes too many steps to follow, so only a part of it was checked", is_sure=False
-        )
+        message = "this file takes too many steps to follow, so only a part of it was checked"
+        yield Problem(_place(program, program.trace.truncated_at), message, is_sure=False)
+
+
+def _place(program: Program, span: Span | None) -> Span:
+    """Python's parser does not say where it gave up, but what nests so deeply makes a long line."""
+    if span and span.file is program.file:
+        return span
+    start = max(re.finditer(r"(?m)^.*", program.file.text), key=lambda line: len(line[0])).start()
+    return Span(program.file, start, start)

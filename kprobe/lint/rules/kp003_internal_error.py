@@ -7,11 +7,10 @@ from collections.abc import Iterator
 
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
-from kprobe.source.file import Span
 
 
 @rule("warning")
 def check(program: Program) -> Iterator[Problem]:
     for error in program.failures[:1]:
         message = f"kprobe failed on a part of this file, which was not checked ({type(error).__name__}: {error})"
-        yield Problem(Span(program.file, 0, 0), message[:300], "please report it, with the file")
+        yield Problem(program.forward_span, message[:300], "please report it, with the file")

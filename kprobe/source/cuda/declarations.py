@@ -1,5 +1,7 @@
 """Read declarations: variables, parameters, types and the heads of functions."""
 
+import re
+
 from tree_sitter import Node
 
 from kprobe.source.cuda.expressions import ExpressionReader
@@ -9,6 +11,7 @@ _NAMED_TYPES = {"type_identifier", "qualified_identifier", "template_type"}
 _RECORDS = {"struct_specifier", "class_specifier", "union_specifier", "enum_specifier"}
 _WRAPPERS = {"pointer_declarator", "reference_declarator", "parenthesized_declarator", "variadic_declarator"}
 _LEAVES = {"identifier", "field_identifier", "type_identifier"}
+_ARRAY_POINTER = re.compile(r"([\w:]+(?:<[^()]*>)?)\s*\(\s*([*&])\s*(\w+)\s*\)\s*\[")
 
 
 class DeclarationReader(ExpressionReader):
@@ -47,6 +50,22 @@ class DeclarationReader(ExpressionReader):
                 self.scopes.pop()
             else:
                 self.variable(declarator, type_name, qualifiers)
+
+    def array_pointer(self, node: Node) -> bool:
+        """Declare `T (*rows)[n] = ...`, which the parser takes for an expression, if the node is that."""
+        if node.type == "comma_expression":
+            self.function.is_doubtful |= bool(_ARRAY_POINTER.match(self.text, node.start_byte, node.end_byte))
+        if node.type not in ("assignment_expression", "subscript_expression"):
+            return False
+        found = _ARRAY_POINTER.match(self.text, node.start_byte, node.end_byte)
+        if found is None or found[1] in self.unit.named:
+            return False
+        variable = Variable(found[3], found.start(3), self.unit.aliases.get(found[1], found[1]), is_array=True)
+        variable.pointers, variable.is_reference = int(found[2] == "*"), found[2] == "&"
+        if value := node.child_by_field_name("right"):
+            variable.values = [self.read(value)]
+        self.function.variables.append(self.declare(variable))
+        return True
 
     def _constructs(self, signature: Node) -> bool:
         """Inside a function, `dim3 grid(a, b);` declares a variable, though it has the form of a prototype."""

@@ -45,7 +45,7 @@ class ExpressionReader:
             return self.name(node)
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            raise LimitError(TOO_DEEP)
+            raise LimitError(TOO_DEEP, self.unit.source.span(node.start_byte, node.start_byte + 1))
         expression = _READERS.get(kind, ExpressionReader._other)(self, node)
         self.depth -= 1
         return expression

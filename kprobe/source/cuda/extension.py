@@ -144,7 +144,7 @@ class Extension:
             self._written[function] = set(function.variables)  # the answer while it calls itself
             if function.is_defined and not function.is_doubtful:
                 targets = [store.target for store in function.stores if is_memory(store.target)]
-                guessed = set(function.variables) if function.has_assembly else set()
+                guessed = set(function.variables) if function.has_assembly or function.varies else set()
                 for call in function.calls:
                     if callee := self.callee(function, call):
                         targets += self._written_through(call, callee)
@@ -167,7 +167,11 @@ class Extension:
                     return True
                 if part.kind == "name" and any(map(self.may_launch, self.definitions(part.text.rpartition(":")[2]))):
                     return True
-        return function.is_doubtful or any(call.expression.method in _GROWERS for call in function.calls)
+        return (
+            function.is_doubtful
+            or function.varies
+            or any(call.expression.method in _GROWERS for call in function.calls)
+        )
 
 
 _GROWERS = ("push_back", "emplace_back", "copy_", "add_", "index_put_")
@@ -200,7 +204,7 @@ def _is_data(name: Expr) -> bool:
 
 
 def _may_launch(function: Function) -> bool:
-    if function.is_doubtful or function.space == "global" or function.unit.has_own_headers:
+    if function.is_doubtful or function.varies or function.space == "global" or function.unit.has_own_headers:
         return True
     return any(
         (call.launch is not None or _LAUNCHERS.fullmatch(call.name)) and not is_dead(call.guards)

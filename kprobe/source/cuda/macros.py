@@ -32,7 +32,7 @@ class Macros(dict[str, Macro]):
 
     def expand(self, source: Traced, active: tuple[str, ...] = ()) -> Traced:
         if len(active) > MAX_DEPTH:
-            raise LimitError(TOO_DEEP)
+            raise LimitError(TOO_DEEP, source.span(0, 1))
         parts: list[Traced] = []
         done = 0
         for word in _WORD.finditer(source.text):
@@ -53,7 +53,7 @@ class Macros(dict[str, Macro]):
             if not arguments:
                 return None
             body = self._substitute(macro, arguments, source.made_at(start, ""), active)
-        self._spend(len(body.text) + _COST_OF_EXPANSION)
+        self._spend(len(body.text) + _COST_OF_EXPANSION, body)
         return self.expand(body, (*active, name)), end
 
     def _arguments(self, source: Traced, at: int) -> tuple[list[Traced], int]:
@@ -68,7 +68,7 @@ class Macros(dict[str, Macro]):
             depth += (mark[0] == "(") - (mark[0] == ")")
             if depth < 0:
                 return arguments, start
-        self._spend(len(source.text) - at)
+        self._spend(len(source.text) - at, source.slice(at, at + 1))
         return [], at
 
     def _substitute(self, macro: Macro, arguments: list[Traced], site: Traced, active: tuple[str, ...]) -> Traced:
@@ -96,10 +96,10 @@ class Macros(dict[str, Macro]):
                 parts.append(site.made_at(0, '"' + re.sub(r'["\\\s]+', " ", argument.text).strip() + '"'))
             else:
                 parts.append(site.made_at(0, argument.text.strip()) if pasted else self.expand(argument, (*active, "")))
-            self._spend(len(argument.text))
+            self._spend(len(argument.text), site)
         return Traced.join([*parts, site.made_at(0, macro.body[done:])])
 
-    def _spend(self, characters: int) -> None:
+    def _spend(self, characters: int, place: Traced) -> None:
         self.spent += characters
         if self.spent > MAX_TEXT:
-            raise LimitError(f"has macros that expand to more than {MAX_TEXT:,} characters")
+            raise LimitError(f"has macros that expand to more than {MAX_TEXT:,} characters", place.span(0, 1))

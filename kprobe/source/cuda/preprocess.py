@@ -1,6 +1,7 @@
 """The part of the C preprocessor that a source decides alone: comments, its own macros, conditions, local includes."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -68,6 +69,7 @@ class Preprocessed:
         self.faults: list[Fault] = []
         self.doubtful: list[tuple[int, int]] = []
         """Stretches of the preprocessed text whose presence depends on the machine."""
+        self._skipped_at: list[int] = []
         self.skipped_names: set[str] = set()
         """Names in the branches that another machine may take."""
         self.macros = Macros(_IGNORED)
@@ -80,6 +82,15 @@ class Preprocessed:
         self._size = 0
         self._read(source)
         self.source = Traced.join(self._parts)
+
+    def varies(self, start: int, end: int) -> bool:
+        """Whether another machine may compile other code within this stretch, or in its place."""
+        is_within = bisect_left(self._skipped_at, start) < bisect_left(self._skipped_at, end)
+        return is_within or self.is_doubtful_at(start)
+
+    def is_doubtful_at(self, offset: int) -> bool:
+        before = bisect_right(self.doubtful, offset, key=lambda stretch: stretch[0])
+        return before > 0 and offset < self.doubtful[before - 1][1]
 
     def _read(self, source: Traced) -> None:
         unclosed: list[int] = []
@@ -100,7 +111,9 @@ class Preprocessed:
             if (at := unclosed.pop()) >= start and active:
                 self.faults.append(Fault(source.span(at, at + 1), "this string literal is not closed on its line"))
         if not active:
-            self.skipped_names.update(_NAME.findall(source.text, start, end) if doubtful else ())
+            if doubtful and (names := _NAME.findall(source.text, start, end)):
+                self.skipped_names.update(names)
+                self._skipped_at.append(self._size)
         elif end - start > 1 or source.text[start:end].strip():
             part = self.macros.expand(source.slice(start, end))
             if doubtful:

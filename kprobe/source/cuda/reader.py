@@ -42,7 +42,7 @@ class _Reader(DeclarationReader):
     def statement(self, node: Node) -> None:
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            raise LimitError(TOO_DEEP)
+            raise LimitError(TOO_DEEP, self.unit.source.span(node.start_byte, node.start_byte + 1))
         _STATEMENTS.get(node.type, _Reader._other_statement)(self, node)
         self.depth -= 1
 
@@ -78,6 +78,8 @@ class _Reader(DeclarationReader):
 
     def _expression(self, node: Node) -> None:
         for child in node.named_children:
+            if self.array_pointer(child):
+                continue
             if child.type == "call_expression":
                 self.read_call(child, is_used=False)
             else:
@@ -150,6 +152,7 @@ class _Reader(DeclarationReader):
         self.scopes.append({})
         function = self.function_head(node, signature, result, qualifiers)
         function.is_defined = True
+        function.varies = self.unit.preprocessed.varies(node.start_byte, node.end_byte)
         outer, self.function = self.function, function
         if body:
             self._block(body)

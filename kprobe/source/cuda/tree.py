@@ -147,6 +147,8 @@ class Function:
     is_doubtful: bool = False
     """The parser did not understand all of it, so its facts may be wrong."""
     has_assembly: bool = False
+    varies: bool = False
+    """Another machine may compile other code for it, so it may do more than was read."""
     variables: list[Variable] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     stores: list[Store] = field(default_factory=list)
@@ -237,6 +239,6 @@ class Unit:
 
     def span(self, place: Expr | Variable) -> Span | None:
         """None where the code is not certain to be compiled."""
-        if any(start <= place.start < end for start, end in self.preprocessed.doubtful):
+        if self.preprocessed.is_doubtful_at(place.start):
             return None
         return self.source.span(place.start, place.end if isinstance(place, Expr) else place.start + len(place.name))

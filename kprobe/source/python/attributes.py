@@ -117,6 +117,7 @@ def _of_class(machine: Machine, owner: Instance, value: Value, name: str, node: 
     if name == "__class__":
         return owner.type
     owner.is_open |= name == "__dict__"
+    machine.trace.is_opaque |= name == "__dict__" and owner.type.find("forward") is MISSING
     if isinstance(fallback := owner.type.find("__getattr__"), Function):
         return machine.call_with(fallback, machine.site(node), owner, name)
     if owner.is_open or name.startswith("__") or owner.type.foreign_bases() - _KNOWN_BASES:
@@ -181,7 +182,12 @@ def _of_data(machine: Machine, owner: Data, name: str, node: Node) -> Value:
 
 def put(machine: Machine, owner: Value, name: str, value: Value, node: Node) -> None:
     site = machine.site(node)
-    if isinstance(owner, Instance | Class | Foreign | Build):
+    if isinstance(owner, Instance) and name == "__class__":
+        if isinstance(value, Class) and machine.context.is_certain:
+            owner.type = value
+        else:
+            owner.is_open = machine.trace.is_opaque = True
+    elif isinstance(owner, Instance | Class | Foreign | Build):
         machine.keep(owner.attributes, name, value)
         if isinstance(owner, Instance):
             _note_member(machine, Access(site, owner, name, value))

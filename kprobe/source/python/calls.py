@@ -151,7 +151,8 @@ def call_forward(machine: Machine, instance: Instance, call: Call) -> Value:
     method = instance.type.find("forward")
     if method is MISSING:
         return call_unknown(machine, instance, call.passing(*instance.attributes.values()))
-    return machine.call(method, call if getattr(method, "style", "") == "staticmethod" else call.passing(instance))
+    is_static = isinstance(method, Partial | Bound | Method) or getattr(method, "style", "") == "staticmethod"
+    return machine.call(method, call if is_static else call.passing(instance))
 
 
 @handles(CALLEES, Choice)

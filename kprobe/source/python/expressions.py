@@ -244,7 +244,7 @@ def _generate(
     if not is_exact or len(values) * max(len(items), 1) > 4 * MAX_UNROLLED:
         values, items.is_open = [join_all(values)], True
     for value in values:
-        machine.execute(_ONE_STEP)
+        machine.execute([ast.copy_location(ast.Pass(), loop.iter)])  # one step
         assign(machine, loop.target, value)
         tests = [truth(machine.evaluate(test)) for test in loop.ifs]
         items.is_open |= None in tests
@@ -255,9 +255,6 @@ def _generate(
                 _generate(machine, inner, machine.evaluate(inner[0].iter), items, emit)
             else:
                 emit()
-
-
-_ONE_STEP = [ast.Pass()]
 
 
 @handles(EXPRESSIONS, ast.NamedExpr)

@@ -30,6 +30,7 @@ Parsed = tuple[File, ast.Module]
 USUAL_ENTRY = "ModelNew"
 FALLBACK_ENTRY = "Model"
 """The reference's class, and the candidate's where it defines one itself and no `ModelNew`."""
+_PREPARING = ("to", "cuda", "_apply", "load_state_dict", "_load_from_state_dict", "set_extra_state", "eval", "train")
 
 
 def follow(
@@ -50,7 +51,8 @@ def follow(
         if trace.model is not MISSING:
             _use_model(machine, candidate[1])
         _follow_the_rest(machine)
-    except OutOfStepsError:
+    except OutOfStepsError as error:
+        trace.truncated_at = error.args[0]
         trace.is_truncated = trace.is_opaque = True
     return trace, machine.main
 
@@ -108,11 +110,25 @@ def _use_model(machine: Machine, tree: ast.Module) -> None:
     if trace.instance is MISSING:
         return
     trace.is_opaque |= not isinstance(trace.instance, Instance)
+    _prepare_model(machine, node)
     machine.keeps_state = False
     _call_model(machine, node, Mark.FIRST_INPUT)
     if machine.keeps_state:
         _forget_counters(machine)
         _call_model(machine, node, Mark.SECOND_INPUT)
+
+
+def _prepare_model(machine: Machine, node: ast.stmt) -> None:
+    """Follow the overrides that may run when a judge moves the model, sets its mode and loads its weights."""
+    models = [machine.trace.instance]
+    seen = {id(models[0])}
+    with machine.under(phase="init", is_vague=True):
+        for model in (model for model in models if isinstance(model, Instance)):
+            parts = [p for v in model.attributes.values() for p in (v if isinstance(v, Items) else (v,))]
+            models += [part for part in parts if isinstance(part, Instance) and id(part) not in seen]
+            seen.update(map(id, parts))
+            for method in filter(lambda found: isinstance(found, Function), map(model.type.find, _PREPARING)):
+                machine.maybe(lambda: machine.call_with(method, machine.site(node), model, is_open=True))  # noqa: B023
 
 
 def _call_model(machine: Machine, node: ast.stmt, mark: int) -> None:

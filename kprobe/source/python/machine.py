@@ -33,7 +33,7 @@ def handles(table: dict[Any, Any], *keys: Any) -> Callable[[Handler], Handler]:
 
 
 class OutOfStepsError(Exception):
-    pass
+    """Its argument is the span at which they ran out."""
 
 
 class RaisedError(Exception):
@@ -89,14 +89,17 @@ class Machine:
 
     def execute(self, body: Sequence[ast.stmt]) -> Exit:
         self.steps -= len(body)
-        if self.steps < 0:
-            raise OutOfStepsError
+        if self.steps < 0 and body:
+            raise OutOfStepsError(self.context.file.span(body[0]))
         try:
             for node in body:
                 if ending := STATEMENTS[type(node)](self, node):
                     return ending
         except RaisedError:
             return "raise"
+        except LimitError as error:
+            error.span = error.span or self.context.file.span(node)
+            raise
         return None
 
     def call(self, callee: Value, call: Call) -> Value:

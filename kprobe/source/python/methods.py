@@ -151,6 +151,11 @@ def _of_model(machine: Machine, model: Instance, name: str, call: Call) -> Value
     if name in ("children", "modules"):
         return Items.of([Data(), *(v for v in model.attributes.values() if isinstance(v, Instance | Foreign))], True)
     machine.trace.is_opaque |= "hook" in name
+    if "hook" in name and call.arguments:  # it is given the model, and may prepare it
+        with machine.under(is_vague=True):
+            machine.maybe(
+                lambda: machine.call_with(call.arguments[0], machine.site(call.site.node), model, is_open=True)
+            )
     inherited = model.attributes.get("__arguments__", ()) if name == "forward" else ()
     result = calls.call_unknown(machine, Data(), call.passing(*inherited))
     result.sources = (result.sources, model)

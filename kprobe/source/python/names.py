@@ -83,8 +83,9 @@ def _is_assigned(name: str, function: Function | None) -> bool:
 
 
 def _global_in_kernel(machine: Machine, node: ast.Name, value: Value) -> Value:
-    message = f"a Triton kernel cannot read the global `{node.id}` unless it is made with `tl.constexpr(...)`"
-    machine.trace.unsupported.append((machine.site(node), message))
+    message = f"a Triton kernel can read the global `{node.id}` only if it is made as `{node.id} = tl.constexpr(...)`"
+    if not any(store.name == "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS" for store in machine.trace.stores):
+        machine.trace.unsupported.append((machine.site(node), message))
     return value
 
 

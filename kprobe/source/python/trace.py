@@ -192,6 +192,7 @@ class Trace:
     """Code that could not be followed may run kernels."""
     is_truncated: bool = False
     """Following it took too many steps, so absences prove nothing."""
+    truncated_at: Span | None = None
 
     def calls(self, *names: str) -> list[Call]:
         return [call for name in names for call in self._calls_by_name.get(name, ())]
