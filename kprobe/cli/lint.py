@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -103,22 +103,38 @@ def _write(text: str, *, to_errors: bool = False) -> None:
     stream.write(text.encode(encoding, errors="backslashreplace").decode(encoding))
 
 
-def _show_diff(outcomes: list[Outcome], piped: bytes | None) -> int:
-    from kprobe.lint.fixes import patch
+def _fixed_files(outcomes: list[Outcome], piped: bytes | None) -> Iterator[tuple[Path, bytes, bytes]]:
+    """Each with its bytes before and after."""
+    from kprobe.lint.saving import with_changes
 
-    changed = [(outcome.path, outcome.fixed_text) for outcome in outcomes if outcome.fixed_text is not None]
-    _write("".join(patch(path, decode(piped or read_bytes(path)), text) for path, text in changed))
-    return 1 if changed else 0
+    seen: set[tuple[int, int]] = set()
+    for outcome in outcomes:
+        if outcome.fixed_text is not None:
+            if piped is None:  # hard links are one file, to be fixed once
+                status = outcome.path.stat()
+                if status.st_nlink > 1 and (status.st_dev, status.st_ino) in seen:
+                    continue
+                seen.add((status.st_dev, status.st_ino))
+            old = piped or read_bytes(outcome.path)
+            yield outcome.path, old, with_changes(outcome.path, old, outcome.fixes, outcome.fixed_text)
+
+
+def _show_diff(outcomes: list[Outcome], piped: bytes | None) -> int:
+    from kprobe.lint.saving import patch
+
+    patches = [patch(*each) for each in _fixed_files(outcomes, piped)]
+    sys.stdout.buffer.write(b"".join(patches))
+    return 1 if patches else 0
 
 
 def _apply(outcomes: list[Outcome], piped: bytes | None) -> None:
-    from kprobe.lint.fixes import encode_like, save
+    from kprobe.lint.saving import save
 
-    for path, _, _, text in outcomes:
-        if piped is not None:
-            sys.stdout.buffer.write(piped if text is None else encode_like(piped, text))
-        elif text is not None:
-            save(path, encode_like(read_bytes(path), text))
+    if piped is not None:
+        sys.stdout.buffer.write(next((new for _, _, new in _fixed_files(outcomes, piped)), piped))
+        return
+    for path, old, new in _fixed_files(outcomes, None):
+        save(path, old, new)
 
 
 def _for_programs(findings: list[Finding], output_format: str) -> str:

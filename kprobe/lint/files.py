@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kprobe.lint.checker import check, choose_rules, open_program, reference_text
+from kprobe.lint.fixes import Changes, fixed
 from kprobe.lint.garbage import collector_paused
 from kprobe.lint.program import CUDA_SUFFIXES, Program
 from kprobe.lint.roles import role_of
@@ -36,6 +37,7 @@ class Outcome(NamedTuple):
     findings: list[Finding]
     fixable: int = 0
     fixed_text: str | None = None
+    fixes: Sequence[Changes] = ()
 
 
 def lint_text(
@@ -83,16 +85,11 @@ def lint_file(path: Path, settings: Settings, data: bytes | None = None, is_name
     if path.suffix not in _SOURCE_SUFFIXES and (outcome := _lint_transcript(path, reference, settings, data)):
         return outcome
     role = role_of(path, settings.reference, settings.references, is_named=is_named)
-    program = original = open_program(path, reference, settings.entry, role, data)
-    if settings.fix:
-        from kprobe.lint.fixes import fixed
-
-        program = fixed(program, reference_text(reference), rules)
+    program = open_program(path, reference, settings.entry, role, data)
+    program, rounds = fixed(program, reference_text(reference), rules) if settings.fix else (program, [])
     checked = check(program, rules)
     fixable = sum(any(edit.span.file is program.file for edit in each.fix) for each in checked)
-    return Outcome(
-        path, [each.finding for each in checked], fixable, None if program is original else program.file.text
-    )
+    return Outcome(path, [each.finding for each in checked], fixable, program.file.text if rounds else None, rounds)
 
 
 def _lint_transcript(path: Path, reference: Path | None, settings: Settings, data: bytes | None) -> Outcome | None:
