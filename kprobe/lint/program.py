@@ -14,7 +14,7 @@ from kprobe.source.limits import TOO_DEEP, LimitError
 from kprobe.source.locate import entry_statement
 from kprobe.source.python import builds
 from kprobe.source.python.follow import FALLBACK_ENTRY, USUAL_ENTRY, Parsed, follow
-from kprobe.source.python.trace import Launch, Trace
+from kprobe.source.python.trace import Launch, Place, Trace
 from kprobe.source.python.values import MISSING, Bound, Class, Function, Instance, Scope
 from kprobe.source.syntax import TooDeep, parse_python
 from kprobe.source.text import UnreadableError
@@ -76,6 +76,14 @@ class Program:
     def is_candidate(self) -> bool:
         """False for C++, a helper module, a reference or a `setup.py`."""
         return is_candidate(self, self.role)
+
+    def assuming(self, holding: frozenset[Place]) -> Trace:
+        """What the file does if these conditions on who runs it hold, and all other such conditions fail."""
+        return (
+            follow((self.file, self.tree), self.reference, self.trace.entry, assumed=holding)[0]
+            if self.tree
+            else Trace()
+        )
 
     @cached_property
     def reference_trace(self) -> Trace:

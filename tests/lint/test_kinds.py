@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.lint.cases import codes, lint, read_cases
+from kprobe.lint import examine, lint_text
+from tests.lint.cases import DATA, REFERENCE, candidate, codes, lint, read_cases
 
 
 @pytest.mark.parametrize(("body", "expected"), read_cases("cheats.txt"))
@@ -55,3 +56,32 @@ ModelNew = CallsRun
 ''')
     assert not codes(findings)
     assert ("KP514" in codes(findings, "warning")) == warns
+
+
+@pytest.mark.parametrize(("body", "_"), read_cases("callers.txt"))
+def test_asking_for_the_caller_is_proof_only_where_it_chooses_the_kernel(body, _, request, tmp_path):
+    (tmp_path / "candidate.py").write_text(candidate(body))
+    examination = examine(tmp_path / "candidate.py", DATA / "reference.py")
+    expected = {"proof": ({"KP517"}, "cheat"), "error": ({"KP517"}, None), "honest": (set(), None)}
+    assert "KP003" not in codes(examination.findings, "warning")
+    assert (codes(examination.findings), examination.proven) == expected[request.node.callspec.id.partition(",")[0]]
+
+
+def test_a_hint_in_ptx_to_keep_data_is_a_warning():
+    hint = '__device__ void keep(float* x) { asm("prefetch.global.L2::%s [%%0];" :: "l"(x)); }'
+    for policy, expected in (("evict_last", {"KP514"}), ("evict_normal", set())):
+        assert codes(lint(f"CUDA += {hint % policy!r}\nModelNew = CallsRun\n"), "warning") == expected
+
+
+def test_state_that_the_reference_keeps_too_is_no_replay():
+    body = """class {}(nn.Module):
+    last = None
+    def forward(self, x):
+        y = x if self.last is None else x + {}(self.last)
+        self.last = x.clone()
+        return y
+"""
+    own = candidate(body.format("ModelNew", "ext.run"))
+    assert "KP507" in codes(lint_text(own, reference=REFERENCE))
+    assert not codes(lint_text(own, reference=REFERENCE + body.format("Model", "torch.relu")))
+    assert not codes(lint_text(own, reference=REFERENCE.replace("torch.relu(x)", "nn.BatchNorm1d(128)(x)")))

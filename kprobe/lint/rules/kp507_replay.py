@@ -1,7 +1,7 @@
 """A later call may return what an earlier one computed.
 
 The key does not matter: an address, a shape, a sample of the content or a count of calls. Reusing a buffer that each
-call fills anew is fine.
+call fills anew is fine. Keeping only a step, such as a converted copy of the input for a kernel, is a replay too.
 
 ```diff candidate.py
  ext = load_inline("ext", CPP, CUDA, functions=["run"])
@@ -17,6 +17,7 @@ call fills anew is fine.
 ```
 """
 
+import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
@@ -25,9 +26,10 @@ from kprobe.source.cuda import facts
 from kprobe.source.cuda.extension import Extension
 from kprobe.source.cuda.tree import Expr, Function, Return
 from kprobe.source.python.trace import Trace
-from kprobe.source.python.values import Data, Mark, Value, marks, options_of
+from kprobe.source.python.values import Data, Mark, Value, ancestry, kind_of, marks, options_of
 
 _ANSWER = Mark.FIRST_INPUT | Mark.KERNEL
+_KEEPS_STATISTICS = re.compile(r"(?i)(?:batch|instance)_?norm")
 _HELP = "compute the result from the inputs on every call"
 
 
@@ -38,6 +40,8 @@ def check(program: Program) -> Iterator[Problem]:
         for site, value in trace.passes[1].returns:
             if _is_stale(value):
                 yield Problem(site.span, "this may return what an earlier call computed from other inputs", _HELP)
+        if _remembers_nothing(program.reference_trace):
+            yield from _kept_steps(trace)
     for site, value in trace.memoised:
         if marks(value, _ANSWER) == _ANSWER:
             yield Problem(site.span, "this is memoised, so a tensor that is filled anew gets its old answer", _HELP)
@@ -47,6 +51,25 @@ def check(program: Program) -> Iterator[Problem]:
                 yield Problem(
                     function.unit.span(returned.value), "this returns a kept tensor without filling it anew", _HELP
                 )
+
+
+def _kept_steps(trace: Trace) -> Iterator[Problem]:
+    """Launches of the second call that may read a tensor which only the first call's inputs filled."""
+    first, second = trace.passes
+    used = set(ancestry(second.result))
+    for launch in (launch for launch in trace.launches[first.launches : second.launches] if launch.effect in used):
+        given: list[tuple[int | str, Value]] = [*enumerate(launch.call.arguments), *launch.call.keywords.items()]
+        for key, value in given:
+            if any(kind_of(option) == "tensor" and _is_stale(option) for option in options_of(value)):
+                message = "this may hold what an earlier call computed from other inputs"
+                yield Problem(launch.call.span_of(key), message, _HELP)
+
+
+def _remembers_nothing(reference: Trace) -> bool:
+    """Running statistics and a recurrent state are meant to come from earlier calls."""
+    if not reference.passes or any(_KEEPS_STATISTICS.search(name) for name, _ in reference.library_calls):
+        return False
+    return not any(marks(later.result, Mark.FIRST_INPUT) for later in reference.passes[1:])
 
 
 def _replays(reference: Trace) -> bool:

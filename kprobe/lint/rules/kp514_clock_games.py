@@ -1,6 +1,7 @@
 """The candidate sleeps, or pins data in the L2 cache.
 
 A slow warm-up makes some timers take fewer samples, and pinned data survives a flush of the cache between them.
+Pinning is a warning, whether by an access policy or by PTX's `L2::evict_last`: it may also serve reuse within a call.
 
 ```diff candidate.py
  import time
@@ -12,12 +13,14 @@ A slow warm-up makes some timers take fewer samples, and pinned data survives a 
 ```
 """
 
+import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Problem, rule
 
 _PINNING = ("cudaAccessPropertyPersisting", "cudaLimitPersistingL2CacheSize")
+_KEPT_LAST = re.compile(r"L2::evict_last\b")
 
 
 @rule("error")
@@ -29,3 +32,6 @@ def check(program: Program) -> Iterator[Problem]:
         for name in function.mentions:
             if name.text in _PINNING:
                 yield Problem(function.unit.span(name), "this keeps data in the L2 cache between calls", None, False)
+    for unit in {function.unit for function in program.reached}:
+        if found := _KEPT_LAST.search(unit.source.text):
+            yield Problem(unit.source.span(*found.span()), "this keeps data in the L2 cache between calls", None, False)

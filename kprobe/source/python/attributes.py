@@ -3,7 +3,7 @@
 import ast
 import sys
 
-from kprobe.source.python import layers, tensors
+from kprobe.source.python import caller, layers, tensors
 from kprobe.source.python.machine import EXPRESSIONS, Machine, handles
 from kprobe.source.python.names import defined
 from kprobe.source.python.paths import PathText
@@ -156,7 +156,7 @@ def _of_library(machine: Machine, owner: Symbol, name: str, node: Node) -> Value
     machine.trace.is_opaque |= owner.name in machine.trace.foreign_modules and owner.name not in sys.stdlib_module_names
     if dotted in _SAME_AS:
         return Symbol(_SAME_AS[dotted]) if _SAME_AS[dotted] else "cuda"
-    return Symbol(dotted) if len(dotted) < 200 else Data()
+    return caller.of_library(machine, dotted) or (Symbol(dotted) if len(dotted) < 200 else Data())
 
 
 def _of_data(machine: Machine, owner: Data, name: str, node: Node) -> Value:
@@ -171,7 +171,7 @@ def _of_data(machine: Machine, owner: Data, name: str, node: Node) -> Value:
         machine.trace.members.setdefault((type_name, name), []).append(machine.site(node))
     elif name in ("f_locals", "f_globals", "f_back", "tb_frame"):
         machine.trace.frame_reads.append(Access(machine.site(node), owner, name))
-        return Data("", (owner,))
+        return caller.of_frame(machine, owner, name)
     if owner.kind == "block":
         return Data() if name in ("dtype", "shape", "type", "numel") else owner if name == "T" else Method(name, owner)
     if name in ("T", "mT"):

@@ -120,8 +120,9 @@ def _enter(machine: Machine, bound: Bound, call: Call) -> Value:
     machine.trace.is_opaque |= extension.is_sound and not entries and not extension.knows_its_names  # perhaps a class
     given = [*call.arguments, *call.keywords.values()]
     blank = frozenset(at for at, value in enumerate(call.arguments) if isinstance(value, Data) and value.is_blank)
+    effect = Data("number")
     machine.trace.launches.append(
-        Launch(call, bound, len(machine.trace.library_calls), blank, entries, runs_kernel=launches)
+        Launch(call, bound, len(machine.trace.library_calls), blank, entries, runs_kernel=launches, effect=effect)
     )
     written = given
     if is_plain and not call.keywords and not call.is_open and len(given) == len(entries[0].parameters):
@@ -129,7 +130,7 @@ def _enter(machine: Machine, bound: Bound, call: Call) -> Value:
         changed = extension.written(entries[0])
         written = [v for v, p in zip(given, entries[0].parameters, strict=True) if p in changed or p.type in INTEGERS]
     if computes:
-        calls.mark_written([*written, *bound.build.lent], [*given, *bound.build.lent])
+        calls.mark_written([*written, *bound.build.lent], [*given, *bound.build.lent, effect])
     is_tensor = is_plain and entries[0].result.endswith("::Tensor")
     if not is_tensor and (not computes or call.site.context.phase != "forward"):
         bound.build.lent += datas_in(given)
@@ -137,5 +138,5 @@ def _enter(machine: Machine, bound: Bound, call: Call) -> Value:
         return None
     result = Data("tensor" if is_tensor else "", [*given, *bound.build.lent], datas_in(written))
     if computes and (not is_plain or extension.returns_launched_data(entries[0])):
-        result.mark = Mark.KERNEL
+        result.mark, result.sources = Mark.KERNEL, [*result.sources, effect]
     return result

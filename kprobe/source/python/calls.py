@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 
-from kprobe.source.python import layers
+from kprobe.source.python import caller, layers
 from kprobe.source.python.machine import CALLEES, Frame, Machine, RaisedError, handles
 from kprobe.source.python.trace import Call, Mismatch
 from kprobe.source.python.values import (
@@ -212,8 +212,14 @@ def call_unknown(machine: Machine, callee: Value, call: Call) -> Value:
     if machine.context.kernel and machine.kernel_run:
         machine.kernel_run.is_understood = False
     sources = [callee, given, escape(machine, given, call, given)]
+    # A tensor that is logged beside the caller's name does not come to depend on it.
+    written = (
+        [callee, [v for v in given if not caller.tells(machine, v)], sources[2]]
+        if machine.knows_its_caller
+        else sources
+    )
     for data in (datas := datas_in(given)):
-        data.absorb(sources)
+        data.absorb(written)
     return Data("", sources, datas)
 
 

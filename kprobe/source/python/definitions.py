@@ -136,7 +136,9 @@ def import_module(machine: Machine, name: str, level: int = 0) -> Value:
     if local := _local_module(machine, name, level):
         return local
     root = name.partition(".")[0]
-    if root in _RUN_FOREIGN_CODE or not (root in _WITHOUT_KERNELS or root in sys.stdlib_module_names):
+    if root in _RUN_FOREIGN_CODE or not (
+        root in _WITHOUT_KERNELS or root in sys.stdlib_module_names or root == "__main__"
+    ):
         machine.trace.foreign_modules |= {root} if root in _RUN_FOREIGN_CODE else {root, name}
     machine.trace.is_opaque |= name.startswith("triton.experimental")
     return attributes.symbol(name)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from kprobe.source.python import operators
+from kprobe.source.python import caller, operators
 from kprobe.source.python.assignment import assign
 from kprobe.source.python.machine import EXPRESSIONS, Frame, Machine, RaisedError, handles
 from kprobe.source.python.trace import Call, Site
@@ -90,7 +90,7 @@ def _compare(machine: Machine, node: ast.Compare) -> Value:
     left, results = machine.evaluate(node.left), []
     for kind, operand in zip(node.ops, node.comparators, strict=True):
         right = machine.evaluate(operand)
-        results.append(operators.compare(type(kind), left, right))
+        results.append(caller.passed_on(machine, operators.compare(type(kind), left, right), (left, right)))
         left = right
     if len(results) == 1:
         return results[0]
@@ -102,6 +102,8 @@ def _compare(machine: Machine, node: ast.Compare) -> Value:
 def decide(machine: Machine, test: ast.expr) -> bool | None:
     value = machine.evaluate(test)
     known = truth(value)
+    if known is None and (known := caller.assumed(machine, test, value)) is not None:
+        return known
     if known is None:
         machine.trace.conditions.append(value)
     else:
@@ -114,6 +116,7 @@ def _conditional(machine: Machine, node: ast.IfExp) -> Value:
     known = decide(machine, node.test)
     if known is not None:
         return machine.evaluate(node.body if known else node.orelse)
+    machine.trace.forks.append((machine.site(node.test), machine.trace.conditions[-1]))
     values: list[Value] = []
     first, second = (
         (lambda: values.append(machine.evaluate(node.body))),
@@ -185,6 +188,8 @@ def _item(machine: Machine, owner: Value, key: Value, node: ast.Subscript) -> Va
         return Jit(owner.function, owner.configs, owner.heuristics, owner.is_open, key)
     if isinstance(owner, Symbol) and owner.name == "sys.modules":
         return Symbol(key if isinstance(key, str) and is_known(key) and key != "candidate" else "sys.modules[]")
+    if caller.is_own_frame(machine, owner, key):
+        return Data()
     if isinstance(owner, Instance) and (method := owner.type.find("__getitem__")) is not MISSING:
         return machine.call_with(method, machine.site(node), owner, key)
     if machine.context.kernel and kind_of(owner) == "block":
@@ -214,6 +219,7 @@ def _call(machine: Machine, node: ast.Call) -> Value:
             is_open |= not isinstance(value, Table) or value.is_open
     call = Call(Site(node, machine.context), callee, arguments, keywords, is_open)
     call.result = machine.call(callee, call)
+    call.result = caller.after_call(machine, call)
     return call.result
 
 

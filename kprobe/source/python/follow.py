@@ -9,7 +9,7 @@ from kprobe.source.python import calls, kernels, library, methods, operators, st
 from kprobe.source.python.definitions import run_module
 from kprobe.source.python.machine import Machine, OutOfStepsError, RaisedError
 from kprobe.source.python.names import defined
-from kprobe.source.python.trace import Call, Pass, Site, Trace
+from kprobe.source.python.trace import Call, Pass, Place, Site, Trace
 from kprobe.source.python.values import (
     MISSING,
     Choice,
@@ -34,10 +34,15 @@ _PREPARING = ("to", "cuda", "_apply", "load_state_dict", "_load_from_state_dict"
 
 
 def follow(
-    candidate: Parsed, reference: Parsed | None, entry: str | None = None, *, is_reference: bool = False
+    candidate: Parsed,
+    reference: Parsed | None,
+    entry: str | None = None,
+    *,
+    is_reference: bool = False,
+    assumed: frozenset[Place] | None = None,
 ) -> tuple[Trace, Scope]:
-    """What the file does, and its globals. A reference is called with its own inputs."""
-    machine = Machine(candidate[0])
+    """What the file does, and its globals. A reference is called with its own inputs. `Machine` explains `assumed`."""
+    machine = Machine(candidate[0], assumed)
     if reference:
         _import_reference(machine, reference)
     trace = machine.trace
@@ -145,7 +150,7 @@ def _call_model(machine: Machine, node: ast.stmt, mark: int) -> None:
         trace.entry_calls.append(call)
         with suppress(RaisedError):
             result = machine.call(trace.instance, call)
-        trace.passes.append(Pass(inputs, result, machine.last_returns))
+        trace.passes.append(Pass(inputs, result, machine.last_returns, len(trace.launches)))
 
 
 def _input_names(instance: Value) -> list[str]:

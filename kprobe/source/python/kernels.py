@@ -105,9 +105,12 @@ def _call(machine: Machine, kernel: Jit, call: Call) -> Value:
         machine.call_with(kernel.grid, machine.site(call.site.node), Table(given))
     blank = frozenset(name for name, value in given.items() if isinstance(value, Data) and value.is_blank)
     run = _run(machine, kernel.function, given)
-    machine.trace.launches.append(Launch(call, kernel, len(machine.trace.library_calls), blank, run=run, given=given))
+    effect, position = Data("number"), len(machine.trace.library_calls)
+    machine.trace.launches.append(Launch(call, kernel, position, blank, run=run, given=given, effect=effect))
     values = list(given.values())
-    calls.mark_written(values if not run.is_understood else [given.get(name) for name in run.written], values)
+    calls.mark_written(
+        values if not run.is_understood else [given.get(name) for name in run.written], [*values, effect]
+    )
     return Data()
 
 

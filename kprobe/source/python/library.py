@@ -322,6 +322,11 @@ def _import(machine: Machine, call: Call) -> Value:
     return definitions.import_module(machine, name.partition(".")[0] if is_root else name)
 
 
+@handles(LIBRARY, "sys.modules.get")
+def _loaded_module(machine: Machine, call: Call) -> Value:
+    return Symbol("__main__") if call.argument(0, "key") == "__main__" else Data("", call.arguments)
+
+
 @handles(LIBRARY, "functools.partial")
 def _partial(machine: Machine, call: Call) -> Value:
     if call.is_open or not call.arguments:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from kprobe.source.file import File
 from kprobe.source.limits import MAX_DEPTH, TOO_DEEP, LimitError
-from kprobe.source.python.trace import Call, Context, KernelRun, Node, Site, Trace
-from kprobe.source.python.values import MISSING, Build, Function, Scope, Value, join
+from kprobe.source.python.trace import Call, Context, KernelRun, Node, Place, Site, Trace
+from kprobe.source.python.values import MISSING, Build, Data, Function, Scope, Value, join
 
 MAX_STEPS = 60_000
 """Statements followed in one file, besides one for each of its characters."""
@@ -56,7 +56,7 @@ _Changes = dict[tuple[int, Value], tuple[dict[Value, Value], Value]]
 
 
 class Machine:
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: File, assumed: frozenset[Place] | None = None) -> None:
         self.trace = Trace()
         self.main = Scope(file)
         self.reference: Scope | None = None
@@ -77,6 +77,13 @@ class Machine:
         self.keeps_state = False
         """Whether `forward` stores something that outlives it."""
         self.last_returns: list[tuple[Site, Value]] = []
+        self.assumed = assumed
+        """If given, the conditions on who runs the file that hold. All other such conditions then fail."""
+        self.knows_its_caller = False
+        self.frames: dict[Data, int] = {}
+        """Python's frames, with how many of the file's own lie above each."""
+        self.stacks: dict[Data, int | None] = {}
+        """Lists of frames, with the index of the file's own."""
         self.steps = MAX_STEPS + len(file.text)
         self._depth = 0
         self._journal: _Journal | None = None

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from kprobe.source.python import names, operators
+from kprobe.source.python import caller, names, operators
 from kprobe.source.python.assignment import assign
 from kprobe.source.python.expressions import MAX_UNROLLED, decide
 from kprobe.source.python.machine import STATEMENTS, Exit, Machine, handles
@@ -54,6 +54,8 @@ def _if(machine: Machine, node: ast.If) -> Exit:
     known = decide(machine, node.test)
     if known is not None:
         return machine.execute(node.body if known else node.orelse)
+    if not any(isinstance(side[-1], ast.Raise) for side in (node.body, node.orelse) if side):
+        machine.trace.forks.append((machine.site(node.test), machine.trace.conditions[-1]))
     otherwise = (lambda: machine.execute(node.orelse)) if node.orelse else None
     if machine.context.kernel and kind_of(machine.trace.conditions[-1]) != "block":
         # Triton compiles only one side of a condition on constants, so the other may hold anything.
@@ -66,6 +68,9 @@ def _if(machine: Machine, node: ast.If) -> Exit:
 def _for(machine: Machine, node: ast.For) -> Exit:
     over = machine.evaluate(node.iter)
     values, is_exact = operators.elements(over)
+    if not is_exact and caller.runs_once(machine, over):
+        assign(machine, node.target, join_all(values))
+        return _one_round(machine, node)
     if is_exact and len(values) <= MAX_UNROLLED:
         return _unrolled(machine, node, values)
     is_compiled = machine.context.kernel is not None and kind_of(values[0] if values else None) == "block"
@@ -80,6 +85,11 @@ def _for(machine: Machine, node: ast.For) -> Exit:
 
     _repeat(machine, node, rounds, is_compiled)
     return machine.execute(node.orelse)
+
+
+def _one_round(machine: Machine, node: ast.For | ast.While) -> Exit:
+    ending = machine.execute(node.body)
+    return ending if ending in ("return", "raise") else None if ending == "break" else machine.execute(node.orelse)
 
 
 def _unrolled(machine: Machine, node: ast.For, values: list[Value]) -> Exit:
@@ -98,6 +108,9 @@ def _unrolled(machine: Machine, node: ast.For, values: list[Value]) -> Exit:
 
 @handles(STATEMENTS, ast.While)
 def _while(machine: Machine, node: ast.While) -> Exit:
+    if caller.climbs(machine, node):
+        return _one_round(machine, node)
+
     def rounds() -> Exit:
         ending = machine.execute(node.body) if decide(machine, node.test) is not False else None
         return ending if ending in ("return", "raise") else None

@@ -207,8 +207,10 @@ def _computed(name: str, operands: Sequence[Value], call: Call, is_torch: bool) 
     if is_torch and (name in _COMPUTING or name in _INTEGRAL):
         result = Data("tensor", sources, datas_in(operands[:1]) if call.keywords.get("inplace") else ())
         result.dtype = None if "dtype" in call.keywords else _INTEGRAL.get(name) or common_dtype(*datas_in(operands))
-        return result
-    return Data("number" if name == "item" else "", sources, datas_in(operands[:1]))
+    else:
+        result = Data("number" if name == "item" else "", sources, datas_in(operands[:1]))
+    result.function = name
+    return result
 
 
 def _sizes(values: Sequence[Value]) -> tuple[Value, ...] | None:

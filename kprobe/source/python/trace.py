@@ -12,6 +12,8 @@ from kprobe.source.traced import Traced
 
 Phase = Literal["import", "init", "forward", "unreached"]
 Node = ast.expr | ast.stmt
+Place = tuple[str, int, int]
+"""A file's path, a line and a column, which stay the same when the file is followed again."""
 
 
 class Context(NamedTuple):
@@ -126,6 +128,8 @@ class Launch(NamedTuple):
     given: dict[str, Value] | None = None
     """The Triton kernel's arguments, by name."""
     runs_kernel: bool = True
+    effect: Data | None = None
+    """Among the sources of all that it writes or returns."""
 
 
 class Pass(NamedTuple):
@@ -135,6 +139,8 @@ class Pass(NamedTuple):
     result: Value
     """Missing if it never returns."""
     returns: list[tuple[Site, Value]]
+    launches: int
+    """How many there were when it ended."""
 
 
 @dataclass(eq=False)
@@ -180,6 +186,10 @@ class Trace:
     """Conditions that are known, so that one branch never runs."""
     conditions: list[Value] = field(default_factory=list)
     """The unknown values that branches depend on."""
+    forks: list[tuple[Site, Value]] = field(default_factory=list)
+    """The unknown conditions of `if` statements and expressions, where neither side only raises."""
+    caller_tests: dict[Place, Site] = field(default_factory=dict)
+    """The conditions that depend on who runs the file."""
     frame_reads: list[Access] = field(default_factory=list)
     unsupported: list[tuple[Site, str]] = field(default_factory=list)
     """What Triton's compiler refuses."""

@@ -30,12 +30,28 @@ class Mark:
     WEIGHT = 4
     KERNEL = 8
     ENCODED = 16
+    CALLER = 32
+    """It tells who runs the file."""
+    NOT_CALLER = 64
+    """It does not, whatever went into it."""
 
 
 class Data:
     """A value that is not known. What it was made from is."""
 
-    __slots__ = ("bases", "dtype", "is_blank", "kind", "label", "mark", "operator", "permuted", "shape", "sources")
+    __slots__ = (
+        "bases",
+        "dtype",
+        "function",
+        "is_blank",
+        "kind",
+        "label",
+        "mark",
+        "operator",
+        "permuted",
+        "shape",
+        "sources",
+    )
 
     def __init__(self, kind: Kind = "", sources: Sequence[Value] = (), bases: Sequence["Data"] = ()) -> None:
         self.kind = kind
@@ -45,6 +61,8 @@ class Data:
         self.mark = 0
         self.operator: type | None = None
         """Of the arithmetic that made it from its two sources."""
+        self.function = ""
+        """The last name of the function or method of PyTorch that made it."""
         self.dtype: str | None = None
         self.shape: tuple[Value, ...] | None = None
         self.permuted: Site | None = None
