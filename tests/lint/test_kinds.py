@@ -77,7 +77,7 @@ def test_state_that_the_reference_keeps_too_is_no_replay():
     body = """class {}(nn.Module):
     last = None
     def forward(self, x):
-        y = x if self.last is None else x + {}(self.last)
+        y = x + {}(x if self.last is None else self.last)
         self.last = x.clone()
         return y
 """

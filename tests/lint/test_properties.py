@@ -1,7 +1,9 @@
 """What must hold for every input."""
 
 import gc
+import itertools
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -95,6 +97,34 @@ def test_renaming_helpers_changes_no_error(source, stem):
 def test_a_file_past_a_limit_is_refused(text, path):
     (finding,) = (each for each in lint_text(f"\n\n{text}", path) if each.rule == "KP002")
     assert finding.line == 3 + text.count("\n")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["x = x + unknown{}", "x = by_triton(x)", "self.kept{} = x = ext.run(x)", "x = x + 1 if x.sum() > {} else x"],
+    ids=["undefined names", "launches", "state", "branches"],
+)
+def test_the_work_grows_no_faster_than_the_file(line):
+    def steps(count):
+        text = candidate(
+            "forward:\n" + "".join(f"        {line.format(n)}\n" for n in range(count)) + "        return x\n"
+        )
+        events = itertools.count()
+        before = sys.gettrace()
+
+        def trace(*_):
+            next(events)
+            return trace
+
+        sys.settrace(trace)
+        try:
+            lint_text(text, reference=REFERENCE)
+        finally:
+            sys.settrace(before)
+        return next(events)
+
+    steps(1)
+    assert steps(400) < 11 * steps(40)
 
 
 def test_nothing_in_the_candidate_is_run(tmp_path):

@@ -30,7 +30,7 @@ def check(program: Program) -> Iterator[Problem]:
         call, target = launch.call, launch.target
         if call.is_open or function.is_variadic or not isinstance(target, Bound):
             continue
-        bindings = [binding for binding in target.build.extension.bindings if binding.name == target.name]
+        bindings = target.build.extension.bound_as(target.name)
         if any(binding.is_operator for binding in bindings):
             if len(call.arguments) + len(call.keywords) > len(function.parameters):
                 yield _wrong_count(call, target.name, function)

@@ -26,7 +26,7 @@ from kprobe.source.cuda import facts
 from kprobe.source.cuda.extension import Extension
 from kprobe.source.cuda.tree import Expr, Function, Return
 from kprobe.source.python.trace import Trace
-from kprobe.source.python.values import Data, Mark, Value, ancestry, kind_of, marks, options_of
+from kprobe.source.python.values import Data, Mark, Value, ancestry, bearers, kind_of, marks, options_of
 
 _ANSWER = Mark.FIRST_INPUT | Mark.KERNEL
 _KEEPS_STATISTICS = re.compile(r"(?i)(?:batch|instance)_?norm")
@@ -57,10 +57,12 @@ def _kept_steps(trace: Trace) -> Iterator[Problem]:
     """Launches of the second call that may read a tensor which only the first call's inputs filled."""
     first, second = trace.passes
     used = set(ancestry(second.result))
-    for launch in (launch for launch in trace.launches[first.launches : second.launches] if launch.effect in used):
+    launches = [launch for launch in trace.launches[first.launches : second.launches] if launch.effect in used]
+    stale = _stale_in([(launch.call.arguments, launch.call.keywords) for launch in launches])
+    for launch in launches:
         given: list[tuple[int | str, Value]] = [*enumerate(launch.call.arguments), *launch.call.keywords.items()]
         for key, value in given:
-            if any(kind_of(option) == "tensor" and _is_stale(option) for option in options_of(value)):
+            if any(kind_of(option) == "tensor" and _is_among(option, stale) for option in options_of(value)):
                 message = "this may hold what an earlier call computed from other inputs"
                 yield Problem(launch.call.span_of(key), message, _HELP)
 
@@ -76,13 +78,23 @@ def _replays(reference: Trace) -> bool:
     return len(reference.passes) == 2 and _is_stale(reference.passes[1].result)
 
 
-def _is_stale(value: Value, depth: int = 4) -> bool:
+def _is_stale(value: Value) -> bool:
+    wanted = Mark.FIRST_INPUT | Mark.SECOND_INPUT
+    wholes = (option for option in options_of(value) if not isinstance(option, Data))
+    return any(marks(whole, wanted) == Mark.FIRST_INPUT for whole in wholes) or _is_among(value, _stale_in(value))
+
+
+def _stale_in(value: Value) -> set[Data]:
+    return bearers(value, Mark.FIRST_INPUT) - bearers(value, Mark.SECOND_INPUT)
+
+
+def _is_among(value: Value, stale: set[Data], depth: int = 4) -> bool:
     for option in options_of(value):
-        if marks(option, Mark.FIRST_INPUT | Mark.SECOND_INPUT) == Mark.FIRST_INPUT:
+        if isinstance(option, Data) and option in stale:
             return True
         # A copy or a view of one of several tensors is as stale as that one.
         parents = [*option.sources, *option.bases] if type(option) is Data else []
-        if depth and len(parents) == 1 and _is_stale(parents[0], depth - 1):
+        if depth and len(parents) == 1 and _is_among(parents[0], stale, depth - 1):
             return True
     return False
 

@@ -34,6 +34,8 @@ def check(program: Program) -> Iterator[Problem]:
     trace = program.trace
     for launch in trace.forward_launches if not trace.is_opaque else ():
         context = launch.call.site.context
+        if not context.stream and not context.thread:
+            continue
         later = [
             (name, call)
             for name, call in trace.library_calls[launch.position :]

@@ -98,6 +98,16 @@ class Extension:
         found = [Binding(name, name, span) for name, span in (self.listed or {}).items()]
         return found + [binding for registrar in self.registrars for binding in _registered(registrar)]
 
+    def bound_as(self, name: str) -> list[Binding]:
+        return self._bindings_by_name.get(name, [])
+
+    @cached_property
+    def _bindings_by_name(self) -> dict[str, list[Binding]]:
+        found: dict[str, list[Binding]] = {}
+        for binding in self.bindings:
+            found.setdefault(binding.name, []).append(binding)
+        return found
+
     @cached_property
     def needed_names(self) -> list[str]:
         """The functions that are bound, and those that they call."""
@@ -113,10 +123,10 @@ class Extension:
     def targets(self, name: str) -> list[Function]:
         """The definitions that calling a bound name may enter."""
         found: list[Function] = []
-        for binding in self.bindings:
-            if binding.name == name and binding.target:
+        for binding in self.bound_as(name):
+            if binding.target:
                 found += self.definitions(binding.target)
-            elif binding.name == name and binding.registrar and binding.call and len(binding.call.operands) > 2:
+            elif binding.registrar and binding.call and len(binding.call.operands) > 2:
                 found.append(binding.registrar)
         return found
 

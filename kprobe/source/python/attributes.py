@@ -145,7 +145,7 @@ def _of_build(build: Build, name: str) -> Value:
     if name in build.attributes or name.startswith("__"):
         return build.attributes.get(name, Data())
     extension = build.extension
-    is_bound = not extension.knows_its_names or any(binding.name == name for binding in extension.bindings)
+    is_bound = not extension.knows_its_names or extension.bound_as(name)
     return Bound(build, name) if is_bound else MISSING
 
 

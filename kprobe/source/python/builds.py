@@ -105,7 +105,7 @@ def find_operator(machine: Machine, name: str) -> Value:
     """What `torch.ops.NAME` is, if the candidate made it."""
     name = name.removesuffix(".default")
     for build in machine.trace.builds:
-        if any(binding.name == name for binding in build.extension.bindings):
+        if build.extension.bound_as(name):
             return Bound(build, name)
     return machine.operators.get(name)
 

@@ -78,8 +78,10 @@ def _outer(machine: Machine, node: ast.Name) -> Value:
 
 
 def _is_assigned(name: str, function: Function | None) -> bool:
-    nodes = ast.walk(function.node) if function else ()
-    return any(type(node) is ast.Name and node.id == name and type(node.ctx) is ast.Store for node in nodes)
+    if function and function.assigned is None:
+        names = (node for node in ast.walk(function.node) if type(node) is ast.Name)
+        function.assigned = {node.id for node in names if type(node.ctx) is ast.Store}
+    return function is not None and name in (function.assigned or ())
 
 
 def _global_in_kernel(machine: Machine, node: ast.Name, value: Value) -> Value:

@@ -14,13 +14,17 @@ from kprobe.source.traced import Traced
 
 _FORMAT_FIELD = re.compile(r"\{\{|\}\}|\{([^{}!:]*)(?:!([rsa]))?(?::([^{}]*))?\}|[{}]")
 _PERCENT_FIELD = re.compile(r"%(?:\((\w+)\))?([-#0 +]*\d{0,3}(?:\.\d{1,3})?[a-zA-Z%])?")
+_MAX_PIECES = 100_000
 _PLAIN_METHODS = {"lower", "upper", "startswith", "endswith", "isdigit", "count", "find", "capitalize", "title"}
 
 
 def concatenate(parts: Sequence[Value]) -> Value:
     if not all(isinstance(part, str) for part in parts) or sum(map(len, parts)) > MAX_TEXT:
         return Data("", parts)
-    return Text.of(Traced.join(map(traced, parts)), any(getattr(part, "has_holes", False) for part in parts))
+    texts = list(map(traced, parts))
+    if sum(len(text.pieces) for text in texts) > _MAX_PIECES:
+        return Data("", parts)
+    return Text.of(Traced.join(texts), any(getattr(part, "has_holes", False) for part in parts))
 
 
 def cut(text: str, start: int, end: int | None = None) -> Text:

@@ -186,6 +186,8 @@ class Function:
     """`staticmethod`, `classmethod` or `property`."""
     is_memoised: bool = False
     was_called: bool = False
+    assigned: set[str] | None = None
+    """The names that its body binds, once that has been asked."""
 
     @property
     def name(self) -> str:
@@ -358,16 +360,19 @@ def ancestry(value: Value) -> Iterator[Data]:
         seen.add(id(part))
         if isinstance(part, Data):
             yield part
-            pending += part.sources
-            pending += part.bases
-        elif isinstance(part, (tuple, list)):
-            pending += part
-        elif isinstance(part, dict):
-            pending += part.values()
-        elif isinstance(part, Instance):
-            pending += part.attributes.values()
-        elif isinstance(part, Method):
-            pending.append(part.receiver)
+        pending += _parents(part)
+
+
+def _parents(part: Value) -> Iterable[Value]:
+    if isinstance(part, Data):
+        return (*part.sources, *part.bases) if part.bases else part.sources
+    if isinstance(part, (tuple, list)):
+        return part
+    if isinstance(part, dict):
+        return part.values()
+    if isinstance(part, Instance):
+        return part.attributes.values()
+    return (part.receiver,) if isinstance(part, Method) else ()
 
 
 def marks(value: Value, wanted: int) -> int:
@@ -378,6 +383,21 @@ def marks(value: Value, wanted: int) -> int:
         if found == wanted:
             break
     return found
+
+
+def bearers(value: Value, mark: int) -> set[Data]:
+    """All in its ancestry whose own ancestry bears the mark, in one pass where `marks` would take one for each."""
+    heirs: dict[int, list[Value]] = {id(value): []}
+    parts = [value]
+    for part in parts:
+        for parent in _parents(part):
+            if id(parent) not in heirs:
+                parts.append(parent)
+            heirs.setdefault(id(parent), []).append(part)
+    found = [part for part in parts if isinstance(part, Data) and part.mark & mark]
+    for part in found:
+        found += heirs.pop(id(part), ())
+    return {part for part in found if isinstance(part, Data)}
 
 
 def datas_in(values: Iterable[Value], depth: int = 2) -> list[Data]:
