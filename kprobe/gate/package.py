@@ -12,7 +12,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-_NATIVE_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".hh", ".inl", ".ptx")
+from kprobe.model.suffixes import NATIVE_SUFFIXES
+
 _BUILD_SECONDS = 3600
 _LOG_LINES = 15
 _LOG_BYTES = 1_000_000
@@ -42,7 +43,7 @@ def build_package(command: str, project: Path, target: Path) -> Package:
 
 def changed_native_sources(old: Path, new: Path, names: Iterable[Path]) -> list[Path]:
     """The C++ and CUDA files among `names` that differ between two trees in more than comments and layout."""
-    native = sorted({name for name in names if name.suffix in _NATIVE_SUFFIXES})
+    native = sorted({name for name in names if name.suffix in NATIVE_SUFFIXES})
     texts = ((name, _read(old / name), _read(new / name)) for name in native)
     return [name for name, before, after in texts if before != after and _tokens(before) != _tokens(after)]
 

@@ -9,9 +9,10 @@ from itertools import islice
 from pathlib import Path
 
 from kprobe.model.project import project_root, working_folder
+from kprobe.model.suffixes import NATIVE_SUFFIXES
 from kprobe.source.text import UnreadableError, read_text
 
-_NATIVE_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".inc", ".inl", ".ptx", ".so")
+_NATIVE_SUFFIXES = (*NATIVE_SUFFIXES, ".so")
 _IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+([^\n#]+)", re.MULTILINE)
 _READS_FILES = re.compile(
     r"\bload\w*\s*\(\s*(?!name\s*=\s*\S+\s*,\s*c(pp|uda)_sources)|open\s*\(|read_text|glob|include|CDLL"
