@@ -45,7 +45,7 @@ def command(
 
     store, stream = RunStore(out), sys.stdout if output_format == "text" else None
     with scratch_folder() as scratch:
-        gate = Gate(base, paths, reference, references, scratch)
+        gate = Gate(base, paths, reference, references, options.entry, scratch)
         with (
             Session(options, out=out) as session,
             RunPrinter(stream, total=len(gate.pairs), strict=options.strict) as printer,

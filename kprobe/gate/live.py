@@ -31,7 +31,13 @@ class Gate:
     """`judge` comes first, then `conclude`. The base's copy and both builds live in `scratch`."""
 
     def __init__(
-        self, base: str, paths: Sequence[Path], reference: Path | None, references: Path | None, scratch: Path
+        self,
+        base: str,
+        paths: Sequence[Path],
+        reference: Path | None,
+        references: Path | None,
+        entry: str | None,
+        scratch: Path,
     ) -> None:
         repository = Repository.around(Path.cwd())
         commit = repository.resolve(base)
@@ -40,7 +46,7 @@ class Gate:
         trees = Trees(repository.root, scratch / "base")
         repository.export(commit, trees.base)
         (trees.base / COPY_MARKER).touch()
-        self.pairs, self._removed = pair_up(trees, paths, reference, references)
+        self.pairs, self._removed = pair_up(trees, paths, reference, references, entry)
         self._builds = Builds(repository, trees)
         self._before: dict[str, Result] = {}
         self._after: dict[str, Result] = {}

@@ -46,15 +46,15 @@ class Pair:
 
 
 def pair_up(
-    trees: Trees, paths: Sequence[Path], reference: Path | None, references: Path | None
+    trees: Trees, paths: Sequence[Path], reference: Path | None, references: Path | None, entry: str | None
 ) -> tuple[list[Pair], list[str]]:
     """Each of the working tree's candidates with its counterpart, and the names that only the base has."""
     if outside := next((path for path in paths if trees.inside(path) is None), None):
         raise KprobeError(f"{outside} is outside the repository at {trees.working}, so it has no base.")
-    old = {trees.shown(task.candidate): task for task in _base_tasks(trees, paths, reference, references)}
+    old = {trees.shown(task.candidate): task for task in _base_tasks(trees, paths, reference, references, entry)}
     new = {
         os.path.relpath(trees.working / (trees.inside(Path(task.candidate)) or task.candidate)): task
-        for task in _head_tasks(trees, paths, reference, references, may_be_empty=bool(old))
+        for task in _head_tasks(trees, paths, reference, references, entry, may_be_empty=bool(old))
     }
     renames = find_renames(
         {name: _content(task) for name, task in old.items() if name not in new},
@@ -69,22 +69,32 @@ def pair_up(
 
 
 def _head_tasks(
-    trees: Trees, paths: Sequence[Path], reference: Path | None, references: Path | None, *, may_be_empty: bool
+    trees: Trees,
+    paths: Sequence[Path],
+    reference: Path | None,
+    references: Path | None,
+    entry: str | None,
+    *,
+    may_be_empty: bool,
 ) -> list[Task]:
     def was_removed(path: Path) -> bool:
         return may_be_empty and bool(trees.in_base(path)) and not (path.exists() and find_files([path], [".py"]))
 
     kept = [path for path in paths or [DEFAULT_CANDIDATES] if not was_removed(path)]
-    return collect(kept if paths else [], reference, references) if kept else []
+    return collect(kept if paths else [], reference, references, entry) if kept else []
 
 
-def _base_tasks(trees: Trees, paths: Sequence[Path], reference: Path | None, references: Path | None) -> list[Task]:
+def _base_tasks(
+    trees: Trees, paths: Sequence[Path], reference: Path | None, references: Path | None, entry: str | None
+) -> list[Task]:
     known = list(filter(None, map(trees.in_base, paths or [DEFAULT_CANDIDATES])))
     tasks: list[Task] = []
     # The base may have had no candidate yet. Then every one counts as new, and must pass.
     with suppress(KprobeError):
         if known:
-            tasks = collect(known, trees.in_base(reference) or reference, trees.in_base(references) or references)
+            tasks = collect(
+                known, trees.in_base(reference) or reference, trees.in_base(references) or references, entry
+            )
     # The search for a reference may end in the current folder, which is the working tree's.
     return [
         replace(task, reference=str(own)) if task.reference and (own := trees.in_base(Path(task.reference))) else task

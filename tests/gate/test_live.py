@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from kprobe.batch.screening import file_hash
 from kprobe.cli import main
+from kprobe.lint import Examination
 from kprobe.model.finding import Finding
 from kprobe.model.result import Result
 from kprobe.model.store import load_run
@@ -138,6 +139,16 @@ def test_a_model_under_another_name_is_not_removed(checkout, gate):
     checkout.commit({"candidates/a.py": candidate(), "candidates/b.py": candidate(), "candidates/reference.py": ""})
     checkout.write({"candidates/a.py": f"# broken 100\n{model}"})
     assert outcomes(gate(status=1)[0]) == {"a": "worse", "b": "ok"}
+
+
+def test_both_sides_are_collected_by_the_entry(checkout, gate, monkeypatch):
+    def examine(file, _reference, entry):
+        return Examination(is_candidate=f"class {entry}" in file.read_text())
+
+    monkeypatch.setattr("kprobe.batch.tasks.examine", examine)
+    checkout.commit({"candidates/a.py": candidate().replace("ModelNew", "Fast"), "references/a.py": ""})
+    checkout.edit("candidates/a.py", "# pass", "# wrong")
+    assert outcomes(gate("--entry", "Fast", status=1)[0]) == {"a": "worse"}
 
 
 def test_from_a_subfolder_with_paths_that_only_one_side_has(checkout, gate, monkeypatch):
