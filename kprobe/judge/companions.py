@@ -3,14 +3,16 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from kprobe.model.project import project_root, working_folder
+from kprobe.judge.library import Library, find_library, text_of
+from kprobe.model.modules import LONGEST_NAME
+from kprobe.model.project import copy_around, project_root, working_folder
 from kprobe.model.suffixes import NATIVE_SUFFIXES
-from kprobe.source.text import UnreadableError, read_text
 
 _NATIVE_SUFFIXES = (*NATIVE_SUFFIXES, ".so")
 _IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+([^\n#]+)", re.MULTILINE)
@@ -24,23 +26,45 @@ _MOST_FILES = 500
 _LISTING_SECONDS = 2
 
 
+class Companions(NamedTuple):
+    sources: list[Path]
+    """The modules that it imports from its folder or its project's library, and the native sources that they name."""
+    library: Library
+
+    @property
+    def files(self) -> list[Path]:
+        return list(dict.fromkeys([*self.sources, *self.library.files]))
+
+
 def find_companions(path: Path, text: str) -> list[Path]:
-    """Modules that it imports from its folder; native sources there, and those that it names in its project."""
-    modules = _imported(path.parent, text)
-    texts = [text, *map(_text_of, modules)]
+    """Every file beside its own that a candidate's verdict may rest on."""
+    return gather_companions(path, text).files
+
+
+def gather_companions(path: Path, text: str, python_path: Sequence[str] = (), reference: str = "") -> Companions:
+    """`reference` is the text of its reference, which a worker executes too."""
+    siblings = _imported(path.parent, text)
+    library = find_library(path, [text, reference, *map(text_of, siblings)], python_path)
+    modules = [file for file in dict.fromkeys([*siblings, *library.modules]) if file != path]
+    homes = list(filter(None, map(copy_around, map(Path, python_path))))
+    return Companions([*modules, *_named_native_files(path, [text, *map(text_of, modules)], homes)], library)
+
+
+def _named_native_files(path: Path, texts: list[str], homes: Sequence[Path]) -> list[Path]:
+    """Those in its folder, and those that it names in its project or in `homes`."""
     if not any(map(_READS_FILES.search, texts)):
-        return modules
+        return []
     moment = int(time.monotonic() // _LISTING_SECONDS)
     found = dict.fromkeys(_native_files(path.parent, moment)[:_MOST_FILES])
-    roots = filter(None, (working_folder(path), project_root(path)))
+    roots = filter(None, (working_folder(path), project_root(path), *homes))
     others = list(dict.fromkeys(file for root in roots for file in _native_files(root, moment)))
-    texts += [_text_of(file) for file in found if file.suffix != ".so"]
+    texts += [text_of(file) for file in found if file.suffix != ".so"]
     while texts and len(found) < _MOST_FILES:
         words = set(_WORD.findall(texts.pop()))
         named = [file for file in others if file.stem in words and file not in found]
         found.update(dict.fromkeys(named))
-        texts += [_text_of(file) for file in named if file.suffix != ".so"]
-    return [*modules, *found]
+        texts += [text_of(file) for file in named if file.suffix != ".so"]
+    return list(found)
 
 
 def _imported(folder: Path, text: str) -> list[Path]:
@@ -48,18 +72,13 @@ def _imported(folder: Path, text: str) -> list[Path]:
     texts = [text]
     while texts and len(found) < _MOST_FILES:
         for name in {word for names in _IMPORT.findall(texts.pop()) for word in _WORD.findall(names)}:
+            if len(os.fsencode(name)) > LONGEST_NAME:
+                continue
             files = [folder / f"{name}.py", *islice((folder / name).rglob("*.py"), _MOST_FILES)]
             new = [file for file in files if file not in found and file.is_file()]
             found.update(dict.fromkeys(new))
-            texts += map(_text_of, new)
+            texts += map(text_of, new)
     return sorted(found)
-
-
-def _text_of(file: Path) -> str:
-    try:
-        return read_text(file)
-    except UnreadableError:
-        return ""
 
 
 @lru_cache(maxsize=4)
