@@ -9,9 +9,11 @@ from kprobe.cli.compare import max_slowdown_option
 from kprobe.cli.judging import new_run, output_format_option
 from kprobe.cli.options import run_options
 from kprobe.cli.report import print_run
+from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options
 from kprobe.model.store import RunStore
 from kprobe.report.html import write_report
+from kprobe.report.printable import one_line
 from kprobe.report.terminal import RunPrinter
 
 
@@ -19,12 +21,14 @@ from kprobe.report.terminal import RunPrinter
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 @click.option("--base", required=True, metavar="GIT_REF", help="The revision to compare the working tree with.")
 @max_slowdown_option
+@click.option("--allow-unjudged", is_flag=True, help="Let a changed candidate pass that cannot be judged here.")
 @run_options
 @output_format_option
 def command(
     paths: tuple[Path, ...],
     base: str,
     max_slowdown: float,
+    allow_unjudged: bool,
     options: Options,
     reference: Path | None,
     references: Path | None,
@@ -34,7 +38,7 @@ def command(
     """Fail if a candidate got worse or slower since a git revision.
 
     PATH is a file or a folder, `candidates/` by default. A failure that the base has too is listed, and does not
-    fail the gate.
+    fail the gate. A changed candidate that cannot be judged here does, with exit status 2.
 
     \b
     Example:
@@ -57,10 +61,12 @@ def command(
                 for result in gate.judge(session):
                     store.append(result)
                     printer.add(result)
-                store.conclude(comparison := gate.conclude(session, max_slowdown))
+                store.conclude(comparison := gate.conclude(session, max_slowdown, allow_unjudged=allow_unjudged))
             finally:
                 report = write_report(out, run := store.load())
             printer.finish(report, comparison)
     if stream is None:
         print_run(run, output_format)
-    sys.exit(0 if comparison.passed else 1)
+    if comparison.obstacle:
+        raise KprobeError(one_line(comparison.obstacle))
+    sys.exit(comparison.exit_status)

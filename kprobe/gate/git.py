@@ -32,6 +32,16 @@ class Repository:
             )
         raise KprobeError(f"the base `{ref}` is not a commit of the repository at {self.root}: {self._advice(ref)}.")
 
+    def fork_point(self, ref: str) -> str | None:
+        """Where the working tree left a branch that has moved on since. A tag or a hash means just that commit."""
+        name = self._git("rev-parse", "--symbolic-full-name", ref, check=False)
+        if not name.startswith(("refs/heads/", "refs/remotes/")):
+            return None
+        fork = self._git("merge-base", tip := self._find(ref), "HEAD", check=False).strip()
+        # An older commit with no work of its own would be compared with itself.
+        is_idle = fork == self._find("HEAD") and not self._git("--no-optional-locks", "status", "--porcelain", "-uno")
+        return fork if fork and fork != tip and not is_idle else None
+
     def _advice(self, ref: str) -> str:
         if not self._find("HEAD"):
             return "it has none yet, so commit a first version"

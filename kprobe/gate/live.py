@@ -11,6 +11,7 @@ from kprobe.batch import Session
 from kprobe.batch.screening import file_hash
 from kprobe.gate import decide
 from kprobe.gate.builds import Builds
+from kprobe.gate.edits import Edits
 from kprobe.gate.git import Repository
 from kprobe.gate.pairing import Pair, Trees, pair_up
 from kprobe.gate.speed import against_rival
@@ -42,12 +43,15 @@ class Gate:
         repository = Repository.around(Path.cwd())
         commit = repository.resolve(base)
         self._label = commit[:12] if commit.startswith(base) else f"{base} ({commit[:12]})"
+        if fork := repository.fork_point(base):
+            commit, self._label = fork, f"the merge base with {base} ({fork[:12]})"
         self._scratch = scratch
         trees = Trees(repository.root, scratch / "base")
         repository.export(commit, trees.base)
         (trees.base / COPY_MARKER).touch()
         self.pairs, self._removed = pair_up(trees, paths, reference, references, entry)
-        self._builds = Builds(repository, trees)
+        self._edits = Edits(trees, self.pairs, repository.files())
+        self._builds = Builds(repository, trees, self._edits)
         self._before: dict[str, Result] = {}
         self._after: dict[str, Result] = {}
 
@@ -59,17 +63,34 @@ class Gate:
             self._after[task.candidate] = self._builds.excuse(judged) if self._builds.head.failure else judged
             yield self._after[task.candidate]
 
-    def conclude(self, session: Session, max_slowdown: float) -> Comparison:
+    def conclude(self, session: Session, max_slowdown: float, *, allow_unjudged: bool) -> Comparison:
         notes = list(self._builds.notes(list(self._before.values()), list(self._after.values())))
         timed = session.environment.device == "cuda" and session.options.timing
         if not timed:
             cause = "--no-timing was given" if session.environment.device == "cuda" else "that needs a GPU"
             notes.append(f"Speed was not gated: {cause}.")
-        changes = [self._change(pair, max_slowdown, session.options.strict, timed) for pair in self.pairs]
-        comparison = decide.conclude(self._label, [*changes, *map(decide.removed, self._removed)], max_slowdown, notes)
+        tasks = [task for pair in self.pairs for task in (pair.head, pair.base) if task]
+        rebuilt = self._builds.take_in_more_than(tasks)
+        blind_spots = self._builds.unbuilt(list(self._after.values())) | self._bypassed()
+        changes = list(map(decide.removed, self._removed))
+        for pair in self.pairs:
+            edited = rebuilt or self._edits.reach(pair.head.candidate)
+            change = self._change(pair, max_slowdown, session.options.strict, timed=timed, edited=edited)
+            blind_spot = blind_spots.get(change.candidate)
+            changes.append(decide.unseen(change, blind_spot) if blind_spot else change)
+        comparison = decide.conclude(self._label, changes, max_slowdown, notes, allow_unjudged=allow_unjudged)
         # The candidates may have passed on an installed copy.
         breaks_the_build = self._builds.head.failure and not self._builds.base.failure
-        return replace(comparison, passed=False) if breaks_the_build else comparison
+        return replace(comparison, passed=False, obstacle=None) if breaks_the_build else comparison
+
+    def _bypassed(self) -> dict[str, str]:
+        tasks = (replace(pair.head, python_path=self._builds.head.python_path) for pair in self.pairs)
+        advice = "install the project with `pip install -e`, or set `build` in [tool.kprobe]"
+        return {
+            task.candidate: f"{name} changed, but it does not import that package from this repository: {advice}."
+            for task in tasks
+            if (name := self._edits.bypassed(task))
+        }
 
     def _judge_base(self, options: Options, status: Callable[[str], None]) -> None:
         tasks = [replace(pair.base, python_path=self._builds.base.python_path) for pair in self.pairs if pair.base]
@@ -93,14 +114,15 @@ class Gate:
     def _is_fair_rival(base: Result, head: Task) -> bool:
         return is_accepted(base.verdict) and base.reference_hash == file_hash(head.reference)
 
-    def _change(self, pair: Pair, max_slowdown: float, strict: bool, timed: bool) -> Change:
+    def _change(self, pair: Pair, max_slowdown: float, strict: bool, *, timed: bool, edited: bool) -> Change:
         head = self._after[pair.head.candidate]
         if pair.base is None:
             return decide.added(head, strict=strict)
         base, speed = self._before[pair.base.candidate], against_rival(head, max_slowdown)
-        change = decide.changed(base, head, speed, strict=strict, renamed_from=pair.renamed_from)
+        change = decide.changed(base, head, speed, strict=strict, renamed_from=pair.renamed_from, edited=edited)
         if timed and speed is None and is_accepted(head.verdict) and self._is_fair_rival(base, pair.head):
-            return replace(
-                change, notes=(*change.notes, "Its speed was not gated: the two could not be timed together.")
-            )
+            cause = "Its speed was not gated: the two could not be timed together."
+            if edited and base.timing:
+                return decide.unseen(change, cause)
+            return replace(change, notes=(*change.notes, cause))
         return change

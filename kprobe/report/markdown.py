@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from kprobe.model.comparison import Comparison
+from kprobe.model.comparison import Change, Comparison
 from kprobe.model.result import Result, Run
 from kprobe.model.verdict import VERDICTS
 from kprobe.report import phrases
@@ -33,17 +33,22 @@ def render_markdown(run: Run) -> str:
 
 
 def _render_comparison(run: Run, comparison: Comparison) -> str:
-    rows = [
-        (f"**{change.outcome}**", _code(change.candidate), _code(change.explanation)) for change in comparison.changes
-    ]
-    failing = comparison.failing
+    rows = [(_standing(change), _code(change.candidate), _code(change.explanation)) for change in comparison.changes]
+    shown = comparison.failing | {change.candidate for change in comparison.changes if change.turned_fragile}
+    order = {change.candidate: index for index, change in enumerate(comparison.changes) if change.candidate in shown}
+    results = sorted((each for each in run.results if each.candidate in order), key=lambda each: order[each.candidate])
     return _join_blocks(
         f"## kprobe: {phrases.gate_headline(comparison)}",
         f"Against {_code(comparison.base)}, on {_code(phrases.device(run.environment))}.",
         "\n".join(f"- {_code(note)}" for note in comparison.notes),
         _table(("Outcome", "Candidate", "Why"), rows),
-        *_details(result for result in run.results if result.candidate in failing),
+        *_details(results),
     )
+
+
+def _standing(change: Change) -> str:
+    remark = ", allowed" if change.allowed else ", now fragile" if change.turned_fragile else ""
+    return f"**{change.outcome}{remark}**"
 
 
 def _join_blocks(*blocks: str) -> str:

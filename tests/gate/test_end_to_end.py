@@ -1,12 +1,15 @@
 """The gate with the real judge."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from kprobe import sandbox
 from tests.conftest import ROOT
 
 
@@ -44,6 +47,23 @@ def test_each_revision_compiles_its_own_shared_header(checkout, row_means, tmp_p
     status, document = gate(tmp_path / "out", "--device", "cpu", "--fuzz", "30")
     (change,) = document["comparison"]["changes"]
     assert (status, change["base_verdict"], change["verdict"]) == (1, "pass", "wrong")
+
+
+def test_each_revision_imports_its_own_triton_library(checkout, tmp_path, monkeypatch):
+    """The reference imports the library too, and the root on PYTHONPATH offers both sides the working tree's."""
+    pytest.importorskip("triton")
+    shutil.copytree(Path(__file__).parent / "data/library", checkout.root, dirs_exist_ok=True)
+    checkout.commit({".env": "TOKEN=1", "references/answers.txt": "7"})
+    checkout.edit("rownorm/kernels.py", "/ n_cols", "/ BLOCK_SIZE")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([".", str(ROOT)]))
+    before = checkout.snapshot()
+    status, document = gate(tmp_path / "out", "--device", "cpu", "--fuzz", "3")
+    (change,) = document["comparison"]["changes"]
+    assert (status, change["outcome"], change["base_verdict"], change["verdict"]) == (1, "worse", "pass", "wrong")
+    assert checkout.snapshot() == before
+    (result,) = document["results"]
+    assert "rownorm/kernels.py" in result["sources"]
+    assert sandbox.missing() or "can read: []" in result["output"]
 
 
 @pytest.mark.gpu

@@ -155,11 +155,59 @@ def test_from_a_subfolder_with_paths_that_only_one_side_has(checkout, gate, monk
     checkout.commit({"sub/old/a.py": candidate(), "sub/references/a.py": "", "sub/references/b.py": "other"})
     monkeypatch.chdir("sub")
     shutil.rmtree("old")
-    assert outcomes(gate("old", status=0)[0]) == {"a": "removed"}
+    assert "there is no candidate left" in gate("old", status=2)
     checkout.write({"sub/new/b.py": candidate("wrong")})
     assert outcomes(gate("old", str(Path("new").absolute()), status=1)[0]) == {"a": "removed", "b": "new failure"}
     assert "nowhere does not exist" in gate("nowhere", status=2)
     assert "outside the repository" in gate("../..", status=2)
+
+
+def test_a_change_that_cannot_be_judged_passes_only_if_allowed(checkout, gate, tmp_path):
+    stuck = candidate("inconclusive", body="import mylib")
+    files = {"candidates/a.py": stuck, "candidates/b.py": candidate(), "candidates/reference.py": ""}
+    checkout.commit(files | {"src/mylib/__init__.py": "from . import ops", "src/mylib/ops.py": "", "src/other.py": ""})
+    checkout.write({"src/other.py": "unrelated = True"})
+    assert outcomes(gate(status=0)[0]) == {"a": "known failure", "b": "ok"}
+    checkout.write({"src/mylib/ops.py": "SEVEN = 7"})
+    assert re.search("Error: 1 changed candidate could not be judged. candidates/a.py.*--allow-unj", gate(status=2))
+    assert load_run(tmp_path / "out").comparison.exit_status == 2
+    change = gate("--allow-unjudged", status=0)[0]["candidates/a.py"]
+    assert (change["outcome"], change["allowed"]) == ("not judged", True)
+
+
+def test_a_changed_package_that_the_candidate_gets_from_elsewhere_is_not_judged(checkout, gate):
+    files = {"candidates/a.py": candidate(body="import click"), "references/a.py": ""}
+    checkout.commit(files | {"far/away/click/__init__.py": ""})
+    gate(status=0)
+    checkout.write({"far/away/click/__init__.py": "bug = True"})
+    assert "does not import that package from this repository" in gate(status=2)
+
+
+def test_changed_sources_of_an_installed_extension_are_not_judged(checkout, gate):
+    checkout.commit({"candidates/a.py": candidate(), "references/a.py": "", "csrc/kernel.cu": "int good;"})
+    checkout.write({"csrc/kernel.cu": "int bug;"})
+    assert re.search("Error: .*csrc/kernel.cu changed.*set `build`", gate(status=2))
+
+
+def test_a_change_that_could_not_be_timed_is_not_judged(checkout, gate, monkeypatch):
+    checkout.commit({"candidates/a.py": candidate(), "references/a.py": ""})
+    monkeypatch.setattr("kprobe.gate.live.against_rival", lambda *_: None)
+    gate(status=0)
+    checkout.edit("candidates/a.py", "100", "900")
+    assert re.search("Error: .*could not be timed together", gate(status=2))
+
+
+def test_a_branch_is_gated_from_where_it_left_the_base(checkout, gate):
+    checkout.commit(
+        {"candidates/a.py": candidate(), "candidates/b.py": candidate("wrong"), "candidates/reference.py": ""}
+    )
+    checkout.git("branch", "topic")
+    tip = checkout.commit({"candidates/a.py": candidate("wrong"), "candidates/b.py": candidate()})
+    checkout.git("switch", "-q", "topic")
+    assert outcomes(gate(status=1)[0]) == {"a": "better", "b": "worse"}
+    checkout.commit({"candidates/a.py": candidate("wrong")})
+    assert outcomes(gate(status=1)[0]) == {"a": "worse", "b": "known failure"}
+    assert outcomes(gate("--base", tip, status=1)[0]) == {"a": "known failure", "b": "worse"}
 
 
 def package(build, **files):
@@ -182,7 +230,7 @@ def test_each_revision_loads_its_own_build(checkout, gate, build):
     ("files", "advice"),
     [
         (package("echo cached > ops.so"), "the same library: make it rebuild"),
-        (package("true"), "left no library"),
+        (package("true", **{"candidates/b.py": candidate(), "references/b.py": ""}), "left no library"),
         (package("mkdir build; cp kernel.cu build/ops.so", **{"candidates/a.py": candidate()}), "left no library"),
         (package("", **{"pyproject.toml": "", "candidates/ops.so": "binary"}), "set `build`"),
     ],
@@ -212,6 +260,6 @@ def test_failed_builds(checkout, gate):
     assert "kernel.cu: error: typo" in notes
     checkout.commit()
     assert "fails in both revisions: kernel.cu: error: typo" in gate(status=2)
-    assert gate("--device", "cpu", status=0)[0]["candidates/a.py"]["verdict"] == "inconclusive"
+    assert re.search("judged nothing.*does not build here", gate("--device", "cpu", "--allow-unjudged", status=2))
     checkout.write({"kernel.cu": "int bug;"})
     assert outcomes(gate(status=1)[0]) == {"a": "worse"}
