@@ -9,8 +9,11 @@ inputs:
     description: Files or folders, one to a line. By default, `candidates`.
     default: ""
   base:
-    description: The revision that `gate` compares with. By default, the base of the pull request or of the push.
+    description: The revision that `gate` compares with. By default, where the event's change starts.
     default: ""
+  allow-unjudged:
+    description: Whether `gate` lets a changed candidate pass that cannot be judged on this runner.
+    default: "false"
   args:
     description: More options for the command. Quotes group words; nothing is expanded.
     default: ""
@@ -27,13 +30,13 @@ inputs:
     description: Whether builds are kept between jobs.
     default: "true"
   install:
-    description: Whether to install kprobe, with pip. With `false`, the one on PATH is used.
+    description: Whether pip installs kprobe, Triton and the project's dependencies. With `false`, PATH's kprobe is used.
     default: "true"
 
 outputs:
   exit-code:
     description: kprobe's exit status.
-    value: ${{ steps.judge.outputs.exit-code }}
+    value: ${{ steps.judge.outputs.exit-code || steps.event.outputs.exit-code }}
   report:
     description: The folder that holds kprobe.sarif and, but for `lint`, index.html and junit.xml.
     value: ${{ steps.judge.outputs.report }}
@@ -41,12 +44,31 @@ outputs:
 runs:
   using: composite
   steps:
+    # First, since installing a project's dependencies already runs code that the checkout chooses.
+    - name: Check the event
+      id: event
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_BASE: ${{ inputs.base }}
+        TOKEN: ${{ github.token }}
+      run: python -B "$GITHUB_ACTION_PATH/.github/event.py"
+
     - name: Install kprobe
       if: inputs.install == 'true'
       shell: bash
+      # In the checkout, `python -m pip` would run a `pip.py` that it holds.
+      working-directory: ${{ runner.temp }}
       run: |
         python "$GITHUB_ACTION_PATH/scripts/install_torch.py"
         python -m pip install --quiet "$GITHUB_ACTION_PATH"
+
+    - name: Install what the candidates need
+      if: inputs.install == 'true' && (inputs.command == 'run' || inputs.command == 'gate')
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      run: python -m kprobe.gate.requirements
 
     - name: Restore builds
       id: restore
@@ -66,8 +88,9 @@ runs:
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_ARGS: ${{ inputs.args }}
-        INPUT_BASE: ${{ inputs.base }}
-      run: python "$GITHUB_ACTION_PATH/.github/action.py"
+        INPUT_ALLOW_UNJUDGED: ${{ inputs.allow-unjudged }}
+        BASE: ${{ steps.event.outputs.base }}
+      run: python -B "$GITHUB_ACTION_PATH/.github/action.py"
 
     - name: Keep builds
       if: >-

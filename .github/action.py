@@ -3,12 +3,13 @@
 import hashlib
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from runner import annotate, append, capture, set_output
 
 
 def main() -> None:
@@ -22,7 +23,8 @@ def main() -> None:
         sys.exit(f"::error::The input `args` cannot be split into words: {error}.")
     paths = ["--", *filter(None, map(str.strip, os.environ["INPUT_PATHS"].splitlines()))]
     if command == "gate":
-        options.append(f"--base={fetched(os.environ['INPUT_BASE'] or base_of_event())}")
+        options.append(f"--base={os.environ['BASE']}")
+        options += ["--allow-unjudged"] * (os.environ["INPUT_ALLOW_UNJUDGED"] == "true")
     if command == "lint":
         status = lint(options, paths, out)
     else:
@@ -31,7 +33,7 @@ def main() -> None:
     if (out / "kprobe.sarif").exists():
         set_output("report", str(out))
     else:
-        print("::error title=kprobe::kprobe could not do its job. The log of this step says why.")
+        annotate("error", "kprobe could not do its job. The log of this step says why.")
     set_output("exit-code", str(status))
 
 
@@ -54,7 +56,13 @@ def judge(arguments: list[str], out: Path) -> int:
         return capture("kprobe", "report", str(out), "--output-format", name)
 
     status = subprocess.call(["kprobe", *arguments])
-    if status in (0, 1) and (out / "index.html").exists():
+    if not (out / "index.html").exists():
+        return status
+    # A gate that could not judge a change has still run to its end, and its report says what stood in the way.
+    obstacle = status == 2 and (json.loads(rendered("json") or "{}").get("comparison") or {}).get("obstacle")
+    if obstacle:
+        annotate("error", obstacle)
+    if status in (0, 1) or obstacle:
         print(rendered("github"), end="")
         append("GITHUB_STEP_SUMMARY", rendered("markdown"))
         (out / "kprobe.sarif").write_text(rendered("sarif"), encoding="utf-8")
@@ -62,50 +70,11 @@ def judge(arguments: list[str], out: Path) -> int:
     return status
 
 
-def base_of_event() -> str:
-    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_text(encoding="utf-8"))
-    if "pull_request" in event:
-        # The checkout is a merge into the base branch's tip, which may be newer than the event says.
-        header = capture("git", "cat-file", "commit", "HEAD").partition("\n\n")[0]
-        parents = re.findall(r"(?m)^parent (\w+)", header)
-        is_merge = parents[1:] == [event["pull_request"]["head"]["sha"]]
-        return parents[0] if is_merge else event["pull_request"]["base"]["sha"]
-    if "merge_group" in event:
-        return event["merge_group"]["base_sha"]
-    # The first push of a branch has only zeros before it.
-    if event.get("before", "").strip("0"):
-        return event["before"]
-    return event.get("repository", {}).get("default_branch") or sys.exit("::error::Set the input `base`.")
-
-
-def fetched(ref: str) -> str:
-    """A checkout holds only the head by default. If the base cannot be fetched, the gate explains what to do."""
-    if ref.startswith("-") or capture("git", "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}"):
-        return ref
-    depth = ["--depth=1"] if capture("git", "rev-parse", "--is-shallow-repository").strip() == "true" else []
-    if subprocess.call(["git", "fetch", "--quiet", "--no-tags", *depth, "origin", ref.removeprefix("origin/")]):
-        return ref
-    return capture("git", "rev-parse", "FETCH_HEAD").strip()
-
-
 def builds_digest() -> str:
     """Builds are stored under their content's hash, so their names tell whether the cache has anything new."""
     cache = Path(os.environ.get("KPROBE_CACHE_DIR") or "~/.cache/kprobe").expanduser()
     names = sorted(str(path.relative_to(cache)) for path in cache.glob("*/*"))
     return hashlib.sha256("\n".join(names).encode()).hexdigest()[:16] if names else ""
-
-
-def capture(*command: str) -> str:
-    return subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", errors="replace", check=False).stdout
-
-
-def set_output(name: str, value: str) -> None:
-    append("GITHUB_OUTPUT", f"{name}={value}\n")
-
-
-def append(variable: str, text: str) -> None:
-    with Path(os.environ[variable]).open("a", encoding="utf-8") as file:
-        file.write(text)
 
 
 if __name__ == "__main__":

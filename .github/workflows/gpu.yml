@@ -28,13 +28,9 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - name: Find where the branch left main
-        id: fork-point
-        if: github.event_name == 'workflow_dispatch' || github.ref != 'refs/heads/main'
-        run: echo "commit=$(git merge-base origin/main HEAD)" >> "$GITHUB_OUTPUT"
       - uses: ./
         with:
           command: gate
-          base: ${{ steps.fork-point.outputs.commit }}
+          base: ${{ (github.event_name == 'workflow_dispatch' || github.ref != 'refs/heads/main') && 'origin/main' || '' }}
           args: --device cuda
           cache: "false"  # the runner's own disk keeps the builds

@@ -20,12 +20,13 @@ WORKFLOWS = {path.name: yaml.safe_load(path.read_text()) for path in (ROOT / ".g
 UNPARSABLE = "class ModelNew(:\n"
 
 
-def run_action(workspace, temp, event=None, **inputs):
+def run_action(workspace, temp, event=None, event_name="pull_request", **inputs):
     temp.mkdir()
     files = {name: temp / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_EVENT_PATH")}
     for file in files.values():
         file.write_text(json.dumps(event) if file.name == "GITHUB_EVENT_PATH" else "")
     runner = {"GITHUB_ACTION_PATH": ROOT, "GITHUB_WORKSPACE": workspace, "RUNNER_TEMP": temp, **files}
+    runner |= {"GITHUB_EVENT_NAME": event_name, "GITHUB_REPOSITORY": "own/kernels"}
     environment = os.environ | {name: str(value) for name, value in runner.items()}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
     context = {f"inputs.{name}": inputs.get(name, spec["default"]) for name, spec in ACTION["inputs"].items()}
@@ -80,6 +81,26 @@ def test_the_gate_fetches_the_base_into_a_shallow_checkout(checkout, tmp_path):
     assert (report / "index.html").exists()
 
 
+def test_a_gate_that_judged_nothing_fails_with_its_report_and_can_be_told_what_to_allow(checkout, tmp_path):
+    before = checkout.commit({"candidates/a.py": UNPARSABLE, "candidates/reference.py": ""})
+    checkout.commit({"candidates/a.py": UNPARSABLE + "# An edit.\n"})
+    event = {"before": before, "repository": {"default_branch": "main"}}
+    inputs = {"command": "gate", "args": "--device cpu", "allow-unjudged": "true"}
+    job = run_action(checkout.root, tmp_path / "temp", event, "push", **inputs)
+    assert (job.status, "report" in job.outputs) == (2, True), job.log
+    assert "::error title=kprobe::The gate judged nothing" in job.log
+    assert "**not judged, allowed**" in job.summary
+
+
+def test_a_fork_is_refused_before_anything_is_installed(checkout, tmp_path):
+    head = {"sha": checkout.commit(), "repo": {"full_name": "stranger/kernels"}}
+    job = run_action(checkout.root, tmp_path / "temp", {"pull_request": {"head": head}}, "pull_request_target")
+    assert (job.status, job.outputs) == (2, {"exit-code": "2"})
+    assert "secrets" in job.log
+    first, *later = ACTION["runs"]["steps"]
+    assert first["id"] == "event" and "github.token" not in str(later)
+
+
 @pytest.mark.parametrize(
     ("inputs", "status", "said"),
     [
@@ -117,6 +138,6 @@ def test_actionlint_accepts_the_workflows_and_the_action_s_steps(tmp_path):
     (tmp_path / "steps.yml").write_text(
         yaml.safe_dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": steps}})
     )
-    for files in ([], [tmp_path / "steps.yml"]):
+    for files in ([], [tmp_path / "steps.yml", ROOT / "kprobe/cli/starter/workflow.yml.in"]):
         done = subprocess.run(["actionlint", *files], cwd=ROOT, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
