@@ -18,7 +18,7 @@ from kprobe.fuzz.instance import CONSTRUCTION_SEED, BrokenReferenceError
 from kprobe.fuzz.knobs import LOOKUP, expose_knobs, globals_read
 from kprobe.fuzz.phantom import phantom
 from kprobe.model.case import Sizes
-from kprobe.wire.siblings import Siblings
+from kprobe.model.modules import Siblings
 
 Namespace = dict[str, Any]
 SizesKey = tuple[tuple[str, int], ...]

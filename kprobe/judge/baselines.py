@@ -4,16 +4,19 @@ from typing import Literal
 
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
+from kprobe.judge.library import Library
 from kprobe.judge.subject import Program, Subject
 
 
 class Baselines:
     def __init__(self, court: Court) -> None:
         self._court = court
+        self.library = Library()
+        """What the present reference imports from its project."""
         self._subjects: dict[str, Subject] = {}
 
     def subject(self, book: Casebook, side: Literal["eager", "compiled"], *, tf32: bool) -> Subject:
-        program = Program(side, book.path, book.problem.source, tf32=tf32)
+        program = Program(side, book.path, book.problem.source, tf32=tf32, library=self.library)
         if side not in self._subjects:
             self._subjects[side] = Subject(self._court, book, program, "cuda")
         self._subjects[side].become(book, program)

@@ -10,7 +10,7 @@ from kprobe import sandbox
 from kprobe.build import Builder
 from kprobe.fuzz.problem import read_reference
 from kprobe.judge.casebook import Casebook
-from kprobe.judge.companions import find_companions
+from kprobe.judge.companions import gather_companions
 from kprobe.judge.gpu_lock import GpuLock
 from kprobe.model.options import DeviceName
 from kprobe.wire.jobs import Appointment
@@ -36,7 +36,7 @@ class Court:
     def casebook(self, reference: Path) -> Casebook:
         """A batch hands a judge one problem's candidates in a row, so the last book is the one worth keeping."""
         source = read_reference(reference)
-        companions = tuple(file for file in find_companions(reference, source) if file.suffix == ".py")
+        companions = tuple(file for file in gather_companions(reference, source).sources if file.suffix == ".py")
         key = reference, tuple(file.read_bytes() for file in (reference, *companions))
         if self._book is None or self._book[0] != key:
             self._book = None

@@ -72,9 +72,7 @@ class Remote:
         self._oom_kills = _oom_kills()
         self.is_open = True
 
-    def set_up(
-        self, files: Sequence[Path], python_path: Sequence[str], folder: Path, triton_cache: str
-    ) -> tuple[str, ...]:
+    def set_up(self, files: Sequence[Path], library: Sequence[str], folder: Path, triton_cache: str) -> tuple[str, ...]:
         """Returns the means of confinement that this machine lacks."""
         appointment, builder = self._court.appointment, self._court.builder(self._device)
         gpu = appointment.gpu if self._device == "cuda" else None
@@ -82,7 +80,7 @@ class Remote:
             self._link(file, folder)
         tools = [self._tool.folder] if self._tool else []
         policy = sandbox.Policy(
-            readable=(*self._court.system_paths, *map(str, (*builder.readable, *files)), *python_path, *tools),
+            readable=(*self._court.system_paths, *map(str, (*builder.readable, *files)), *library, *tools),
             writable=(self._scratch, triton_cache),
             gpu=gpu is not None,
             memory_bytes=max(_LEAST_MEMORY, appointment.memory) + (gpu.memory if gpu else 0),

@@ -13,14 +13,16 @@ from msgspec.structs import replace
 
 from kprobe.fuzz.problem import BrokenReferenceError
 from kprobe.judge.baselines import Baselines
-from kprobe.judge.companions import find_companions
+from kprobe.judge.companions import gather_companions
 from kprobe.judge.court import Court
+from kprobe.judge.library import find_library, text_of
 from kprobe.judge.places import Places
 from kprobe.judge.subject import Program
 from kprobe.judge.summary import coverage
 from kprobe.judge.trial import Trial
 from kprobe.model import runtime_rules as rules
 from kprobe.model.evidence import Evidence
+from kprobe.model.modules import PLACED_MODULES
 from kprobe.model.result import Result
 from kprobe.model.verdict import is_accepted
 from kprobe.policy.decision import decide
@@ -51,13 +53,16 @@ def _judge(court: Court, baselines: Baselines, job: Job) -> Judged:
     began, task, options = time.monotonic(), job.task, court.options
     os.chdir(job.directory)
     allow_tf32(False)
-    program = _program(task.candidate, task.python_path, options.entry)
+    reference = text_of(Path(task.reference))
+    program = _program(task.candidate, task.python_path, reference, options.entry)
+    baselines.library = find_library(program.path, [reference], program.python_path)
+    PLACED_MODULES.use(baselines.library.places)
     places, observations = Places(task, program), Observations()
     trial, book, worn_out = None, None, False
     try:
         book = court.casebook(Path(task.reference).absolute())
         trial = Trial(court, book, job, program, places, observations, baselines)
-        trial.run(_program(task.rival, task.rival_python_path, options.entry) if task.rival else None)
+        trial.run(_program(task.rival, task.rival_python_path, reference, options.entry) if task.rival else None)
     except BrokenReferenceError as error:
         notes = (f"at {task.reference}:{error.line}",) if error.line else ()
         evidence = Evidence(rules.REFERENCE_FAILED, f"the reference {task.reference} {error}", notes=notes)
@@ -90,10 +95,11 @@ def _own_failure(error: Exception) -> Evidence:
     )
 
 
-def _program(path: str, python_path: tuple[str, ...], entry: str | None) -> Program:
+def _program(path: str, python_path: tuple[str, ...], reference: str, entry: str | None) -> Program:
     file = Path(path).resolve()
     text, folders = read_text(file), tuple(str(Path(folder).resolve()) for folder in python_path)
-    return Program("candidate", file, text, folders, companions=tuple(find_companions(file, text)), entry=entry)
+    sources, library = gather_companions(file, text, folders, reference)
+    return Program("candidate", file, text, folders, companions=tuple(sources), library=library, entry=entry)
 
 
 def _with_trial(result: Result, trial: Trial, job: Job) -> Result:

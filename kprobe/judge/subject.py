@@ -15,6 +15,7 @@ from kprobe.judge import oracle
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
 from kprobe.judge.evidence import DecisiveError, from_build_failure, from_raised
+from kprobe.judge.library import Library
 from kprobe.judge.remote import Builds, Remote, Tool
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
@@ -42,6 +43,7 @@ class Program(NamedTuple):
     python_path: tuple[str, ...] = ()
     tf32: bool = False
     companions: tuple[Path, ...] = ()
+    library: Library = Library()
     entry: str | None = None
 
 
@@ -109,7 +111,7 @@ class Subject:
             self._is_set_up, self._is_imported, self._has_profiler, self.history = True, False, False, []
             files = [self.program.path, *self.program.companions, *self._book.companions]
             folder = working_folder(self.program.path)
-            missing = self._remote.set_up(files, self.program.python_path, folder, self._triton_cache)
+            missing = self._remote.set_up(files, self.program.library.readable, folder, self._triton_cache)
             if self._tool and set(missing) - set(self.missing_guards):
                 self._remote.close()
                 raise DecisiveError(Evidence(rules.MACHINE_FAULT, "the worker cannot be confined under it"))
@@ -120,17 +122,19 @@ class Subject:
 
     def become(self, book: Casebook, program: Program) -> None:
         """Keep the worker for other code. Only for code that is trusted."""
+        if (program.library.readable, book.companions) != (self.program.library.readable, self._book.companions):
+            self.stop()  # what a worker may read is fixed when it starts
         if (book, program) != (self._book, self.program):
-            if book.companions:
-                self.stop()  # its confinement keeps it from those files
             self._book, self.program, self._is_imported = book, program, False
             self._first_match, self._tuned, self._trusts_loader = None, {}, True
 
     def _import(self, remote: Remote) -> None:
         self._sizes = None
-        implementation, path, text, python_path, tf32, _, entry = self.program
+        implementation, path, text, python_path, tf32, _, library, entry = self.program
         reference = str(self._book.path), self._book.problem.source
-        request = m.Import(implementation, str(path), text, *reference, python_path, tf32, entry, self._tuned)
+        request = m.Import(
+            implementation, str(path), text, *reference, python_path, tf32, library.places, entry, self._tuned
+        )
         reply = remote.ask(request, m.Imported | m.Raised, seconds=self._seconds)
         if isinstance(reply, m.Raised):
             remote.close()

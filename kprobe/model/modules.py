@@ -61,6 +61,31 @@ class PlacedModules:
         raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 
+class Siblings:
+    """A finder for the modules beside a file, behind everything installed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._names: set[str] = set()
+
+    def install(self) -> None:
+        """In place of any other folder's, whose modules may have the same names."""
+        for other in [finder for finder in sys.meta_path if isinstance(finder, Siblings)]:
+            sys.meta_path.remove(other)
+            for name in [name for name in sys.modules if name.partition(".")[0] in other._names]:
+                del sys.modules[name]
+        sys.meta_path.append(self)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        *packages, last = name.split(".")
+        if (packages and packages[0] not in self._names) or not (
+            place := module_in(self._folder.joinpath(*packages), last)
+        ):
+            return None
+        self._names.add(name)
+        return _spec(name, [place])
+
+
 class _Uncached(SourceFileLoader):
     """Bytecode would be written into the user's tree, and would hide an edit within the same second."""
 

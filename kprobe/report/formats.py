@@ -3,13 +3,13 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from kprobe.lint import all_rules
 from kprobe.model.finding import Finding
 from kprobe.model.result import Result, Run
 from kprobe.model.store import encode
-from kprobe.report.annotations import render_annotations
+from kprobe.report.annotations import gate_findings, render_annotations
 from kprobe.report.junit import render_junit
 from kprobe.report.markdown import render_markdown
 from kprobe.report.sarif import RuleInfo, render_sarif
@@ -27,21 +27,7 @@ def _findings(results: Iterable[Result]) -> Iterator[Finding]:
 
 
 def _annotated(run: Run) -> list[Finding]:
-    """GitHub shows only ten of each severity, so in a gate nothing is an error but what fails it."""
-    if run.comparison is None:
-        return list(_findings(run.results))
-    failing = run.comparison.failing
-    changes = [
-        Finding("gate", "error" if change.fails else "warning", change.candidate, 1, 1, change.explanation)
-        for change in run.comparison.changes
-        if change.fails or change.reference_changed
-    ]
-    excused = _findings(result for result in run.results if result.candidate not in failing)
-    return [
-        *_findings(result for result in run.results if result.candidate in failing),
-        *changes,
-        *(structs.replace(each, severity="warning") if each.severity == "error" else each for each in excused),
-    ]
+    return gate_findings(run.comparison, run.results) if run.comparison else list(_findings(run.results))
 
 
 def static_rules() -> dict[str, RuleInfo]:

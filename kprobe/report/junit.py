@@ -52,7 +52,7 @@ def _case(result: Result, strict: bool) -> _Case:
 
 
 def _gated_case(result: Result, change: Change) -> _Case:
-    if change.outcome == "known failure":
+    if change.outcome == "known failure" or change.allowed:
         return _Case(result, "skipped", change.explanation)
     return _Case(result, "failure" if change.fails else None, change.explanation)
 

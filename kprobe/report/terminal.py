@@ -133,7 +133,8 @@ def render_comparison(comparison: Comparison, *, color: bool) -> str:
     lines = [f"Against {one_line(comparison.base)}:"]
     for change in comparison.changes:
         if change.is_news or change.time_ratio:
-            style = _RED if change.fails else _YELLOW if change.outcome == "known failure" else _GREEN
+            is_doubtful = change.outcome == "known failure" or change.deserves_warning
+            style = _RED if change.fails else _YELLOW if is_doubtful else _GREEN
             lines.append(f"{paint(change.outcome.ljust(_OUTCOME_WIDTH), style, color)} {one_line(change.candidate)}")
             lines += [f"  = {shorten(one_line(fact), _LINE_CHARACTERS)}" for fact in (change.reason, *change.notes)]
     for first, *more in map(source_lines, comparison.notes):

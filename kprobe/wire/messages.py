@@ -40,6 +40,8 @@ class Import(Message):
     reference_text: str
     python_path: tuple[str, ...] = ()
     tf32: bool = False
+    module_places: dict[str, tuple[str, ...]] = {}
+    """Where the modules of its own project are."""
     entry: str | None = None
     tuned: dict[str, int] = {}
     """For each autotuned kernel, which of its configurations an earlier worker chose."""

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
+from kprobe.model.modules import PLACED_MODULES, Siblings
 from kprobe.wire.messages import Import, Manner
 from kprobe.wire.models import set_mode
-from kprobe.wire.siblings import Siblings
 
 
 class Program:
@@ -25,6 +25,7 @@ class Program:
 
     def execute(self) -> None:
         request = self._request
+        PLACED_MODULES.use(request.module_places)
         reference = types.ModuleType("kprobe_reference")
         Siblings(Path(request.reference_path).parent).install()
         _execute(reference, request.reference_path, request.reference_text)
@@ -65,7 +66,8 @@ class Program:
         return self._compiled[1]
 
     def prebuilt_libraries(self) -> tuple[str, ...]:
-        folders = (*self._request.python_path, str(Path(self.path).parent))
+        places = (place for each in self._request.module_places.values() for place in each)
+        folders = (*self._request.python_path, *places, str(Path(self.path).parent))
         mapped = {line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
         own = [path for path in mapped if path.endswith(".so") and not path.startswith(sys.prefix)]
         return tuple(sorted(path for path in own if any(Path(path).is_relative_to(folder) for folder in folders)))
