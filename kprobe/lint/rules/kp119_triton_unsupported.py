@@ -1,9 +1,8 @@
 """A Triton kernel uses Python that Triton's compiler refuses.
 
 It has no `break`, `continue`, `return` inside a loop, or indexing of elements. It can call only `@triton.jit`
-functions, and read only globals made by calling `tl.constexpr`: Triton ignores it as a global's annotation. The sizes
-of `tl.arange` and `tl.zeros` must be constant powers of two. In a kernel that is launched only under some condition,
-this is a warning.
+functions, and read only globals that are `tl.constexpr`. The sizes of `tl.arange` and `tl.zeros` must be constant
+powers of two. In a kernel that is launched only under some condition, this is a warning.
 
 ```diff candidate.py
  @triton.jit

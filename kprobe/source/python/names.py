@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 
 from kprobe.source.python.machine import EXPRESSIONS, Machine, handles
 from kprobe.source.python.trace import Site
@@ -86,8 +87,11 @@ def _is_assigned(name: str, function: Function | None) -> bool:
 
 def _global_in_kernel(machine: Machine, node: ast.Name, value: Value) -> Value:
     message = f"a Triton kernel can read the global `{node.id}` only if it is made as `{node.id} = tl.constexpr(...)`"
-    if not any(store.name == "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS" for store in machine.trace.stores):
-        machine.trace.unsupported.append((machine.site(node), message))
+    site = machine.site(node)
+    # Whether the annotation alone is enough depends on Triton's version, so a run decides.
+    is_annotated = re.search(rf"(?m)^{node.id} *: *[\w.]*constexpr *=", site.span.file.text)
+    if not is_annotated and not any(each.name == "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS" for each in machine.trace.stores):
+        machine.trace.unsupported.append((site, message))
     return value
 
 
