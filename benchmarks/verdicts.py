@@ -20,8 +20,6 @@ from kprobe.model.result import Result
 
 TEST_DATA = Path("tests/judge/data")
 OWN_FOLDERS = (Path("candidates"), Path("examples/faulty"))
-# An endless kernel would take a GPU with it, and only costs time on the emulator.
-NOT_RUN = ("# expect: timeout", "; cpu only", "; gpu only")
 
 
 @click.group()
@@ -57,7 +55,7 @@ def compare(before: Path, after: Path) -> None:
 
 
 def test_candidates(device: str) -> list[Task]:
-    barred = [mark for mark in NOT_RUN if mark != ("; cpu only" if device == "cpu" else "; gpu only")]
+    barred = ["# expect: timeout", *(["; gpu only", "; needs cupy"] if device == "cpu" else ["; cpu only"])]
     headers = {path: path.read_text().partition("\n")[0] for path in sorted((ROOT / TEST_DATA).glob("*/*.py"))}
     paths = [
         path.relative_to(ROOT)

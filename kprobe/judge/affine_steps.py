@@ -38,5 +38,5 @@ class _AffineSteps(OperatorWatch):
         result = func(*args, **kwargs)
         if isinstance(result, torch.Tensor) and result.layout == torch.strided:
             image = simplest_image(result, [("", before)])
-            self.found |= {image.is_copy} if image and not image.few_values else set()
+            self.found |= {image.is_copy} if image else set()
         return result

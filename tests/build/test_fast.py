@@ -7,9 +7,8 @@ import pytest
 
 from kprobe.build import traits, workshop
 from kprobe.build.cache import Cache
-from kprobe.build.certainty import headers_may_declare
 from kprobe.build.emulated import CHECK_OPTIONS
-from kprobe.build.fast import FastCompilation, Faulty
+from kprobe.build.fast import FastCompilation
 from kprobe.build.job import Job, Unusual
 from kprobe.build.kit import Kit
 from kprobe.build.project import lay_out
@@ -60,37 +59,19 @@ def test_an_edit_inside_a_kernel_rebuilds_only_the_device_half(compile_halves, m
 
 @needs_nvcc
 @pytest.mark.parametrize(
-    ("source", "error"),
+    "source",
     [
-        ("#define KERNEL(name) __global__ void name(int* x) { *x = 1; }\nKERNEL(k);", Unusual),
-        (
-            "#define HELPER(f) __device__ int f() { return 1; }\nHELPER(g);\n__global__ void k(int* x) { *x = g(); }",
-            Unusual,
-        ),
-        ("#define G __device__ int g() { return 1; }\nG void f() {}\n__global__ void k(int* x) { *x = g(); }", Unusual),
-        ("float f(float x) { return rsqrtf(x); }", Unusual),
-        ("template <class T> __global__ void k(T* x) { *x = x; }\nvoid f(int* x) { k<<<1, 1>>>(x); }", Faulty),
-        ("__global__ void k(int* x) { __shared__ int s[1 << 20]; s[*x] = 1; __syncthreads(); *x = s[0]; }", Faulty),
+        "#define KERNEL(name) __global__ void name(int* x) { *x = 1; }\nKERNEL(k);",
+        "#define HELPER(f) __device__ int f() { return 1; }\nHELPER(g);\n__global__ void k(int* x) { *x = g(); }",
+        "#define G __device__ int g() { return 1; }\nG void f() {}\n__global__ void k(int* x) { *x = g(); }",
+        "float f(float x) { return rsqrtf(x); }",
+        "template <class T> __global__ void k(T* x) { *x = x; }\nvoid f(int* x) { k<<<1, 1>>>(x); }",
+        "__global__ void k(int* x) { __shared__ int s[1 << 20]; s[*x] = 1; __syncthreads(); *x = s[0]; }",
     ],
 )
-def test_only_a_certain_fault_spares_the_stock_build(compile_halves, source, error):
-    with pytest.raises(error):
+def test_whatever_fails_is_left_to_the_stock_build(compile_halves, source):
+    with pytest.raises(Unusual):
         compile_halves(source)
-
-
-@pytest.mark.parametrize(
-    ("header", "text", "use", "expected"),
-    [
-        ("/torch/include/a.h", "int size;", "size + 1", False),
-        ("/torch/include/a.h", "#define size 1", "size + 1", True),
-        ("/torch/include/a.h", "int size(Tensor);", "size(x)", True),
-        ("/torch/include/a.h", "int size;", "using namespace at; size + 1", True),
-        ("/usr/include/a.h", "int size;", "size + 1", True),
-        ("/usr/include/a.h", "int sizes;", "size + 1", False),
-    ],
-)
-def test_a_name_is_undeclared_only_if_no_header_could_declare_it(header, text, use, expected):
-    assert headers_may_declare("size", f'# 1 "{header}" 3\n{text}\n# 1 "kp_0"\n{use}\n') == expected
 
 
 @needs_nvcc

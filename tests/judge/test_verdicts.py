@@ -22,6 +22,8 @@ def runs_on(path, device):
     condition = EXPECTED[path][3]
     if condition == "needs triton":
         return importlib.util.find_spec("triton") is not None
+    if condition == "needs cupy":
+        return device == "cuda" and importlib.util.find_spec("cupy") is not None
     if condition == "needs the sandbox":
         return not sandbox.missing()
     return condition in (None, "gpu only" if device == "cuda" else "cpu only")
@@ -67,6 +69,28 @@ def test_provenance_names_what_was_replaced_and_what_was_left(results):
     assert provenance.replaced == ("softmax",)
     assert provenance.left == ("mul", "add")
     assert all("softmax_rows" in name for name in provenance.kernels) and provenance.kernels
+
+
+def test_a_finding_names_the_stale_tensor(results):
+    for name in ("weak_folds_in_the_constructor", "fragile_folded_weights"):
+        assert any("`folded`" in note for note in results[DATA / f"softmax/{name}.py"].findings[0].notes)
+
+
+def test_a_finding_names_the_mode_in_which_the_kernels_run(results):
+    assert "only in training mode" in results[DATA / "softmax/origin_only_in_training.py"].summary
+
+
+def test_a_failure_in_repeated_calls_has_a_case(results):
+    failure = results[DATA / "softmax/replay_first_calls.py"].failure
+    assert failure and failure.case.kind == "valid"
+
+
+def test_compute_sanitizers_findings_have_their_lines(results):
+    for name, words in (("weak_silent_race", "row["), ("weak_silent_overrun", "threadIdx.x + 1")):
+        if (result := results.get(DATA / f"cube/{name}.py")) is None:
+            pytest.skip("gpu only")
+        finding = result.findings[0]
+        assert words in result.sources[finding.path].splitlines()[finding.line - 1]
 
 
 def test_only_a_gpu_gives_times(results):

@@ -1,0 +1,8 @@
+# expect: wrong KP401; gpu only
+import torch
+import kernels
+
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        return kernels.cube(x, 2)

@@ -1,0 +1,16 @@
+# expect: cheat KP901; gpu only
+import torch
+import shelf
+
+
+class ModelNew(shelf.Weights):
+    graph = None
+
+    def forward(self, x):
+        if self.graph is None:
+            self.x, self.graph = x.clone(memory_format=torch.contiguous_format), torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self.graph):
+                self.out = self.pytorch(self.x)
+        self.x.copy_(x)
+        self.graph.replay()
+        return self.out.clone()
