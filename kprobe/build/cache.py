@@ -8,8 +8,8 @@ import hashlib
 import os
 import re
 import shutil
-import tempfile
 import time
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
@@ -18,6 +18,7 @@ import filelock
 import msgspec
 import platformdirs
 
+from kprobe.build import cache_marks as marks
 from kprobe.model.errors import KprobeError
 
 Kind = Literal["builds", "objects", "kits"]
@@ -28,7 +29,6 @@ _TRIM_EVERY_SECONDS = 60
 # An entry that was handed out this recently may be about to be loaded.
 _IN_USE_SECONDS = 15 * 60
 _ABANDONED_SECONDS = 60 * 60
-_KEY = re.compile(r"[0-9a-f]{32}")
 
 
 class Entry(NamedTuple):
@@ -38,7 +38,11 @@ class Entry(NamedTuple):
 
 
 def key_of(*parts: object) -> str:
-    return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()[:32]
+    try:
+        data = msgspec.msgpack.encode(parts)
+    except UnicodeEncodeError:  # a path that is not UTF-8
+        data = ascii(parts).encode()
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 class Cache:
@@ -70,7 +74,7 @@ class Cache:
         """Of all who ask at once, one fills the entry and the others wait. If `fill` raises, there is no entry."""
         if found := self.find(kind, key):
             return found
-        lock = self.root / "locks" / key
+        lock = self.root / "locks" / f"{marks.PREFIX}{key}"
         with filelock.FileLock(lock):
             found = self.find(kind, key) or self.put(kind, key, fill)
             # Safe only now: whoever locks a new file of this name finds the entry.
@@ -81,6 +85,7 @@ class Cache:
         path = self.root / kind / key
         with self.scratch() as folder:
             fill(folder)
+            (folder / marks.MARK).touch()
             os.utime(folder)
             try:
                 folder.rename(path)
@@ -92,7 +97,7 @@ class Cache:
     def pack(self, kind: Kind, key: str) -> dict[str, bytes] | None:
         """An entry's files by name, for another machine's cache."""
         entry = self.find(kind, key)
-        return {file.name: file.read_bytes() for file in entry.iterdir()} if entry else None
+        return {file.name: file.read_bytes() for file in entry.iterdir() if file.name != marks.MARK} if entry else None
 
     def unpack(self, kind: Kind, key: str, files: Mapping[str, bytes]) -> Path:
         def fill(folder: Path) -> None:
@@ -103,7 +108,8 @@ class Cache:
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
-        folder = Path(tempfile.mkdtemp(dir=self.root / "partial"))
+        folder = self.root / "partial" / f"{marks.PREFIX}{uuid.uuid4().hex}"
+        folder.mkdir(mode=0o700)
         try:
             yield folder
         finally:
@@ -111,10 +117,13 @@ class Cache:
 
     def entries(self, kind: Kind) -> Iterator[Entry]:
         for path in (self.root / kind).glob("*"):
-            # KPROBE_CACHE_DIR may name a folder that holds other things.
-            if _KEY.fullmatch(path.name):
+            if marks.is_entry(path, kind):
                 with contextlib.suppress(OSError):
                     yield Entry(path.stat().st_mtime, sum(file.stat().st_size for file in path.iterdir()), path)
+
+    def foreign(self) -> list[Path]:
+        """What lies among the entries, and is never removed."""
+        return [path for kind in KINDS for path in (self.root / kind).glob("*") if not marks.is_entry(path, kind)]
 
     def remove(self, path: Path) -> None:
         (self.root / "partial").mkdir(exist_ok=True)
@@ -124,9 +133,12 @@ class Cache:
     def clear(self) -> int:
         """Returns the bytes freed."""
         entries = [entry for kind in KINDS for entry in self.entries(kind)]
-        for entry in entries:
-            self.remove(entry.path)
-        self._sweep()
+        try:
+            for entry in entries:
+                self.remove(entry.path)
+            self._sweep()
+        except OSError as error:
+            raise KprobeError(f"The build cache {self.root} cannot be cleared ({error.strerror}).") from error
         return sum(entry.size for entry in entries)
 
     def trim(self) -> None:
@@ -148,11 +160,11 @@ class Cache:
 
     def _sweep(self) -> None:
         """Remove what killed processes and failed builds left behind."""
-        for folder in (self.root / "partial").glob("tmp*"):
-            if _age(folder) > _ABANDONED_SECONDS:
+        for folder in (self.root / "partial").glob("*"):
+            if _age(folder) > _ABANDONED_SECONDS and marks.is_scratch(folder):
                 shutil.rmtree(folder, ignore_errors=True)
         for lock in (self.root / "locks").glob("*"):
-            if _KEY.fullmatch(lock.name) and _age(lock) > _ABANDONED_SECONDS:
+            if _age(lock) > _ABANDONED_SECONDS and marks.is_lock(lock):
                 lock.unlink(missing_ok=True)
 
 

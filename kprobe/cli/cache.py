@@ -1,15 +1,16 @@
 """`kprobe cache`: show the build cache, or clear it."""
 
 import click
-import msgspec
 from rich.filesize import decimal
+
+from kprobe.cli.plain import echo_json, text_or_json_option
 
 _LABELS = {"builds": "extensions", "objects": "object files", "kits": "headers and runtimes"}
 
 
 @click.command("cache")
-@click.option("--clear", is_flag=True, help="Remove every entry. The next run precompiles the headers again.")
-@click.option("--output-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option("--clear", is_flag=True, help="Remove what kprobe put there. The next run precompiles headers again.")
+@text_or_json_option
 def command(clear: bool, output_format: str) -> None:
     """Show where builds are cached and how much room they take.
 
@@ -25,12 +26,14 @@ def command(clear: bool, output_format: str) -> None:
     freed = cache.clear() if clear else 0
     sizes = {kind: [entry.size for entry in cache.entries(kind)] for kind in KINDS}
     total = sum(map(sum, sizes.values()))
+    root = click.format_filename(cache.root)
     if output_format == "json":
-        facts = {"path": str(cache.root), "bytes": total, "limit_bytes": cache.limit, "freed_bytes": freed}
-        click.echo(msgspec.json.encode({"schema_version": 1, **facts}))
+        echo_json(path=cache.root, bytes=total, limit_bytes=cache.limit, freed_bytes=freed)
     elif clear:
-        click.echo(f"Removed {decimal(freed)} from {cache.root}")
+        click.echo(f"Removed {decimal(freed)} from {root}")
+        if foreign := cache.foreign():
+            click.echo(f"Left {len(foreign):,} that kprobe did not make, such as {click.format_filename(foreign[0])}")
     else:
-        click.echo(f"{cache.root}: {decimal(total)} of {decimal(cache.limit)}")
+        click.echo(f"{root}: {decimal(total)} of {decimal(cache.limit)}")
         for kind, entries in sizes.items():
             click.echo(f"  {len(entries):>6,} {_LABELS[kind]:<21}{decimal(sum(entries)):>9}")

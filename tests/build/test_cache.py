@@ -48,7 +48,7 @@ def test_a_killed_filler_leaves_no_entry_and_no_lock(cache):
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -9
     assert cache.find("builds", key_of("a")) is None
-    assert [file.name for file in add(cache, "a").iterdir()] == ["file"]
+    assert [file.name for file in add(cache, "a").glob("[!.]*")] == ["file"]
     (abandoned,) = (cache.root / "partial").iterdir()
     os.utime(abandoned, (0, 0))
     cache.trim()
@@ -78,6 +78,7 @@ def test_the_command_shows_and_clears_only_the_cache(cache):
     cleared = json.loads(CliRunner().invoke(main, ["cache", "--clear", "--output-format", "json"]).output)
     assert (cleared["freed_bytes"], cleared["bytes"]) == (1000, 0)
     assert foreign.exists() and not entry.exists()
+    assert f"did not make, such as {foreign}" in CliRunner().invoke(main, ["cache", "--clear"]).output
 
 
 def test_a_bad_setting_is_named(tmp_path, monkeypatch):
@@ -88,3 +89,51 @@ def test_a_bad_setting_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("KPROBE_CACHE_GB", "lots")
     with pytest.raises(KprobeError, match="KPROBE_CACHE_GB"):
         Cache()
+
+
+def plant(folder, files):
+    """A folder that has been unused for long."""
+    folder.mkdir()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    os.utime(folder, (0, 0))
+    return folder
+
+
+@pytest.mark.parametrize("remove", [Cache.clear, Cache.trim])
+def test_foreign_things_with_fitting_names_stay(cache, remove):
+    thesis = {"thesis.tex": bytes(5000)}
+    foreign = [plant(cache.root / kind / key_of(kind), thesis) for kind in ("builds", "objects", "kits")]
+    foreign += [
+        plant(cache.root / "builds" / key_of("outcome"), {"outcome.json": b"{}"}),
+        plant(cache.root / "objects" / key_of("chunks"), {"0": bytes(5000)}),
+        plant(cache.root / "partial" / "tmpabcd1234", thesis),
+        plant(cache.root / "partial" / "tmp", thesis),
+    ]
+    foreign.append(lock := cache.root / "locks" / key_of("lock"))
+    lock.write_text("mine")
+    os.utime(lock, (0, 0))
+    remove(cache)
+    assert [path for path in foreign if not path.exists()] == []
+
+
+def test_what_the_first_release_left_unmarked_is_cleared(cache):
+    built = b'{"type":"Built","library":"extension.so","module_name":"kprobe_extension","route":"fast"}'
+    entries = [
+        ("builds", {"outcome.json": built, "extension.so": b"\x7fELF"}),
+        ("builds", {"outcome.json": b'{"type":"BuildFailure","blame":"candidate"}'}),
+        ("objects", {"0": b"\x7fELF"}),
+        ("objects", {"0": b"\x50\xed\x55\xba", "1": b"", "2": b"", "3": b""}),
+        ("kits", {"types.h": b"", "types.h.gch": b""}),
+        ("kits", {"failed": b"/x/kprobe/build/native/binding.cpp:3:1: error: no"}),
+        ("kits", {"files": b"null.o : /dev/null"}),
+        ("kits", {"exports": b"", "arena.o": b"", "libkprobe_emulator.so": b""}),
+    ]
+    left = [plant(cache.root / kind / key_of(files), files) for kind, files in entries]
+    left.append(plant(cache.root / "partial" / "tmpabcd1234", {"build.ninja": b"rule run\n  command = $line\n"}))
+    cache.clear()
+    assert [path for path in left if path.exists()] == []
+
+
+def test_a_key_may_hold_a_path_that_is_not_utf8():
+    assert key_of("a\udcff") == key_of("a\udcff") != key_of("a\udcfe")
