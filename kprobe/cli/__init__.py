@@ -44,7 +44,12 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KprobeError as error:
-            raise _CannotWork(str(error)) from error
+            raise _CannotWork(_spelled(str(error))) from error
+
+
+def _spelled(text: str) -> str:
+    """A path in it may not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 @click.group("kprobe", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -2,17 +2,23 @@
 
 import functools
 import sys
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 from msgspec import Struct
 
-from kprobe.cli.plain import create, echo_json, text_or_json_option
+from kprobe.cli.plain import echo_json, text_or_json_option
+from kprobe.model.drafts import create_folder
+from kprobe.model.store import writing
 from kprobe.report.terminal import write
 from kprobe.source.extract import Extracted, Fields, Obstacle, extract
 
+# One reading of several must not pass for the model's code: `kprobe run` takes only `.py` files from a folder.
+_FILES = _CANDIDATE, _AMBIGUOUS, _REFERENCE = "candidate.py", "candidate.py.ambiguous", "reference.py"
 _FIELDS = {
     "candidate": "In JSON, the field that holds the model's reply or its code.",
     "reference": "In JSON, the field that holds the prompt or the reference.",
@@ -58,7 +64,8 @@ def command(paths: tuple[Path, ...], fields: Fields, out: Path, output_format: s
       kprobe extract samples.jsonl --candidate-field completion --name-field id
     """
     found = [(path, each) for path in dict.fromkeys(paths) for each in extract(path, fields)]
-    results = [_write(path, each, out) for path, each in found]
+    folders = _Folders(out)
+    results = [_write(path, each, folders) for path, each in found]
     if output_format == "json":
         echo_json(extracted=results)
     else:
@@ -66,35 +73,45 @@ def command(paths: tuple[Path, ...], fields: Fields, out: Path, output_format: s
     sys.exit(1 if any(result.obstacle for result in results) else 0)
 
 
-def _write(source: Path, found: Extracted, out: Path) -> _Written:
+class _Folders:
+    """Gives each extraction a new folder, or the one that an earlier extraction of the same text left."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = out
+        # Each taken name is looked at once, however many files have the same name.
+        self._tried: Counter[str] = Counter()
+        self._known: dict[tuple[str | bytes | None, ...], Path] = {}
+
+    def place(self, name: str, files: dict[str, bytes]) -> Path:
+        wanted = (name, *map(files.get, _FILES))
+        while not (folder := self._known.get(wanted)):
+            self._tried[name] += 1
+            folder = self._out / (name if self._tried[name] == 1 else f"{name}-{self._tried[name]}")
+            with writing(folder):
+                is_new = create_folder(folder, files)
+            found = [files.get(file) if is_new else _content(folder / file) for file in _FILES]
+            self._known.setdefault((name, *found), folder)
+            if not is_new:  # the user may have added the reference
+                self._known.setdefault((name, *found[:-1], None), folder)
+        return folder
+
+
+def _content(file: Path) -> bytes | None:
+    with suppress(OSError):
+        return file.read_bytes() if file.is_file() else None
+    return None
+
+
+def _write(source: Path, found: Extracted, folders: _Folders) -> _Written:
     result = _Written(source, found.name, found.notes, found.obstacle)
     if found.obstacle and found.obstacle.kind == "no_candidate":
         return result
-    # One reading of several must not pass for the model's code: `kprobe run` takes only `.py` files from a folder.
-    texts = {"candidate.py.ambiguous" if found.obstacle else "candidate.py": found.candidate}
-    if found.reference is not None:
-        texts["reference.py"] = found.reference
-    folder, attempt = out / found.name, 1
-    while not _is_free(folder, texts):
-        attempt += 1
-        folder = out / f"{found.name}-{attempt}"
-    for name, text in texts.items():
-        create(folder / name, text)
-    result.candidate = folder / next(iter(texts))
-    result.reference = folder / "reference.py" if found.reference is not None else None
+    name = _AMBIGUOUS if found.obstacle else _CANDIDATE
+    texts = {name: found.candidate} | ({} if found.reference is None else {_REFERENCE: found.reference})
+    folder = folders.place(found.name, {file: text.encode(errors="backslashreplace") for file, text in texts.items()})
+    result.candidate = folder / name
+    result.reference = folder / _REFERENCE if _REFERENCE in texts else None
     return result
-
-
-def _is_free(folder: Path, texts: dict[str, str]) -> bool:
-    """Whether it is new, or holds what an earlier extraction of the same text left."""
-    if not folder.exists() and not folder.is_symlink():
-        return True
-    try:
-        return all(
-            (folder / name).read_bytes() == text.encode(errors="backslashreplace") for name, text in texts.items()
-        )
-    except OSError:
-        return False
 
 
 def _describe(result: _Written) -> str:

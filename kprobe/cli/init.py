@@ -2,13 +2,13 @@
 
 import json
 import re
-import shlex
 from importlib import metadata, resources
 from pathlib import Path
 
 import click
 
 from kprobe.cli.plain import create, echo_json, text_or_json_option
+from kprobe.model.shell import path_word
 
 _WORKFLOW = ".github/workflows/kprobe.yml"
 _TEMPLATES = {
@@ -43,7 +43,7 @@ def command(folder: Path, output_format: str) -> None:
         click.echo(f"{status:>9} {click.format_filename(path)}")
     if not source and outcomes[folder / _WORKFLOW] == "created":
         click.echo("\nThe workflow installs kprobe from the repository variable KPROBE_SOURCE: set it to a git URL.")
-    move = f"  cd {shlex.quote(click.format_filename(folder))}\n" if folder != Path() else ""
+    move = f"  cd {path_word(folder)}\n" if folder != Path() else ""
     click.echo(f"\nNext:\n{move}  kprobe lint candidates/\n  kprobe run --fuzz 100")
 
 

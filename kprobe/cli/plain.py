@@ -1,13 +1,15 @@
 """What the small commands share: text or JSON out, and files that are never overwritten."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any, Literal
 
 import click
 import msgspec
 
-from kprobe.model.errors import KprobeError
+from kprobe.model.drafts import create_file
+from kprobe.model.store import writing
 
 text_or_json_option = click.option(
     "--output-format", type=click.Choice(["text", "json"]), default="text", show_default=True
@@ -17,17 +19,10 @@ text_or_json_option = click.option(
 def create(path: Path, text: str) -> Literal["created", "unchanged", "kept"]:
     """Never overwrites: `kept` means that something else is there."""
     data = text.encode(errors="backslashreplace")
-    try:
-        if path.is_symlink() or path.exists():
-            return "unchanged" if path.is_file() and path.read_bytes() == data else "kept"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write(data)
-    except OSError as error:
-        blocked = isinstance(error, FileExistsError | NotADirectoryError)
-        cause = "a file stands where a folder is needed" if blocked else (error.strerror or "it failed").lower()
-        raise KprobeError(f"cannot write {path}: {cause}.") from error
-    return "created"
+    with writing(path):
+        if not os.path.lexists(path) and create_file(path, data):
+            return "created"
+        return "unchanged" if path.is_file() and path.read_bytes() == data else "kept"
 
 
 def echo_json(**fields: Any) -> None:

@@ -1,9 +1,9 @@
 """Failing cases on disk, one small JSON file each, under `cases/`."""
 
 import hashlib
+import json
 import os
 import re
-import shlex
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -12,15 +12,17 @@ from typing import Any
 import msgspec
 
 from kprobe.model.case import Case
+from kprobe.model.drafts import create_file
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Mode, Options, Precision, Task
 from kprobe.model.result import SCHEMA_VERSION
+from kprobe.model.shell import path_word
 from kprobe.model.store import writing
 
 _MOST_RERUN = 16
 _FILE_LIMIT = 1 << 20
 # Those that decide whether a case fails.
-_KEPT_OPTIONS = ("backward", "mode", "precision", "atol", "rtol", "allow_tf32", "timeout", "entry")
+_KEPT_OPTIONS = ("backward", "mode", "precision", "atol", "rtol", "allow_tf32", "timeout", "entry", "own_weights")
 
 
 class StoredCase(msgspec.Struct, frozen=True):
@@ -37,6 +39,7 @@ class StoredCase(msgspec.Struct, frozen=True):
     allow_tf32: bool = True
     timeout: float = Options().timeout
     entry: str | None = None
+    own_weights: bool = False
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _KEPT_OPTIONS}
@@ -62,16 +65,15 @@ class CaseStore:
         with self._lock, writing(self._folder):
             file = next((file for file, known in self._read(task).items() if known == stored), None)
             if file is None:
-                file = self._write(self._name(task), msgspec.json.format(msgspec.json.encode(stored)) + b"\n")
-        return f"kprobe replay {shlex.quote(str(file))}"
+                # Unlike msgspec, Python's own JSON carries a path that is not UTF-8.
+                file = self._write(self._name(task), f"{json.dumps(msgspec.to_builtins(stored), indent=2)}\n".encode())
+        return f"kprobe replay {path_word(file)}"
 
     def _write(self, name: str, content: bytes) -> Path:
-        self._folder.mkdir(parents=True, exist_ok=True)
         files = self._files.setdefault(name, [])
         number = len(files) + 1
-        while (file := self._folder / f"{name}-{number}.json").exists():
+        while not create_file(file := self._folder / f"{name}-{number}.json", content):
             number += 1
-        file.write_bytes(content)
         files.append(file)
         return file
 
@@ -92,10 +94,10 @@ def load_case(file: Path) -> StoredCase:
         with file.open("rb") as stream:
             data = stream.read(_FILE_LIMIT)
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        stored = msgspec.json.decode(text, type=StoredCase)
+        stored = msgspec.convert(json.loads(text), StoredCase)
     except OSError as error:
         raise KprobeError(f"cannot read {file}: {error.strerror}.") from error
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise KprobeError(f"{file} is not a stored case: {error}.") from error
     if stored.schema_version > SCHEMA_VERSION:
         raise KprobeError(f"{file} was written by a newer kprobe: upgrade kprobe.")

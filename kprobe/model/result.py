@@ -94,6 +94,8 @@ class Result(Struct, frozen=True, kw_only=True):
     libraries: dict[str, str] = {}
     """The SHA-256 of each prebuilt library that the candidate loaded, by file name."""
     seconds: float = 0.0
+    fingerprint: str = ""
+    """From `run`: a hash of all that the verdict rests on. Empty where that is not known, so `--resume` judges anew."""
 
 
 class Environment(Struct, frozen=True, kw_only=True):
@@ -118,3 +120,11 @@ class Run(Struct, frozen=True, kw_only=True):
     results: tuple[Result, ...] = ()
     comparison: Comparison | None = None
     """From `gate` and `compare`."""
+    planned: tuple[str, ...] | None = None
+    """The candidates that it set out to judge; empty if they are not known. None in the runs of release 0.1."""
+    ended: str | None = None
+    """When it came to its end, if it did."""
+    unfinished: str | None = None
+    """`unfinished: 3 of 5`, unless it is whole. Worked out whenever a run is read, as `damaged` is."""
+    damaged: tuple[str, ...] = ()
+    """A sentence on each stored line that cannot be read."""

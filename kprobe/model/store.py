@@ -4,23 +4,33 @@ import codecs
 import math
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from kprobe.model.comparison import Comparison
+from kprobe.model.drafts import create_file, replacing
 from kprobe.model.errors import KprobeError
-from kprobe.model.result import SCHEMA_VERSION, Result, Run
+from kprobe.model.options import Options
+from kprobe.model.ownership import REPORT, require_own
+from kprobe.model.progress import now, shortfall
+from kprobe.model.result import SCHEMA_VERSION, Environment, Result, Run
 
 _Stored = TypeVar("_Stored", bound=msgspec.Struct)
+_UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_CAUSE_CHARACTERS = 300
 
 
 class _Versioned(msgspec.Struct):
     schema_version: int
+
+
+class _NotARunError(KprobeError):
+    pass
 
 
 class RunStore:
@@ -29,13 +39,14 @@ class RunStore:
     def __init__(self, out: Path) -> None:
         self._out = out
         self._own: Path | None = None
+        self._header: Run | None = None
 
     def begin(self, run: Run) -> None:
         """Start a new run's file. Runs that share `out` at the same time get a file each."""
+        require_own(self._out, REPORT)  # now, and not once all is judged
+        self._header = replace(run, results=())
         with writing(self._out):
-            (self._out / "runs").mkdir(parents=True, exist_ok=True)
-            self._own = _claim_next(self._out)
-            _append_line(self._own, encode(msgspec.structs.replace(run, results=())))
+            self._own = _create_next(self._out, encode(self._header) + b"\n")
         for result in run.results:
             self.append(result)
 
@@ -45,29 +56,30 @@ class RunStore:
         with writing(self._out):
             _append_line(self._own, encode(result))
 
-    def conclude(self, comparison: Comparison) -> None:
-        """Add the gate's outcome to the run's header."""
-        assert self._own is not None, "begin comes first"
-        header = msgspec.structs.replace(read_header(self._own), comparison=comparison)
-        draft = self._own.with_suffix(".draft")
-        with writing(self._out):
-            with self._own.open("rb") as old, draft.open("wb") as new:
-                old.readline()
-                new.write(encode(header) + b"\n")
-                shutil.copyfileobj(old, new)
-            draft.replace(self._own)
+    def conclude(self, comparison: Comparison | None = None) -> None:
+        """Record in the run's header that it ended, and a gate's outcome."""
+        assert self._own is not None and self._header is not None, "begin comes first"
+        header = replace(self._header, comparison=comparison, ended=now())
+        with writing(self._out), replacing(self._own) as draft, self._own.open("rb") as old, draft.open("wb") as new:
+            old.readline()
+            new.write(encode(header) + b"\n")
+            shutil.copyfileobj(old, new)
 
     def results(self) -> Iterator[Result]:
         """The run's results, read one at a time."""
-        return read_results(self._own or _latest(self._out), Result)
+        return read_results(self._own or _latest(self._out), Result, [])
 
     def load(self) -> Run:
         return load_run(self._own or self._out)
 
     def previous(self) -> Run | None:
-        """The last run before this one that got as far as a result."""
-        earlier = [path for path in stored_runs(self._out) if self._own is None or _number(path) < _number(self._own)]
-        return next((run for run in map(load_run, reversed(earlier)) if run.results), None)
+        """The last run before this one that has a result which can be read."""
+        for path in reversed(stored_runs(self._out)):
+            if self._own is None or _number(path) < _number(self._own):
+                with suppress(_NotARunError):
+                    if (run := load_run(path)).results:
+                        return run
+        return None
 
 
 @contextmanager
@@ -76,16 +88,16 @@ def writing(out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = "a file is in the way" if isinstance(error, FileExistsError | NotADirectoryError) else error.strerror
+        cause = error.strerror or "it failed"
+        if isinstance(error, FileExistsError | NotADirectoryError):
+            cause = "a file stands where a folder is needed"
         raise KprobeError(f"cannot write to {out}: {cause}.") from error
 
 
 def write_whole(file: Path, data: bytes) -> None:
     """Whoever reads the file meanwhile sees all of the old content or all of the new."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{uuid.uuid4().hex}")
-    draft.write_bytes(data)
-    draft.replace(file)
+    with replacing(file) as draft:
+        draft.write_bytes(data)
 
 
 def encode(value: msgspec.Struct) -> bytes:
@@ -99,8 +111,8 @@ def encode(value: msgspec.Struct) -> bytes:
 
 
 def stored_runs(out: Path) -> list[Path]:
-    """The runs under a report folder, oldest first, without any that died before its header was written."""
-    return [path for path in _numbered(out) if _has_header(path)]
+    """The runs under a report folder, oldest first."""
+    return sorted((path for path in (out / "runs").glob("*.jsonl") if path.stem.isdecimal()), key=_number)
 
 
 def load_run(path: Path) -> Run:
@@ -108,9 +120,11 @@ def load_run(path: Path) -> Run:
     if path.is_dir():
         path = _latest(path)
     if path.suffix == ".jsonl":
-        return msgspec.structs.replace(read_header(path), results=tuple(read_results(path, Result)))
-    with _reading(path):
-        return _decode_run(_as_utf8(path.read_bytes()), path)
+        run = _load_lines(path)
+    else:
+        with _reading(path):
+            run = _decode_run(_as_utf8(path.read_bytes()), path)
+    return replace(run, unfinished=shortfall(run, [result.candidate for result in run.results]))
 
 
 def read_header(path: Path) -> Run:
@@ -118,18 +132,43 @@ def read_header(path: Path) -> Run:
         return _decode_run(_as_utf8(file.readline()), path)
 
 
-def read_results(path: Path, kind: type[_Stored]) -> Iterator[_Stored]:
-    """A stored run's results as `kind`: `Result`, or a struct with only some of its fields, which reads faster."""
+def read_results(path: Path, kind: type[_Stored], damaged: list[str]) -> Iterator[_Stored]:
+    """A stored run's results as `kind`: `Result`, or a struct with only some of its fields, which reads faster.
+
+    A line that cannot be read is passed over, and named in `damaged`.
+    """
     decoder = msgspec.json.Decoder(kind, strict=False)
     with _reading(path), path.open("rb") as file:
         file.readline()
         for number, line in enumerate(file, start=2):
             try:
-                if line.strip():
+                if not line.isspace():
                     yield decoder.decode(line)
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                if line.endswith(b"\n"):  # otherwise the writer died, or still is, in the middle of it
-                    raise KprobeError(f"{path} is damaged at line {number}: {error}.") from error
+            except _UNDECODABLE as error:
+                damaged.append(_damage(path, number, error if line.endswith(b"\n") else "it is cut off"))
+
+
+def _load_lines(path: Path) -> Run:
+    damaged: list[str] = []
+    try:
+        header = read_header(path)
+    except _NotARunError as error:
+        if (first := next(read_results(path, Result, []), None)) is None:
+            raise
+        damaged.append(_damage(path, 1, f"the run's options and machine are lost ({error.__cause__})"))
+        header = _lost_header(first)
+    results = tuple(read_results(path, Result, damaged))
+    return replace(header, results=results, damaged=tuple(damaged))
+
+
+def _lost_header(result: Result) -> Run:
+    unknown = dict.fromkeys(("device_reason", "kprobe", "python", "torch", "compiler"), "unknown")
+    environment = Environment(device=result.device or "cpu", **unknown)
+    return Run(started="", environment=environment, options=Options(), planned=())
+
+
+def _damage(path: Path, line: int, cause: object) -> str:
+    return f"{path} is damaged at line {line}: {str(cause)[:_CAUSE_CHARACTERS]}."
 
 
 @contextmanager
@@ -148,8 +187,8 @@ def _decode_run(document: bytes, path: Path) -> Run:
                 f"{path} has format version {version} and this kprobe reads up to {SCHEMA_VERSION}: upgrade kprobe."
             )
         return msgspec.json.decode(document, type=Run, strict=False)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise KprobeError(f"{path} is damaged, or is not a kprobe run: {error}.") from error
+    except _UNDECODABLE as error:
+        raise _NotARunError(f"{path} is damaged, or is not a kprobe run: {error}.") from error
 
 
 def _as_utf8(document: bytes) -> bytes:
@@ -169,17 +208,8 @@ def _portable(value: Any) -> Any:
     return [_portable(entry) for entry in value] if isinstance(value, list | tuple) else value
 
 
-def _numbered(out: Path) -> list[Path]:
-    return sorted((path for path in (out / "runs").glob("*.jsonl") if path.stem.isdecimal()), key=_number)
-
-
 def _number(path: Path) -> int:
     return int(path.stem)
-
-
-def _has_header(path: Path) -> bool:
-    with _reading(path), path.open("rb") as file:
-        return file.readline().endswith(b"\n")
 
 
 def _latest(out: Path) -> Path:
@@ -188,16 +218,11 @@ def _latest(out: Path) -> Path:
     raise KprobeError(f"{out} holds no stored run: make one with `kprobe run`.")
 
 
-def _claim_next(out: Path) -> Path:
-    number = max(map(_number, _numbered(out)), default=0)
-    while True:
+def _create_next(out: Path, header: bytes) -> Path:
+    number = max(map(_number, stored_runs(out)), default=0) + 1
+    while not create_file(path := out / "runs" / f"{number:06}.jsonl", header):
         number += 1
-        path = out / "runs" / f"{number:06}.jsonl"
-        try:
-            path.touch(exist_ok=False)
-        except FileExistsError:
-            continue
-        return path
+    return path
 
 
 def _append_line(path: Path, line: bytes) -> None:

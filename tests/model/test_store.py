@@ -34,6 +34,7 @@ def test_the_first_stored_format_still_reads():
     fast, racy = load_run(SAMPLE).results
     assert (fast.verdict, round(fast.timing.sides["eager"].device.median, -1)) == ("pass", 500)
     assert fast.profile.roofline.memory_floor == 50
+    assert load_run(SAMPLE).unfinished is None
     assert (racy.findings[0].rule, racy.failure.case.sizes) == ("KP402", {"rows": 33})
 
 
@@ -93,7 +94,7 @@ def test_a_conclusion_joins_the_header(tmp_path):
     store = stored(tmp_path, passing())
     comparison = Comparison(base="main", passed=True, max_slowdown=0.05, changes=())
     store.conclude(comparison)
-    assert store.load() == structs.replace(make_run(passing()), comparison=comparison)
+    assert structs.replace(store.load(), ended=None) == make_run(passing(), comparison=comparison)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -111,9 +112,9 @@ def test_printed_json_loads_however_the_shell_saved_it(tmp_path, encoding):
         ("run.json", b'{"schema_version": 1, "findings": []}', "not a kprobe run"),
         ("run.json", b"\xff\x00<html>", "not a kprobe run"),
         ("run.json", b"", "not a kprobe run"),
-        ("run.jsonl", SAMPLE.read_bytes().replace(b'"verdict":"pass"', b'"verdict":"pa'), "damaged at line 2"),
+        ("run.jsonl", b'{"loss": 0.5}\n{"loss": 0.4}\n', "not a kprobe run"),
     ],
-    ids=["newer", "newer store", "lint's", "binary", "empty", "damaged"],
+    ids=["newer", "newer store", "lint's", "binary", "empty", "a log"],
 )
 def test_an_unreadable_run_is_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
@@ -127,5 +128,5 @@ def test_missing_runs_and_unwritable_folders_are_named(tmp_path):
     with pytest.raises(KprobeError, match=r"cannot read .*nothing"):
         load_run(tmp_path / "nothing")
     (tmp_path / "file").touch()
-    with pytest.raises(KprobeError, match=r"cannot write to .*a file is in the way"):
+    with pytest.raises(KprobeError, match=r"cannot write to .*a file stands where a folder is needed"):
         stored(tmp_path / "file")
