@@ -10,8 +10,11 @@ from msgspec import structs
 from kprobe.cli.report import print_run
 from kprobe.gate.stored import compare_runs
 from kprobe.model.errors import KprobeError
+from kprobe.model.result import Run
 from kprobe.model.store import load_run
+from kprobe.report import phrases
 from kprobe.report.formats import RUN_FORMATS
+from kprobe.report.printable import one_line
 
 
 def _share(_context: click.Context, _parameter: click.Parameter, text: str) -> float:
@@ -44,14 +47,24 @@ def command(base: Path, head: Path, max_slowdown: float, strict: bool, output_fo
     """Fail if the stored run HEAD is worse than the stored run BASE.
 
     Each is a report folder (its latest run), a file in its `runs` folder, or the JSON of `kprobe run`.
+    An unfinished run is refused.
 
     \b
     Example:
       kprobe compare reports/runs/000001.jsonl reports
     """
-    before, after = load_run(base), load_run(head)
+    before, after = _whole_run(base), _whole_run(head)
     if not after.results:
         raise KprobeError(f"{head} holds no result to compare.")
     comparison = compare_runs(before, after, label=str(base), max_slowdown=max_slowdown, strict=strict)
     print_run(structs.replace(after, comparison=comparison), output_format)
     sys.exit(0 if comparison.passed else 1)
+
+
+def _whole_run(path: Path) -> Run:
+    """What a run never reached would pass for removed, or for new."""
+    run = load_run(path)
+    if run.unfinished:
+        advice = f"{path} is {run.unfinished}. Complete it with `kprobe run --resume`."
+        raise KprobeError("\n".join(map(one_line, [advice, *phrases.gaps(run)[1:]])))
+    return run

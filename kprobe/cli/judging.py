@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Protocol, TextIO
 
 import click
 
 from kprobe.model.options import Options
+from kprobe.model.progress import now
 from kprobe.model.result import Environment, Result, Run
 from kprobe.model.store import RunStore
 from kprobe.model.verdict import is_accepted
@@ -31,9 +31,9 @@ class Judges(Protocol):
     def close(self) -> None: ...
 
 
-def new_run(session: Judges) -> Run:
-    started = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    return Run(started=started, environment=session.environment, options=session.options)
+def new_run(session: Judges, planned: Iterable[str] = ()) -> Run:
+    """`planned` has the `candidate` of each result that is to come."""
+    return Run(started=now(), environment=session.environment, options=session.options, planned=tuple(planned))
 
 
 def present(
@@ -58,6 +58,7 @@ def present(
                 store.append(result)
                 printer.add(result)
                 status |= not is_accepted(result.verdict, strict=strict)
+            store.conclude()
         finally:
             session.close()
             run = store.load()

@@ -13,6 +13,7 @@ from kprobe.cli.options import begin_judging
 from kprobe.model.case_store import load_case
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options, Task
+from kprobe.model.progress import now
 from kprobe.report.formats import render_run
 from kprobe.report.printable import one_line
 from kprobe.report.terminal import render_result, wants_color, write
@@ -43,11 +44,11 @@ def command(case: Path, candidate: str | None, device: Literal["auto", "cpu", "c
             raise KprobeError(f"{path}, which this case needs, does not exist.")
     options = Options(device=device, strict=True, jobs=1, **stored.settings())
     with Session(options) as session:
-        run = new_run(session)
+        run = new_run(session, [task.candidate])
         result = session.judge_one(task, only=stored.case)
     if output_format == "text":
         write(sys.stdout, render_result(result, strict=True, color=wants_color(sys.stdout)))
         write(sys.stdout, "".join(f"{one_line(line)}\n" for line in (result.failure.inputs if result.failure else ())))
     else:
-        click.echo(render_run(replace(run, results=(result,)), output_format), nl=False)
+        click.echo(render_run(replace(run, results=(result,), ended=now()), output_format), nl=False)
     sys.exit(result.verdict != "pass")

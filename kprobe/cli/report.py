@@ -7,8 +7,10 @@ import click
 
 from kprobe.model.result import Run
 from kprobe.model.store import load_run
+from kprobe.report import phrases
 from kprobe.report.formats import RUN_FORMATS, render_run
 from kprobe.report.html import write_report
+from kprobe.report.printable import one_line
 from kprobe.report.terminal import render_stored, wants_color, write
 
 
@@ -31,6 +33,12 @@ def command(stored: Path, out: Path | None, output_format: str) -> None:
         click.echo(click.format_filename(write_report(out or _folder_of(stored), run)))
     else:
         print_run(run, output_format)
+    if output_format != "text":
+        warn_of_gaps(run)
+
+
+def warn_of_gaps(run: Run) -> None:
+    write(sys.stderr, "".join(f"kprobe: {one_line(gap)}\n" for gap in phrases.gaps(run)))
 
 
 def print_run(run: Run, output_format: str) -> None:

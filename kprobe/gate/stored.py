@@ -21,6 +21,8 @@ _OPTIONS_THAT_MOVE_VERDICTS = (
     "own_weights",
     "policy",
     "timeout",
+    "deadline",
+    "entry",
 )
 
 

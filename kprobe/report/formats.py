@@ -9,9 +9,11 @@ from kprobe.lint import all_rules
 from kprobe.model.finding import Finding
 from kprobe.model.result import Result, Run
 from kprobe.model.store import encode
+from kprobe.report import phrases
 from kprobe.report.annotations import render_annotations
 from kprobe.report.junit import render_junit
 from kprobe.report.markdown import render_markdown
+from kprobe.report.printable import one_line
 from kprobe.report.sarif import RuleInfo, render_sarif
 
 
@@ -44,14 +46,19 @@ def _annotated(run: Run) -> list[Finding]:
     ]
 
 
+def _github(run: Run) -> str:
+    gaps = (f"::error title=kprobe::{one_line(gap).replace('%', '%25')}\n" for gap in phrases.gaps(run))
+    return "".join(gaps) + render_annotations(_annotated(run))
+
+
 def static_rules() -> dict[str, RuleInfo]:
     return {code: RuleInfo(rule.name, rule.summary) for code, rule in all_rules().items()}
 
 
 _RENDERERS: dict[str, Callable[[Run], str]] = {
     "json": _json,
-    "sarif": lambda run: render_sarif(_findings(run.results), static_rules()),
-    "github": lambda run: render_annotations(_annotated(run)),
+    "sarif": lambda run: render_sarif(_findings(run.results), static_rules(), phrases.gaps(run)),
+    "github": _github,
     "markdown": render_markdown,
     "junit": render_junit,
 }

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from kprobe.model.comparison import Change
+from kprobe.model.progress import unjudged
 from kprobe.model.result import Result, Run
 from kprobe.model.verdict import is_accepted
 from kprobe.report import phrases
@@ -20,12 +21,20 @@ class _Case(NamedTuple):
 
 def render_junit(run: Run) -> str:
     if run.comparison is None:
-        return _suite("kprobe", [_case(result, run.options.strict) for result in run.results])
+        return _suite("kprobe", [*(_case(result, run.options.strict) for result in run.results), *_missing(run)])
     changes = {change.candidate: change for change in run.comparison.changes}
-    return _suite(
-        "kprobe.gate",
-        [_gated_case(result, changes[result.candidate]) for result in run.results if result.candidate in changes],
-    )
+    cases = [_gated_case(result, changes[result.candidate]) for result in run.results if result.candidate in changes]
+    return _suite("kprobe.gate", [*cases, *_missing(run)])
+
+
+def _missing(run: Run) -> list[_Case]:
+    """An error for each candidate that an unfinished run has no result for, or else one for the run itself."""
+    if not run.unfinished:
+        return []
+    message = "; ".join(phrases.gaps(run)[:2])
+    return [
+        _Case(Result(candidate=name, verdict="inconclusive"), "error", message) for name in unjudged(run) or ["run"]
+    ]
 
 
 def _suite(name: str, cases: Sequence[_Case]) -> str:

@@ -10,8 +10,11 @@ from kprobe.model.case import Sizes
 from kprobe.model.comparison import Comparison
 from kprobe.model.finding import Finding
 from kprobe.model.result import Environment, Result, Run
-from kprobe.model.timing import Estimate, Profile, SideName, Timing
+from kprobe.model.timing import Profile, SideName, Timing
 from kprobe.model.verdict import VERDICTS, Verdict
+from kprobe.timing.statistics import LEAST_ROUNDS
+
+Standing = Literal["faster", "slower", "level", "unclear"]
 
 SIDE_LABELS: dict[SideName, str] = {
     "candidate": "candidate",
@@ -19,6 +22,8 @@ SIDE_LABELS: dict[SideName, str] = {
     "eager": "eager PyTorch",
     "compiled": "torch.compile",
 }
+_LEVEL_WITHIN = 1.05
+_DAMAGED_SHOWN = 10
 
 
 def gpu_timing(result: Result) -> Timing | None:
@@ -75,30 +80,45 @@ def trimmed(text: str) -> str:
 
 
 def moment(iso: str) -> str:
-    return f"{iso[:10]} {iso[11:16]} UTC"
+    return f"{iso[:10]} {iso[11:16]} UTC" if iso else "at an unknown time"
 
 
-def standing(speedup: Estimate) -> Literal["faster", "slower", "level"]:
-    """Only an interval that leaves out 1 shows a difference."""
+def has_interval(timing: Timing) -> bool:
+    """With too few rounds, the range of the times stands in for a 95% interval, and shows nothing."""
+    return len(timing.sides["candidate"].rounds) >= LEAST_ROUNDS
+
+
+def standing(timing: Timing, other: SideName) -> Standing:
+    """Only an interval that leaves out 1 shows a difference, and only one that is narrow around 1 shows none."""
+    speedup = timing.speedups[other]
+    if not has_interval(timing) or not 0 < speedup.low <= speedup.median <= speedup.high < math.inf:
+        return "unclear"
     if speedup.low > 1:
         return "faster"
-    return "slower" if 0 < speedup.median <= speedup.high < 1 else "level"
+    if speedup.high < 1:
+        return "slower"
+    return "level" if speedup.low >= 1 / _LEVEL_WITHIN and speedup.high <= _LEVEL_WITHIN else "unclear"
 
 
-def versus(speedup: Estimate, other: str) -> str:
-    match standing(speedup):
+def versus(timing: Timing, other: SideName) -> str:
+    speedup, label = timing.speedups[other], SIDE_LABELS[other]
+    match standing(timing, other):
         case "faster":
-            return f"{figure(speedup.median)}x as fast as {other}"
+            return f"{figure(speedup.median)}x as fast as {label}"
         case "slower":
-            return f"{figure(1 / speedup.median)}x as slow as {other}"
-    return f"no measurable difference from {other}"
+            return f"{figure(1 / speedup.median)}x as slow as {label}"
+        case "level":
+            return f"no measurable difference from {label}"
+    if not has_interval(timing):
+        return f"too few rounds to compare with {label}"
+    return f"too noisy to tell: {figure(speedup.low)}x to {figure(speedup.high)}x as fast as {label}"
 
 
 def speed(timing: Timing) -> str:
     """The candidate's time, and how it stands to each other side's."""
     others = (
-        f"{versus(speedup, SIDE_LABELS[name])} ({duration(timing.sides[name].device.median)})"
-        for name, speedup in timing.speedups.items()
+        f"{versus(timing, name)} ({duration(timing.sides[name].device.median)})"
+        for name in timing.speedups
         if name != "candidate" and name in timing.sides
     )
     return ", ".join([duration(timing.sides["candidate"].device.median), *others])
@@ -113,6 +133,13 @@ def totals(verdicts: Iterable[Verdict] | Mapping[Verdict, int]) -> str:
     counts = Counter(verdicts)
     listed = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in reversed(VERDICTS) if counts[verdict])
     return count(counts.total(), "candidate") + (f": {listed}" if listed else "")
+
+
+def gaps(run: Run) -> list[str]:
+    """What keeps it from being whole: `unfinished: 3 of 5`, and the lines that cannot be read."""
+    more = len(run.damaged) - _DAMAGED_SHOWN
+    rest = [f"{count(more, 'more line')} cannot be read."] if more > 0 else []
+    return [*filter(None, [run.unfinished]), *run.damaged[:_DAMAGED_SHOWN], *rest]
 
 
 def failure_notes(result: Result) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -20,17 +20,20 @@ class RuleInfo(NamedTuple):
     summary: str
 
 
-def render_sarif(findings: Iterable[Finding], rules: Mapping[str, RuleInfo]) -> str:
-    """`rules` describes the static rules by code; those of a run are known here."""
+def render_sarif(findings: Iterable[Finding], rules: Mapping[str, RuleInfo], gaps: Sequence[str] = ()) -> str:
+    """`rules` describes the static rules by code; those of a run are known here. `gaps` make it a failed run."""
     findings = list(findings)
     known = {code: RuleInfo(rule.name, rule.summary) for code, rule in RUNTIME_RULES.items()} | dict(rules)
     codes = sorted({finding.rule for finding in findings})
     driver = {"name": "kprobe", "version": __version__, "rules": [_rule(code, known.get(code)) for code in codes]}
-    run = {
+    run: dict[str, Any] = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
         "results": [_result(finding, codes.index(finding.rule)) for finding in findings],
     }
+    if gaps:
+        notices = [{"level": "error", "message": _message(gap)} for gap in gaps]
+        run["invocations"] = [{"executionSuccessful": False, "toolExecutionNotifications": notices}]
     document = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     return json.dumps(document, indent=2) + "\n"
 
@@ -51,14 +54,17 @@ def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
     region = {"startLine": max(finding.line, 1), "startColumn": max(finding.column, 1)}
     if finding.end_column is not None and finding.end_column > finding.column:
         region["endColumn"] = finding.end_column
-    text = printable("\n".join([finding.message, *remarks(finding)]))
     return {
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": finding.severity,
-        "message": {"text": text.replace("](", "]\\(")},  # `[text](target)` would be shown as a link
+        "message": _message("\n".join([finding.message, *remarks(finding)])),
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": _uri(finding.path)}, "region": region}}],
     }
+
+
+def _message(text: str) -> dict[str, str]:
+    return {"text": printable(text).replace("](", "]\\(")}  # `[text](target)` would be shown as a link
 
 
 def _uri(path: str) -> str:

@@ -48,6 +48,7 @@ class RunPrinter:
         self._color = stream is not None and wants_color(stream)
         self._verdicts: Counter[Verdict] = Counter()
         self._status = ""
+        self._is_under_way = False
         self._bar = _progress_bar(total) if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else None
 
     def __enter__(self) -> "RunPrinter":
@@ -55,10 +56,13 @@ class RunPrinter:
             self._bar.start()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, *_: object) -> None:
         self._close_bar()
+        if kind is not None and self._is_under_way:
+            write(sys.stderr, f"kprobe: unfinished: {self._verdicts.total():,} of {self._total:,}\n")
 
     def start(self, environment: Environment) -> None:
+        self._is_under_way = True
         what = f"Judging {phrases.count(self._total, 'candidate')} on {phrases.device(environment)}"
         self._say(one_line(f"{what}: {environment.device_reason.rstrip('.')}.") + "\n\n")
 
@@ -83,6 +87,7 @@ class RunPrinter:
 
     def finish(self, report_path: Path | None, comparison: Comparison | None = None) -> None:
         self._close_bar()
+        self._is_under_way = False
         accepted = all(is_accepted(verdict, strict=self._strict) for verdict in self._verdicts)
         self._say(paint(phrases.totals(self._verdicts), _GREEN if accepted else _RED, self._color) + "\n")
         if report_path is not None:
@@ -110,7 +115,7 @@ def render_result(result: Result, *, strict: bool, color: bool) -> str:
     if result.verdict == "inconclusive" or (result.verdict == "fragile" and not strict):
         style = _YELLOW
     lines = [f"{paint(result.verdict.ljust(_VERDICT_WIDTH), style, color)} {one_line(result.candidate)}"]
-    lines += [f"  = {shorten(one_line(fact), _LINE_CHARACTERS)}" for fact in _facts(result)]
+    lines += [f"  = {_fitted(fact)}" for fact in _facts(result)]
     findings = phrases.by_severity(result.findings)
     text = "\n".join(lines) + "\n\n" + render_findings(findings[:_FINDINGS_SHOWN], result.sources, color=color)
     if hidden := findings[_FINDINGS_SHOWN:]:
@@ -119,13 +124,14 @@ def render_result(result: Result, *, strict: bool, color: bool) -> str:
 
 
 def render_stored(run: Run, *, color: bool) -> str:
-    """A finished run. With a comparison, only the results that fail it are shown in full."""
+    """A stored run. With a comparison, only the results that fail it are shown in full."""
     if run.comparison is None:
         shown, ending = run.results, phrases.totals(result.verdict for result in run.results) + "\n"
     else:
         failing = run.comparison.failing
         shown = tuple(result for result in run.results if result.candidate in failing)
         ending = render_comparison(run.comparison, color=color)
+    ending += "".join(paint(one_line(gap), _RED, color) + "\n" for gap in phrases.gaps(run))
     return "".join(render_result(result, strict=run.options.strict, color=color) for result in shown) + ending
 
 
@@ -135,11 +141,16 @@ def render_comparison(comparison: Comparison, *, color: bool) -> str:
         if change.is_news or change.time_ratio:
             style = _RED if change.fails else _YELLOW if change.outcome == "known failure" else _GREEN
             lines.append(f"{paint(change.outcome.ljust(_OUTCOME_WIDTH), style, color)} {one_line(change.candidate)}")
-            lines += [f"  = {shorten(one_line(fact), _LINE_CHARACTERS)}" for fact in (change.reason, *change.notes)]
+            lines += [f"  = {_fitted(fact)}" for fact in (change.reason, *change.notes)]
     for first, *more in map(source_lines, comparison.notes):
         lines += [f"note: {one_line(first)}", *(f"  | {one_line(line)}" for line in more)]
     lines.append(paint(phrases.gate_headline(comparison), _GREEN if comparison.passed else _RED, color))
     return "\n".join(lines) + "\n"
+
+
+def _fitted(fact: str) -> str:
+    """A command that is cut short would not run."""
+    return one_line(fact) if fact.startswith("replay: ") else shorten(one_line(fact), _LINE_CHARACTERS)
 
 
 def _facts(result: Result) -> Iterator[str]:

@@ -11,6 +11,7 @@ from kprobe.model.timing import Estimate
 Slowdown = Literal["slower", "not slower", "cannot tell"]
 
 _ONE_TAIL_IN = 40  # a 95% interval leaves 1 in 40 on each side
+LEAST_ROUNDS = 6  # fewer have no such interval
 LEAST_SLOWDOWN = 1.0  # µs; a smaller difference is within what a launch varies by
 _TICK = 1e-3  # µs; stands in for a time of zero, which has no logarithm
 _WINDOW = 5

@@ -49,7 +49,10 @@ def make_run(*results, device="cuda", started="2026-03-01T10:00:00Z", gpu="Test 
 
 def make_timing(seed=0, **medians):
     noise = random.Random(seed)
-    rounds = {name: tuple(time * noise.gauss(1, 0.005) for _ in range(20)) for name, time in medians.items()}
+    return timing_of(**{name: tuple(time * noise.gauss(1, 0.005) for _ in range(20)) for name, time in medians.items()})
+
+
+def timing_of(**rounds):
     sides = {name: Side(each, estimate(each), estimate([time + 9 for time in each])) for name, each in rounds.items()}
     speedups = {name: ratio(each, rounds["candidate"]) for name, each in rounds.items() if name != "candidate"}
     return Timing(sides, speedups, Conditions(cold_cache=True, tf32=False, sm_clock_mhz=1980))

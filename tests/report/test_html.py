@@ -15,7 +15,7 @@ from kprobe.model.timing import Activity, Estimate, Profile, Range, Roofline, Si
 from kprobe.report.html import write_report
 from kprobe.report.html.evidence import Patch, map_view
 from kprobe.report.html.timeline import call_views
-from tests.report.samples import make_run, make_timing, passing, racing
+from tests.report.samples import make_run, make_timing, passing, racing, timing_of
 
 
 def words(report):
@@ -124,3 +124,9 @@ def test_the_report_command_renders_a_stored_run_again(tmp_path):
     )
     failed = CliRunner().invoke(main, ["report", str(tmp_path), "--out", str(tmp_path / "index.html")])
     assert (failed.exit_code, failed.stderr.count("\n")) == (2, 1)
+
+
+def test_a_speed_up_from_too_few_rounds_is_neither_coloured_nor_given_an_interval(tmp_path):
+    report = write_report(tmp_path, make_run(passing(timing=timing_of(candidate=(27, 28), eager=(753, 750)))))
+    assert "unclear" in words(report) and "too few rounds to compare" in words(report)
+    assert "95%" not in words(report) and not re.search(r'class="[^"]*faster', report.read_text())

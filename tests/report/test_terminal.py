@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from kprobe.model.timing import Estimate
 from kprobe.report import phrases
 from kprobe.report.terminal import RunPrinter
 from tests.conftest import ROOT
-from tests.report.samples import make_run, passing, racing
+from tests.report.samples import make_run, passing, racing, timing_of
 
 
 @pytest.fixture(autouse=True)
@@ -99,6 +98,17 @@ def test_durations(value, text):
     assert phrases.duration(value) == text
 
 
-def test_a_difference_is_claimed_only_where_the_interval_shows_one():
-    assert phrases.versus(Estimate(1.1, 0.99, 1.2), "it") == "no measurable difference from it"
-    assert phrases.versus(Estimate(0.1, 0.09, 0.11), "it") == "10.0x as slow as it"
+@pytest.mark.parametrize(
+    ("own", "eager", "said"),
+    [
+        ([100] * 20, [10] * 20, "10.0x as slow as eager PyTorch"),
+        ([27] * 6, [753] * 6, "27.9x as fast as eager PyTorch"),
+        ([99, 101] * 10, [100] * 20, "no measurable difference from eager PyTorch"),
+        ([27, 27, 900], [753] * 3, "too few rounds to compare with eager PyTorch"),
+        ([100] * 5, [100] * 5, "too few rounds to compare with eager PyTorch"),
+        ([27] * 5 + [900], [753] * 6, "too noisy to tell: 0.837x to 27.9x as fast as eager PyTorch"),
+        ([90, 110] * 10, [100] * 20, "too noisy to tell: 0.909x to 1.11x as fast as eager PyTorch"),
+    ],
+)
+def test_a_difference_or_its_absence_is_claimed_only_where_the_interval_shows_it(own, eager, said):
+    assert f", {said} (" in phrases.speed(timing_of(candidate=own, eager=eager))

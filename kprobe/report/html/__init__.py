@@ -7,7 +7,6 @@ compressed in packs, and the page's script opens a pack when one of its candidat
 import base64
 import hashlib
 import json
-import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,9 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
+from kprobe.model.drafts import replacing
+from kprobe.model.ownership import REPORT, require_own
+from kprobe.model.progress import unjudged
 from kprobe.model.result import Run
 from kprobe.model.store import writing
 from kprobe.model.verdict import VERDICTS
@@ -34,27 +36,21 @@ _WORDINGS = (
     "duration",
     "figure",
     "gate_headline",
+    "has_interval",
     "moment",
     "quantity",
     "share",
     "sizes",
-    "standing",
     "versus",
 )
 
 
 def write_report(out: Path, run: Run) -> Path:
     """Write `out/index.html`, with the history of the runs stored under `out`. A reader never sees half a report."""
-    report, draft = out / "index.html", out / f".index.{os.getpid()}.html"
-    with writing(out):
-        out.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("w", encoding="utf-8", newline="\n") as file:
-                file.writelines(_document(run, History(out, run)))
-            draft.replace(report)
-        finally:
-            draft.unlink(missing_ok=True)
-    return report
+    require_own(out, REPORT)
+    with writing(out), replacing(out / REPORT) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(_document(run, History(out, run)))
+    return out / REPORT
 
 
 def _document(run: Run, history: History) -> Iterator[str]:
@@ -66,6 +62,8 @@ def _document(run: Run, history: History) -> Iterator[str]:
         "report.html",
         run=run,
         runs=history.runs,
+        gaps=phrases.gaps(run),
+        unjudged=unjudged(run),
         total=len(rows),
         ids={row.result.candidate: row.id for row in rows},
         timed=any(row.time for row in rows),

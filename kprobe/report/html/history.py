@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from kprobe.model.errors import KprobeError
+from kprobe.model.progress import shortfall
 from kprobe.model.result import Result, Run
 from kprobe.model.store import read_header, read_results, stored_runs
 from kprobe.model.timing import Estimate
@@ -101,15 +102,18 @@ def run_view(run: Run, counts: Mapping[Verdict, int]) -> RunView:
         if number := counts.get(verdict):
             segments.append(Segment(verdict, number, percent(before / total), percent(number / total)))
             before += number
-    return RunView(run.started, phrases.device(run.environment), phrases.totals(counts), segments)
+    totals = phrases.totals(counts) + (f" ({run.unfinished})" if run.unfinished else "")
+    return RunView(run.started, phrases.device(run.environment), totals, segments)
 
 
 def _earlier_runs(out: Path, run: Run) -> Iterator[tuple[Run, list[_Result]]]:
-    own: Run | None = structs.replace(run, results=())
+    own: Run | None = structs.replace(run, results=(), unfinished=None, damaged=())
     for path in reversed(stored_runs(out)):
         with suppress(KprobeError):
-            header = read_header(path)
+            header, damaged = read_header(path), list[str]()
             if header == own:
                 own = None  # an earlier run may have started in the same second
-            elif header.started <= run.started and (results := list(read_results(path, _Result))):
-                yield header, results
+            elif header.started <= run.started and (results := list(read_results(path, _Result, damaged))):
+                header = structs.replace(header, damaged=tuple(damaged))
+                unfinished = shortfall(header, [result.candidate for result in results])
+                yield structs.replace(header, planned=None, unfinished=unfinished), results

@@ -1,6 +1,6 @@
 """Everything that the templates show about one candidate, worked out beforehand."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from kprobe.model.comparison import Change
 from kprobe.model.result import Result
@@ -24,6 +24,10 @@ class Row(NamedTuple):
     speedup: Estimate | None
     limit: Limit | None
     change: Change | None
+
+    @property
+    def standing(self) -> phrases.Standing | Literal[""]:
+        return phrases.standing(self.result.timing, "eager") if self.result.timing and self.speedup else ""
 
     def keys(self) -> dict[str, Any]:
         """What the page's script filters and sorts by."""
