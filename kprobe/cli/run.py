@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from kprobe.cli.extract import field_options
 from kprobe.cli.judging import new_run, output_format_option, present
 from kprobe.cli.options import run_options
+from kprobe.cli.report import warn_of_gaps
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options
+from kprobe.model.ownership import REPORT, require_own
 from kprobe.model.store import RunStore
 from kprobe.report.terminal import write
 from kprobe.source.extract import SUFFIXES, Fields
@@ -54,26 +56,31 @@ def command(
       kprobe run --ray auto
     """
     from kprobe.batch.replies import Replies
-    from kprobe.batch.resume import still_valid
+    from kprobe.batch.resume import Fingerprints
     from kprobe.batch.tasks import collect
     from kprobe.kernelbench.run_folder import RunFolders
 
+    require_own(out, REPORT)
     written = {path.resolve(): path for path in paths if path.suffix.lower() in SUFFIXES and not path.is_dir()}
     replies = Replies(list(written.values()), fields, out / "extracted", reference, references)
     others = [path for path in paths if path.resolve() not in written]
     tasks = [*(collect(others, reference, references, options.entry) if others or not paths else []), *replies.tasks]
-    folders = RunFolders(tasks)
+    planned = [*(result.candidate for result in replies.unrun), *map(replies.name_of, tasks)]
+    folders = RunFolders(tasks, out)
     options = replace(options, precision=options.precision or folders.precision())
     stdout = sys.stdout
     with _open(cluster, options, out) as session:
-        run = new_run(session)
-        named = [replace(task, candidate=replies.name_of(task)) for task in tasks]
-        kept = still_valid(RunStore(out).previous(), run, named) if resume else {}
+        run = new_run(session, planned)
+        fingerprints = Fingerprints(run, out)
+        kept = {}
+        if resume and (previous := RunStore(out).previous()):
+            warn_of_gaps(previous)
+            kept = fingerprints.still_valid(previous, {replies.name_of(task): task for task in tasks})
         due = [task for task in tasks if replies.name_of(task) not in kept]
-        judged = (replies.reported(result) for _, result in session.judge(due))
+        judged = (replies.reported(fingerprints.stamped(task, result)) for task, result in session.judge(due))
         results = map(folders.noted, itertools.chain(replies.unrun, kept.values(), judged))
-        status = present(session, run, results, len(tasks) + len(replies.unrun), out, output_format, stdout)
-    write(sys.stdout if output_format == "text" else sys.stderr, folders.conclude(run, out))
+        status = present(session, run, results, len(planned), out, output_format, stdout)
+    write(sys.stdout if output_format == "text" else sys.stderr, folders.conclude(run))
     sys.exit(status)
 
 

@@ -1,7 +1,10 @@
 """Give the results of a KernelBench run folder in KernelBench's files and scores."""
 
 import json
+import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,11 +19,14 @@ from kprobe.kernelbench.record import KernelExecResult, to_record
 from kprobe.kernelbench.recorded import RESULTS_FILE, asked_precision, is_ours, read_recorded
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Precision, Task
+from kprobe.model.ownership import not_ours
 from kprobe.model.result import Result, Run
+from kprobe.model.store import writing
 from kprobe.report import phrases
 from kprobe.report.printable import one_line, shorten
 
 _REASON_CHARACTERS = 200
+_SCORES_FILE = "pass_at_k_results.json"
 
 
 class _Level(NamedTuple):
@@ -37,13 +43,18 @@ Records = dict[tuple[int, int], KernelExecResult]
 class RunFolders:
     """Those tasks that are named as KernelBench names its samples. Any others are passed over."""
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
+    def __init__(self, tasks: Sequence[Task], out: Path) -> None:
         self._levels: dict[_Level, dict[tuple[int, int], str]] = {}
         for path in (Path(task.candidate) for task in tasks):
             if match := KERNELBENCH_SAMPLE.fullmatch(path.name):
                 level, problem, sample = map(int, match.groups())
                 self._levels.setdefault(_Level(path.parent, level), {})[problem, sample] = str(path)
         self._results: dict[str, Result] = {}
+        self._levels_in = Counter(level.folder for level in self._levels)
+        self._namesakes = Counter(folder.name for folder in {folder.resolve() for folder in self._levels_in})
+        self._out = out
+        for each in self._levels:
+            self._place(each)  # a place that is not kprobe's is refused before anything is judged
 
     def precision(self) -> Precision | None:
         """The lower one that the samples were written for, if any."""
@@ -59,7 +70,7 @@ class RunFolders:
             self._results[result.candidate] = replace(result, sources={}, output="", profile=None)
         return result
 
-    def conclude(self, run: Run, out: Path) -> str:
+    def conclude(self, run: Run) -> str:
         """Write KernelBench's files under `out`, and return the summary to show."""
         lines = []
         for level, samples in self._levels.items():
@@ -67,19 +78,21 @@ class RunFolders:
                 key: to_record(self._results[samples[key]], run.environment, strict=run.options.strict)
                 for key in sorted(samples)
             }
-            lines += ["", *_conclude(level, records, run, self._place(level, out)), *self._changes(level, records)]
+            lines += ["", *_conclude(level, records, run, self._place(level)), *self._changes(level, records)]
         return "".join(f"{one_line(line)}\n" for line in lines)
 
-    def _place(self, level: _Level, out: Path) -> Path:
-        if len(self._levels) == 1 and out.resolve() != level.folder.resolve() and is_ours(out):
-            return out
+    def _place(self, level: _Level) -> Path:
         folder = level.folder.resolve()
-        namesakes = {other.folder.resolve() for other in self._levels if other.folder.resolve().name == folder.name}
-        name = folder.name if len(namesakes) == 1 else f"{folder.name}-{text_hash(str(folder))[:6]}"
-        return out / "kernelbench" / f"{name}-level{level.number}"
+        if len(self._levels) == 1 and self._out.resolve() != folder and not _foreign_file(self._out):
+            return self._out
+        name = folder.name if self._namesakes[folder.name] == 1 else f"{folder.name}-{text_hash(str(folder))[:6]}"
+        place = self._out / "kernelbench" / f"{name}-level{level.number}"
+        if file := _foreign_file(place):
+            raise not_ours(file)
+        return place
 
     def _changes(self, level: _Level, records: Records) -> Iterator[str]:
-        if sum(other.folder == level.folder for other in self._levels) > 1:
+        if self._levels_in[level.folder] > 1:
             return  # its file does not say which level it is about
         try:
             recorded = read_recorded(level.folder)
@@ -96,6 +109,21 @@ class RunFolders:
             yield f"  problem {problem}, sample {sample}: {old.outcome} -> {now['verdict']}: {reason}"
 
 
+def _foreign_file(place: Path) -> Path | None:
+    """kprobe's results carry its name, and its scores are those that count the results beside them."""
+    results, passes = place / RESULTS_FILE, place / _SCORES_FILE
+    if os.path.lexists(results) and (results.is_symlink() or not is_ours(place) or not read_recorded(place)):
+        return results
+    if not os.path.lexists(passes):
+        return None
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        counted, recorded = json.loads(passes.read_bytes())["metadata"], read_recorded(place).values()
+        totals = len(recorded), sum(entry.correctness for entry in recorded)
+        if recorded and totals == (counted["total_evaluated_samples"], counted["total_correct_samples"]):
+            return None
+    return passes
+
+
 def _conclude(level: _Level, records: Records, run: Run, place: Path) -> list[str]:
     problems: dict[int, list[KernelExecResult]] = {}
     entries: dict[int, list[dict[str, Any]]] = {}
@@ -103,8 +131,10 @@ def _conclude(level: _Level, records: Records, run: Run, place: Path) -> list[st
         problems.setdefault(problem, []).append(record)
         entries.setdefault(problem, []).append({"sample_id": sample, **record.model_dump()})
     passes = scores.pass_at_k(problems)
-    save(place / "pass_at_k_results.json", json.dumps(passes, indent=2) + "\n")
+    with writing(place):  # so that a write which fails leaves no scores beside another run's results
+        (place / _SCORES_FILE).unlink(missing_ok=True)
     file = save(place / RESULTS_FILE, json.dumps(entries, indent=2) + "\n")
+    save(place / _SCORES_FILE, json.dumps(passes, indent=2) + "\n")
     timed = run.environment.device == "cuda" and run.options.timing
     fast = [f"fast_{p:g} {share:.3f}" for p, share in scores.fast_p(problems, timed=timed).items()]
     extent = f"{phrases.count(len(records), 'sample')} of {phrases.count(len(problems), 'problem')}"
