@@ -18,6 +18,7 @@ from kprobe.judge.companions import find_companions
 from kprobe.model.options import Task
 from kprobe.source.text import UnreadableError, read_text
 
+_KPROBE = Path(__file__).parents[1]
 _ALWAYS_IMPORTED = ("torch", "triton", "numpy")
 _IMPORT = re.compile(r"\bfrom[ \t]+(\w+)[\w.]*[ \t]+import\b|(?:^|[;:])[ \t]*import[ \t]+([\w., \t]+)", re.MULTILINE)
 _IMPORT_CALL = re.compile(r"""\b(?:import_module|__import__)\(\s*(?:["'](\w+)[\w.]*["']\s*[,)])?""")
@@ -66,7 +67,7 @@ class Dependencies:
             parts += self._imported({*_ALWAYS_IMPORTED, *(name for part in parts for name in part.imports)})
             if any(file.stat().st_ctime_ns > self._since for part in parts for file in part.files):
                 raise UnknownError
-            return [*(part.digest for part in parts), self._folder(Path(__file__).parents[1]).digest]
+            return [*(part.digest for part in parts), self._folder(_KPROBE).digest]
         except OSError as error:
             raise UnknownError from error
 
@@ -127,7 +128,7 @@ def _read(file: Path) -> _File:
     if (stat := file.stat()).st_size > _LARGEST_READ:
         return _File(f"{stat.st_size} {stat.st_mtime_ns}")
     digest = hashlib.sha256(file.read_bytes()).hexdigest()
-    if file.suffix != ".py" or file.is_relative_to(Path(__file__).parents[1]):
+    if file.suffix != ".py" or file.is_relative_to(_KPROBE):
         return _File(digest)
     text = _text_of(file).replace("\\\n", " ")
     listed = (name for found in _IMPORT.findall(text) for name in "".join(found).split(","))

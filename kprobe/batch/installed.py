@@ -66,6 +66,6 @@ def _read_distribution(name: str) -> tuple[str, list[str]]:
 
 
 def _edits(place: Path, since: float) -> list[str]:
-    files = (Path(folder, name) for folder, _, names in os.walk(place) for name in names if name.endswith(".py"))
-    stats = ((file, file.stat()) for file in (files if place.is_dir() else [place]))
+    files = (f"{folder}/{name}" for folder, _, names in os.walk(place) for name in names if name.endswith(".py"))
+    stats = ((file, os.stat(file)) for file in (files if place.is_dir() else [str(place)]))  # noqa: PTH116
     return sorted(f"{file} {stat.st_size} {stat.st_mtime_ns}" for file, stat in stats if stat.st_mtime > since)

@@ -23,6 +23,8 @@ from kprobe.model.result import SCHEMA_VERSION, Environment, Result, Run
 _Stored = TypeVar("_Stored", bound=msgspec.Struct)
 _UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _CAUSE_CHARACTERS = 300
+_START_BYTES, _START_LINES = 4096, 20
+_LINE_BYTES = 128 << 20  # a header names a million candidates in less
 
 
 class _Versioned(msgspec.Struct):
@@ -122,14 +124,13 @@ def load_run(path: Path) -> Run:
     if path.suffix == ".jsonl":
         run = _load_lines(path)
     else:
-        with _reading(path):
-            run = _decode_run(_as_utf8(path.read_bytes()), path)
+        run = _load_document(path)
     return replace(run, unfinished=shortfall(run, [result.candidate for result in run.results]))
 
 
 def read_header(path: Path) -> Run:
     with _reading(path), path.open("rb") as file:
-        return _decode_run(_as_utf8(file.readline()), path)
+        return _decode_run(_as_utf8(file.readline(_LINE_BYTES)), path)
 
 
 def read_results(path: Path, kind: type[_Stored], damaged: list[str]) -> Iterator[_Stored]:
@@ -148,17 +149,35 @@ def read_results(path: Path, kind: type[_Stored], damaged: list[str]) -> Iterato
                 damaged.append(_damage(path, number, error if line.endswith(b"\n") else "it is cut off"))
 
 
+def _load_document(path: Path) -> Run:
+    with _reading(path), path.open("rb") as file:
+        start = file.read(_START_BYTES)
+        # Any other file is refused by its start, however large it is.
+        return _decode_run(_as_utf8(start + file.read() if _as_utf8(start).lstrip()[:1] in b"{" else start), path)
+
+
 def _load_lines(path: Path) -> Run:
     damaged: list[str] = []
     try:
         header = read_header(path)
     except _NotARunError as error:
-        if (first := next(read_results(path, Result, []), None)) is None:
+        if (first := _early_result(path)) is None:
             raise
         damaged.append(_damage(path, 1, f"the run's options and machine are lost ({error.__cause__})"))
         header = _lost_header(first)
     results = tuple(read_results(path, Result, damaged))
     return replace(header, results=results, damaged=tuple(damaged))
+
+
+def _early_result(path: Path) -> Result | None:
+    """One that shows the file to be a run. Any other file is refused by its start."""
+    with _reading(path), path.open("rb") as file:
+        for _ in range(_START_LINES):
+            with suppress(*_UNDECODABLE):
+                return msgspec.json.decode(line := file.readline(_LINE_BYTES), type=Result, strict=False)
+            if not line.endswith(b"\n"):
+                break
+    return None
 
 
 def _lost_header(result: Result) -> Run:

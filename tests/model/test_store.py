@@ -130,3 +130,16 @@ def test_missing_runs_and_unwritable_folders_are_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(KprobeError, match=r"cannot write to .*a file stands where a folder is needed"):
         stored(tmp_path / "file")
+
+
+@pytest.mark.parametrize("name", ["weights.bin", "log.jsonl"])
+def test_a_large_file_that_is_no_run_is_refused_by_its_start(tmp_path, name):
+    with (tmp_path / name).open("wb") as file:
+        file.write(b"step 1\n" * 100)
+        file.truncate(50 << 20)
+    tracemalloc.start()
+    with pytest.raises(KprobeError, match="not a kprobe run"):
+        load_run(tmp_path / name)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1_000_000
