@@ -121,10 +121,7 @@ def load_run(path: Path) -> Run:
     """A stored run, the latest run of a report folder, or the JSON that `kprobe run` prints."""
     if path.is_dir():
         path = _latest(path)
-    if path.suffix == ".jsonl":
-        run = _load_lines(path)
-    else:
-        run = _load_document(path)
+    run = _load_lines(path) if path.suffix == ".jsonl" else _load_document(path)
     return replace(run, unfinished=shortfall(run, [result.candidate for result in run.results]))
 
 
