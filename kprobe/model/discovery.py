@@ -18,8 +18,15 @@ def find_files(paths: Sequence[Path], suffixes: Sequence[str]) -> list[Path]:
             hint = "" if paths else ": name a file or a folder, or run `kprobe init`"
             raise KprobeError(f"{path} does not exist{hint}.")
         for file in _walk(path, suffixes) if path.is_dir() else [path]:
-            found.setdefault(file.resolve(), file)
+            found.setdefault(_resolved(file), file)
     return list(found.values())
+
+
+def _resolved(file: Path) -> Path:
+    try:
+        return file.resolve()
+    except RuntimeError as error:
+        raise KprobeError(f"{file} is a link that leads back to itself.") from error
 
 
 def _walk(folder: Path, suffixes: Sequence[str]) -> Iterator[Path]:

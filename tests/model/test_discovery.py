@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,3 +51,10 @@ def test_a_file_is_not_its_own_reference(make):
 def test_a_folder_gives_each_candidate_once_and_nothing_else(make):
     make("c/b.py", "c/a/k.py", "c/a/reference.py", "c/.hidden/x.py", "c/env/pyvenv.cfg", "c/env/x.py", "c/notes.md")
     assert find_files([Path("c"), Path("c/b.py")], [".py"]) == [Path("c/a/k.py"), Path("c/b.py")]
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="there, it is reported as a file that cannot be read")
+def test_a_loop_of_links_is_named(tmp_path):
+    (tmp_path / "loop.py").symlink_to("loop.py")
+    with pytest.raises(KprobeError, match=r"loop\.py is a link that leads back"):
+        find_files([tmp_path], [".py"])
