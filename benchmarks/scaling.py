@@ -3,8 +3,8 @@
     python benchmarks/scaling.py [WORD]
 
 Each job runs at its usual size and at ten times that. Times are CPU times of the command's own process. Growth leaves
-out what a job of size 1 costs, and about 10 or less is in step with the job. With WORD, only the
-rows that hold it run. Exits with 1 if a job grows faster, or if a limit does not refuse under the caps.
+out the cost of starting, and about 10 or less is in step with the job. With WORD, only the rows that hold it run.
+Exits with 1 if a job grows faster, or if a limit does not refuse under the caps.
 """
 
 import json
@@ -173,7 +173,9 @@ def check_growth(name: str, size: int, job: Job) -> bool:
     if failed := [cost for cost in costs if cost.status not in (0, 1) or "Traceback" in cost.output]:
         sys.exit(f"{name} failed:\n{failed[0].output[-2000:]}")
     time = (large.seconds - least.seconds) / max(usual.seconds - least.seconds, NOISE_SECONDS)
-    memory = (large.megabytes - least.megabytes) / max(usual.megabytes - least.megabytes, NOISE_MB)
+    # Peaks do not add up as times do: a job of size 1 may peak in another step than a large one.
+    idle = measure(lambda: [name.split()[0].rstrip(","), "--help"])
+    memory = (large.megabytes - idle.megabytes) / max(usual.megabytes - idle.megabytes, NOISE_MB)
     both = " | ".join(f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB" for cost in (usual, large))
     print(f"| {name} | {size:,} | {both} | {time:.0f}, {memory:.0f} |", flush=True)
     return max(time, memory) <= MOST_GROWTH
