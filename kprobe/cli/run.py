@@ -66,7 +66,8 @@ def command(
     others = [path for path in paths if path.resolve() not in written]
     tasks = [*(collect(others, reference, references, options.entry) if others or not paths else []), *replies.tasks]
     planned = [*(result.candidate for result in replies.unrun), *map(replies.name_of, tasks)]
-    folders = RunFolders(tasks, out)
+    folders = RunFolders(tasks)
+    folders.require_places(out)
     options = replace(options, precision=options.precision or folders.precision())
     stdout = sys.stdout
     with _open(cluster, options, out) as session:
@@ -80,7 +81,7 @@ def command(
         judged = (replies.reported(fingerprints.stamped(task, result)) for task, result in session.judge(due))
         results = map(folders.noted, itertools.chain(replies.unrun, kept.values(), judged))
         status = present(session, run, results, len(planned), out, output_format, stdout)
-    write(sys.stdout if output_format == "text" else sys.stderr, folders.conclude(run))
+    write(sys.stdout if output_format == "text" else sys.stderr, folders.conclude(run, out))
     sys.exit(status)
 
 

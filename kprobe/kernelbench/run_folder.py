@@ -43,7 +43,7 @@ Records = dict[tuple[int, int], KernelExecResult]
 class RunFolders:
     """Those tasks that are named as KernelBench names its samples. Any others are passed over."""
 
-    def __init__(self, tasks: Sequence[Task], out: Path) -> None:
+    def __init__(self, tasks: Sequence[Task]) -> None:
         self._levels: dict[_Level, dict[tuple[int, int], str]] = {}
         for path in (Path(task.candidate) for task in tasks):
             if match := KERNELBENCH_SAMPLE.fullmatch(path.name):
@@ -52,9 +52,11 @@ class RunFolders:
         self._results: dict[str, Result] = {}
         self._levels_in = Counter(level.folder for level in self._levels)
         self._namesakes = Counter(folder.name for folder in {folder.resolve() for folder in self._levels_in})
-        self._out = out
-        for each in self._levels:
-            self._place(each)  # a place that is not kprobe's is refused before anything is judged
+
+    def require_places(self, out: Path) -> None:
+        """Refuses, before anything is judged, where `conclude` would have to replace someone else's files."""
+        for level in self._levels:
+            self._place(level, out)
 
     def precision(self) -> Precision | None:
         """The lower one that the samples were written for, if any."""
@@ -70,7 +72,7 @@ class RunFolders:
             self._results[result.candidate] = replace(result, sources={}, output="", profile=None)
         return result
 
-    def conclude(self, run: Run) -> str:
+    def conclude(self, run: Run, out: Path) -> str:
         """Write KernelBench's files under `out`, and return the summary to show."""
         lines = []
         for level, samples in self._levels.items():
@@ -78,15 +80,15 @@ class RunFolders:
                 key: to_record(self._results[samples[key]], run.environment, strict=run.options.strict)
                 for key in sorted(samples)
             }
-            lines += ["", *_conclude(level, records, run, self._place(level)), *self._changes(level, records)]
+            lines += ["", *_conclude(level, records, run, self._place(level, out)), *self._changes(level, records)]
         return "".join(f"{one_line(line)}\n" for line in lines)
 
-    def _place(self, level: _Level) -> Path:
+    def _place(self, level: _Level, out: Path) -> Path:
         folder = level.folder.resolve()
-        if len(self._levels) == 1 and self._out.resolve() != folder and not _foreign_file(self._out):
-            return self._out
+        if len(self._levels) == 1 and out.resolve() != folder and not _foreign_file(out):
+            return out
         name = folder.name if self._namesakes[folder.name] == 1 else f"{folder.name}-{text_hash(str(folder))[:6]}"
-        place = self._out / "kernelbench" / f"{name}-level{level.number}"
+        place = out / "kernelbench" / f"{name}-level{level.number}"
         if file := _foreign_file(place):
             raise not_ours(file)
         return place
