@@ -1,7 +1,10 @@
 """Give the results of a KernelBench run folder in KernelBench's files and scores."""
 
 import json
+import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,11 +19,14 @@ from kprobe.kernelbench.record import KernelExecResult, to_record
 from kprobe.kernelbench.recorded import RESULTS_FILE, asked_precision, is_ours, read_recorded
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Precision, Task
+from kprobe.model.ownership import not_ours
 from kprobe.model.result import Result, Run
+from kprobe.model.store import writing
 from kprobe.report import phrases
 from kprobe.report.printable import one_line, shorten
 
 _REASON_CHARACTERS = 200
+_SCORES_FILE = "pass_at_k_results.json"
 
 
 class _Level(NamedTuple):
@@ -44,6 +50,13 @@ class RunFolders:
                 level, problem, sample = map(int, match.groups())
                 self._levels.setdefault(_Level(path.parent, level), {})[problem, sample] = str(path)
         self._results: dict[str, Result] = {}
+        self._levels_in = Counter(level.folder for level in self._levels)
+        self._namesakes = Counter(folder.name for folder in {folder.resolve() for folder in self._levels_in})
+
+    def require_places(self, out: Path) -> None:
+        """Refuses, before anything is judged, where `conclude` would have to replace someone else's files."""
+        for level in self._levels:
+            self._place(level, out)
 
     def precision(self) -> Precision | None:
         """The lower one that the samples were written for, if any."""
@@ -71,15 +84,17 @@ class RunFolders:
         return "".join(f"{one_line(line)}\n" for line in lines)
 
     def _place(self, level: _Level, out: Path) -> Path:
-        if len(self._levels) == 1 and out.resolve() != level.folder.resolve() and is_ours(out):
-            return out
         folder = level.folder.resolve()
-        namesakes = {other.folder.resolve() for other in self._levels if other.folder.resolve().name == folder.name}
-        name = folder.name if len(namesakes) == 1 else f"{folder.name}-{text_hash(str(folder))[:6]}"
-        return out / "kernelbench" / f"{name}-level{level.number}"
+        if len(self._levels) == 1 and out.resolve() != folder and not _foreign_file(out):
+            return out
+        name = folder.name if self._namesakes[folder.name] == 1 else f"{folder.name}-{text_hash(str(folder))[:6]}"
+        place = out / "kernelbench" / f"{name}-level{level.number}"
+        if file := _foreign_file(place):
+            raise not_ours(file)
+        return place
 
     def _changes(self, level: _Level, records: Records) -> Iterator[str]:
-        if sum(other.folder == level.folder for other in self._levels) > 1:
+        if self._levels_in[level.folder] > 1:
             return  # its file does not say which level it is about
         try:
             recorded = read_recorded(level.folder)
@@ -96,6 +111,21 @@ class RunFolders:
             yield f"  problem {problem}, sample {sample}: {old.outcome} -> {now['verdict']}: {reason}"
 
 
+def _foreign_file(place: Path) -> Path | None:
+    """kprobe's results carry its name, and its scores are those that count the results beside them."""
+    results, passes = place / RESULTS_FILE, place / _SCORES_FILE
+    if os.path.lexists(results) and (results.is_symlink() or not is_ours(place) or not read_recorded(place)):
+        return results
+    if not os.path.lexists(passes):
+        return None
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        counted, recorded = json.loads(passes.read_bytes())["metadata"], read_recorded(place).values()
+        totals = len(recorded), sum(entry.correctness for entry in recorded)
+        if recorded and totals == (counted["total_evaluated_samples"], counted["total_correct_samples"]):
+            return None
+    return passes
+
+
 def _conclude(level: _Level, records: Records, run: Run, place: Path) -> list[str]:
     problems: dict[int, list[KernelExecResult]] = {}
     entries: dict[int, list[dict[str, Any]]] = {}
@@ -103,8 +133,10 @@ def _conclude(level: _Level, records: Records, run: Run, place: Path) -> list[st
         problems.setdefault(problem, []).append(record)
         entries.setdefault(problem, []).append({"sample_id": sample, **record.model_dump()})
     passes = scores.pass_at_k(problems)
-    save(place / "pass_at_k_results.json", json.dumps(passes, indent=2) + "\n")
+    with writing(place):  # so that a write which fails leaves no scores beside another run's results
+        (place / _SCORES_FILE).unlink(missing_ok=True)
     file = save(place / RESULTS_FILE, json.dumps(entries, indent=2) + "\n")
+    save(place / _SCORES_FILE, json.dumps(passes, indent=2) + "\n")
     timed = run.environment.device == "cuda" and run.options.timing
     fast = [f"fast_{p:g} {share:.3f}" for p, share in scores.fast_p(problems, timed=timed).items()]
     extent = f"{phrases.count(len(records), 'sample')} of {phrases.count(len(problems), 'problem')}"
