@@ -54,7 +54,7 @@ def command(
             Session(options, out=out) as session,
             RunPrinter(stream, total=len(gate.pairs), strict=options.strict) as printer,
         ):
-            store.begin(new_run(session))
+            store.begin(new_run(session, [pair.head.candidate for pair in gate.pairs]))
             printer.start(session.environment)
             session.on_status = printer.status
             try:

@@ -11,6 +11,7 @@ from kprobe.cli.judging import new_run, output_format_option, present
 from kprobe.cli.options import run_options
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options
+from kprobe.model.ownership import NSYS_REPORT, TRACE, require_own
 from kprobe.model.result import Result
 
 
@@ -45,6 +46,7 @@ def command(
     task, *_ = collect([candidate], reference, references, options.entry)
     for program in (["ncu"] if ncu else []) + (["nsys"] if nsys else []):
         nsight.require(program)
+    require_own(out, TRACE, *[NSYS_REPORT] * nsys)
     with Session(replace(options, timing=True, jobs=1), out=out) as session:
         if session.environment.device != "cuda":
             raise KprobeError(f"profiling needs a GPU, and {session.environment.device_reason}.")
@@ -61,5 +63,5 @@ def command(
             finally:
                 yield result  # a profiler's failure must not cost the result
 
-        status = present(session, new_run(session), profiled(), 1, out, output_format)
+        status = present(session, new_run(session, [task.candidate]), profiled(), 1, out, output_format)
     sys.exit(status)

@@ -1,5 +1,6 @@
 """Recognise a candidate under a new name."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -40,10 +41,12 @@ def _alike(gone: Mapping[str, Content], new: Mapping[str, Content]) -> Iterator[
     for new_name, content in new.items():
         lines = _lines(content)
         for old_name, old in old_lines.items():
-            likeness = (lines & old).total() / max(lines.total(), old.total(), 1)
+            likeness = len(lines & old) / max(len(lines), len(old), 1)
             if likeness >= (_LIKENESS if content.problem == gone[old_name].problem else _LIKENESS_ACROSS_PROBLEMS):
                 yield likeness, new_name, old_name
 
 
-def _lines(content: Content) -> Counter[str]:
-    return Counter(filter(None, map(str.strip, content.text.splitlines())))
+def _lines(content: Content) -> set[str]:
+    """Repeats are numbered, since sets intersect far faster than counters."""
+    counts = Counter(filter(None, map(str.strip, content.text.splitlines())))
+    return {sys.intern(f"{repeat} {line}") for line, count in counts.items() for repeat in range(count)}

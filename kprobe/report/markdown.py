@@ -25,6 +25,7 @@ def render_markdown(run: Run) -> str:
     rows = [(f"**{result.verdict}**", _code(result.candidate), _code(_outcome(result))) for result in results]
     return _join_blocks(
         f"## kprobe: {phrases.totals(result.verdict for result in results)}",
+        *map(_code, phrases.gaps(run)),
         f"Judged on {_code(phrases.device(run.environment))}."
         + (" Speed was not measured." if run.environment.device == "cpu" else ""),
         _table(("Verdict", "Candidate", "Outcome"), rows),
@@ -39,6 +40,7 @@ def _render_comparison(run: Run, comparison: Comparison) -> str:
     results = sorted((each for each in run.results if each.candidate in order), key=lambda each: order[each.candidate])
     return _join_blocks(
         f"## kprobe: {phrases.gate_headline(comparison)}",
+        *map(_code, phrases.gaps(run)),
         f"Against {_code(comparison.base)}, on {_code(phrases.device(run.environment))}.",
         "\n".join(f"- {_code(note)}" for note in comparison.notes),
         _table(("Outcome", "Candidate", "Why"), rows),

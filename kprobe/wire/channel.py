@@ -1,5 +1,6 @@
 """Framed messages and raw bytes over a socket. The other end may be hostile: sizes are bounded and waits end."""
 
+import json
 import socket
 import struct
 import time
@@ -10,6 +11,7 @@ import msgspec
 
 MESSAGE_LIMIT = 64 << 20
 _MAGIC = b"kprb"
+_MAGIC_OF_JSON = b"kprj"  # for a message with a path that is not UTF-8, which only Python's own JSON carries
 _HEADER = struct.Struct("<4sI")
 
 
@@ -34,20 +36,25 @@ class Channel:
         self.deadline: float | None = None
 
     def send(self, message: Any) -> None:
-        body = msgspec.msgpack.encode(message)
-        self.send_bytes(memoryview(_HEADER.pack(_MAGIC, len(body)) + body))
+        try:
+            magic, body = _MAGIC, msgspec.msgpack.encode(message)
+        except UnicodeEncodeError:
+            magic, body = _MAGIC_OF_JSON, json.dumps(msgspec.to_builtins(message)).encode()
+        self.send_bytes(memoryview(_HEADER.pack(magic, len(body)) + body))
 
     def receive(self, kind: Any) -> Any:
         header = bytearray(_HEADER.size)
         self.receive_into(memoryview(header))
         magic, size = _HEADER.unpack(header)
-        if magic != _MAGIC or size > MESSAGE_LIMIT:
+        if magic not in (_MAGIC, _MAGIC_OF_JSON) or size > MESSAGE_LIMIT:
             raise ProtocolError("not a message")
         body = bytearray(size)
         self.receive_into(memoryview(body))
         try:
+            if magic == _MAGIC_OF_JSON:
+                return msgspec.convert(json.loads(body), kind, str_keys=True)
             return _decoder(kind).decode(body)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise ProtocolError(str(error)) from error
 
     def send_bytes(self, data: memoryview) -> None:

@@ -118,6 +118,12 @@ def test_resume_judges_only_what_changed(mixed, tmp_path):
     assert after == {name: result for name, result in before.items() if name != "weak_positive_only"}
 
 
+def test_a_name_that_is_not_utf8_is_judged_like_any_other(tmp_path):
+    shutil.copy(SOFTMAX / "weak_positive_only.py", project(tmp_path) / "candidates/caf\udce9.py")
+    (result,) = by_name(kprobe("run", *QUICK, "--fuzz", "4", cwd=tmp_path)).values()
+    assert (result["candidate"], result["verdict"]) == ("candidates/caf\\udce9.py", "wrong")
+
+
 def processes_under(folder):
     found = []
     for entry in Path("/proc").glob("[0-9]*"):

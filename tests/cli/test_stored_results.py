@@ -195,6 +195,11 @@ def test_only_kprobes_traces_may_be_replaced():
             require_own(Path(folder), TRACE, NSYS_REPORT)
 
 
+def test_profile_refuses_a_trace_of_the_user():
+    put({f"reports/{TRACE}": "[]"})
+    assert "did not write reports/trace.json" in kprobe("profile", "candidates/b/kernel.py").stderr
+
+
 def test_kernelbench_scores_of_the_user_stay(judged):
     put({f"run/{SAMPLE}": "class ModelNew(\n", "reports/pass_at_k_results.json": "mine"})
     arguments = ("run", "run", "--reference", "references/b.py")

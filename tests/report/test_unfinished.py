@@ -34,7 +34,7 @@ def damage(file, number, line=b'{"candidate":"\xff\x00\n'):
     file.write_bytes(b"".join(lines))
 
 
-@pytest.mark.parametrize("name", ["text", "json", "sarif", "github", "junit"])
+@pytest.mark.parametrize("name", ["text", "json", "sarif", "github", "junit", "markdown"])
 def test_every_format_says_so(tmp_path, name):
     whole, killed = stored(tmp_path, 5, ended=True), stored(tmp_path, 3, ended=False)
     assert "unfinished: 3 of 5" in kprobe("report", killed, "--output-format", name).stdout

@@ -1,7 +1,12 @@
 """A text that remembers where in the user's file each of its characters came from."""
 
 import re
+from array import array
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 # One character of a JSON or Python string, or none where a backslash joins two lines.
@@ -34,8 +39,14 @@ class Excerpt:
         start, length = _line_span(self.text, line - 1)
         return self.locate(start + max(0, min(column - 1, length)))
 
+    @cached_property
+    def _line_starts(self) -> Sequence[int]:
+        """Kept, since every item of a JSON list is located in the same text."""
+        return array("q", chain([0], (found.end() for found in re.finditer("\n", self.text))))
+
     def locate(self, offset: int) -> tuple[int, int]:
-        line, line_start = self.text.count("\n", 0, offset), self.text.rfind("\n", 0, offset) + 1
+        line = max(bisect_right(self._line_starts, offset) - 1, 0)
+        line_start = self._line_starts[line]
         if self.parent is None:
             return self.start + line + 1, offset - line_start + 1
         if self.relation == "realigned":

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,11 @@ def _parsed(text: Excerpt) -> Any:
 
 def _rows(whole: Excerpt) -> list[Row]:
     """None unless the text is JSON, or JSON Lines with a few bad lines at most."""
+    if len(whole.text) > _MAX_CONVERSATION:
+        # Splitting so long a text takes many times its size, so its first lines must look like JSON.
+        starts = islice(re.finditer(r"(?m)^[ \t]*(\S)", whole.text), 10)
+        if not any(start[1] in "{[" for start in starts):
+            return []
     lines = [Excerpt(line, start=index) for index, line in enumerate(whole.text.split("\n")) if line.strip()]
     if 2 * sum(line.text.lstrip().startswith(("{", "[")) for line in lines) > len(lines) > 1:
         rows = [(line, _parsed(_bounded(line))) for line in lines]
