@@ -39,6 +39,7 @@ class Settings(TypedDict, total=False):
     own_weights: bool
     policy: Policy
     require_sandbox: bool
+    allow_unconfined: bool
     timing: bool
     compile_baseline: bool
     cold_cache: bool

@@ -14,10 +14,13 @@ from msgspec import Struct
 from rich.filesize import decimal
 
 from kprobe import sandbox
+from kprobe.batch import admission
 from kprobe.batch.devices import choose_device
 from kprobe.build.cache import Cache
 from kprobe.build.toolchain import Toolchain
 from kprobe.model.errors import KprobeError
+from kprobe.model.options import Options
+from kprobe.sandbox import consent
 from kprobe.timing.nvml import visible_gpus
 from kprobe.wire.jobs import Gpu
 
@@ -50,6 +53,7 @@ class _ProbeError(Exception):
 
 
 def examine() -> list[Check]:
+    consent.give()  # the probes are kprobe's own code, and have something to say even where nothing confines them
     gpus = visible_gpus()
     try:
         toolchain = Toolchain.find()
@@ -190,10 +194,17 @@ def _profilers(on_gpu: bool) -> Check:
 
 
 def _sandbox() -> Check:
-    if lacks := sandbox.missing():
-        cure = "use Linux 6.2 or later with `landlock` among its security modules, or judge in a throwaway container"
-        return Check("sandbox", "warning", " ".join(lacks), cure)
-    return Check("sandbox", "ok", "Landlock, seccomp and resource limits")
+    found = admission.protection()
+    if not found.lacks:
+        return Check("sandbox", "ok", f"{found.means}, seccomp and resource limits")
+    if found.obstacle and not admission.is_opted_out(Options()):
+        detail = f"candidates cannot be confined, since {found.obstacle}"
+        return Check("sandbox", "error", detail, f"use a kernel with Landlock and seccomp; or, {consent.REMEDY}")
+    means = (
+        "none, and running unconfined is allowed" if found.obstacle else f"{found.means}, seccomp and resource limits"
+    )
+    cure = "use Linux 5.13 or later with `landlock` among its security modules, or judge in a throwaway container"
+    return Check("sandbox", "warning", f"{means}. {' '.join(found.lacks)}", cure)
 
 
 def _cache() -> Check:

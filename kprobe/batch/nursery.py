@@ -24,10 +24,10 @@ _SETTINGS = {
 
 
 class Nursery:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, settings: dict[str, str]) -> None:
         self.requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._log = scratch / "nursery.log"
-        environment = sandbox.scrubbed_environment(str(scratch)) | _SETTINGS
+        environment = sandbox.scrubbed_environment(str(scratch)) | _SETTINGS | settings
         del environment["PYTHONDONTWRITEBYTECODE"]
         with theirs, self._log.open("ab") as log:
             self._process = subprocess.Popen(

@@ -61,6 +61,7 @@ _OPTIONS = (
         help="What a candidate must replace: any operator; that, and not with a library alone; or all of them.",
     ),
     _option("--require-sandbox", is_flag=True, help="Refuse to run where a means of confinement is missing."),
+    _option("--allow-unconfined", is_flag=True, help="Run candidates even where your files cannot be kept from them."),
     _option("--no-timing", "timing", flag_value=False, default=True, show_default=False, help="Do not time."),
     _option("--compile-baseline", is_flag=True, help="Time against torch.compile too."),
     _option("--warm-cache", "cold_cache", flag_value=False, default=True, show_default=False, help="Do not flush L2."),
@@ -73,9 +74,13 @@ def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_options(**arguments: Any) -> Any:
         begin_judging()
+        from kprobe.batch.admission import is_opted_out
+
         settings = {name: arguments.pop(name) for name in Options.__struct_fields__}
         settings["fuzz"] = max(1, settings["fuzz"])  # the problem's own input always runs
         arguments["references"] = arguments["references"] or load_config(Path.cwd()).references
+        # A cluster's nodes see neither this environment nor this project's settings.
+        settings["allow_unconfined"] = is_opted_out(Options(**settings))
         return command(options=Options(**settings), **arguments)
 
     for option in reversed(_OPTIONS):

@@ -8,6 +8,8 @@ from kprobe.model.errors import KprobeError
 
 _LISTS = ("select", "ignore", "exclude")
 _STRINGS = ("references", "build")
+_UNCONFINED = "allow-unconfined"
+_KEYS = (*_LISTS, *_STRINGS, _UNCONFINED)
 
 
 class Config(NamedTuple):
@@ -23,14 +25,28 @@ class Config(NamedTuple):
 
 def load_config(folder: Path) -> Config:
     """From the nearest file at or above the folder that has the table; else the defaults, rooted in the folder."""
+    if (found := _nearest(folder)) is None:
+        return Config(folder.absolute())
+    root, table = found
+    select, ignore, exclude = (tuple(table.get(key, ())) for key in _LISTS)
+    references = root / table["references"] if "references" in table else None
+    return Config(root, select, ignore, exclude, references, table.get("build"))
+
+
+def allows_unconfined(folder: Path) -> bool:
+    found = _nearest(folder)
+    return bool(found and found[1].get(_UNCONFINED))
+
+
+def _nearest(folder: Path) -> tuple[Path, dict[str, Any]] | None:
     folder = folder.absolute()
     for root in (folder, *folder.parents):
         path = root / "pyproject.toml"
         if path.is_file() and (table := _table(path)) is not None:
-            return _validated(path, table)
+            return root, _validated(path, table)
         if (root / ".git").exists():
             break
-    return Config(folder)
+    return None
 
 
 def _table(path: Path) -> Any:
@@ -52,18 +68,16 @@ def _table(path: Path) -> Any:
     return tools.get("kprobe") if isinstance(tools, dict) else None
 
 
-def _validated(path: Path, table: Any) -> Config:
+def _validated(path: Path, table: Any) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise KprobeError(f"`tool.kprobe` in {path} must be a table.")
     for key, value in table.items():
-        if key not in (*_LISTS, *_STRINGS):
-            raise KprobeError(
-                f"[tool.kprobe] in {path} has no key `{key}`: its keys are {', '.join(_LISTS + _STRINGS)}."
-            )
+        if key not in _KEYS:
+            raise KprobeError(f"[tool.kprobe] in {path} has no key `{key}`: its keys are {', '.join(_KEYS)}.")
+        if key == _UNCONFINED and not isinstance(value, bool):
+            raise KprobeError(f"`{key}` of [tool.kprobe] in {path} must be true or false.")
         if key in _STRINGS and not isinstance(value, str):
             raise KprobeError(f"`{key}` of [tool.kprobe] in {path} must be a string.")
         if key in _LISTS and not (isinstance(value, list) and all(isinstance(item, str) for item in value)):
             raise KprobeError(f"`{key}` of [tool.kprobe] in {path} must be a list of strings.")
-    select, ignore, exclude = (tuple(table.get(key, ())) for key in _LISTS)
-    references = path.parent / table["references"] if "references" in table else None
-    return Config(path.parent, select, ignore, exclude, references, table.get("build"))
+    return table

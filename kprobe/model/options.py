@@ -37,6 +37,8 @@ class Options(Struct, frozen=True, kw_only=True):
     """Reject a candidate that is right with the reference's weights, but renames them and draws them otherwise."""
     policy: Policy = "any"
     require_sandbox: bool = False
+    allow_unconfined: bool = False
+    """Run a candidate even where nothing keeps it from the user's files."""
     timing: bool = True
     compile_baseline: bool = False
     cold_cache: bool = True
@@ -54,3 +56,5 @@ class Task(Struct, frozen=True, omit_defaults=True):
     python_path: tuple[str, ...] = ()
     """Folders that the candidate imports from, such as a built package."""
     rival_python_path: tuple[str, ...] = ()
+    trusts_reference: bool = True
+    """False where the reference is not the user's own, such as text from a transcript: it is confined too."""

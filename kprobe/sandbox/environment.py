@@ -3,6 +3,8 @@
 import os
 import re
 
+from kprobe.sandbox import consent
+
 _KEPT = re.compile(
     r"""PATH | LD_LIBRARY_PATH | LIBRARY_PATH | CPATH | C(PLUS)?_INCLUDE_PATH | CC | CXX | CONDA_PREFIX | MAX_JOBS
     | PYTHON(PATH|HOME|USERBASE|NOUSERSITE|UTF8|IOENCODING) | LANG | LANGUAGE | LC_\w+ | TZ
@@ -30,6 +32,7 @@ def scrubbed_environment(scratch: str) -> dict[str, str]:
         # `pip install --user` packages are found through HOME, which moves.
         "PYTHONUSERBASE": os.path.expanduser("~/.local"),
         **kept,
+        **({consent.VARIABLE: "1"} if consent.is_in_environment() else {}),
         **dict.fromkeys(("HOME", "TMPDIR", "TRITON_HOME"), scratch),
         **{name: os.path.join(scratch, folder) for name, folder in _CACHES.items()},
         # The process may run under an id that has no account.

@@ -1,6 +1,7 @@
 """Run one command, confined."""
 
 import contextlib
+import json
 import marshal
 import os
 import selectors
@@ -9,15 +10,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from typing import IO
+from typing import IO, Any
 
 from msgspec.structs import asdict
 
+from kprobe.sandbox import consent
+from kprobe.sandbox.confinement import Outcome
+from kprobe.sandbox.environment import scrubbed_environment
 from kprobe.sandbox.policy import Policy
 
 _SUPERVISOR = os.path.join(os.path.dirname(__file__), "supervisor.py")
 _KEPT_BYTES = 512 << 10
 _POLL_SECONDS = 0.5
+_TRIAL_SECONDS = 60
 
 
 class _Output:
@@ -49,14 +54,31 @@ def run(
     """`stdout` holds both streams. No process outlives the call. A command that cannot start gives status 127."""
     arguments = [os.fspath(argument) for argument in argv]
     found = None if os.sep in arguments[0] else shutil.which(arguments[0], path=env.get("PATH", os.defpath))
-    request = {
-        "program": found or arguments[0],
-        "argv": arguments,
-        "policy": asdict(policy),
-        "cwd": os.fspath(cwd),
-        "env": dict(env),
-        "caller": os.getpid(),
-    }
+    request = {"program": found or arguments[0], "argv": arguments, "cwd": os.fspath(cwd), "env": dict(env)}
+    return _supervise(request, policy, timeout)
+
+
+def rehearse(policy: Policy) -> Outcome:
+    """Confine a process that runs nothing, to learn what holds."""
+    try:
+        printed = _supervise({"program": None, "argv": ["a trial"], "cwd": os.curdir}, policy, _TRIAL_SECONDS).stdout
+    except subprocess.TimeoutExpired:
+        printed = "it did not end"
+    try:
+        means, lacks, obstacle = json.loads(printed)
+    except ValueError:
+        cause = printed.strip().rpartition("\n")[2] or "it died"
+        return (
+            "",
+            [f"Landlock is not available, and a trial of other means failed: {cause}."],
+            f"a trial failed ({cause})",
+        )
+    return means, lacks, obstacle
+
+
+def _supervise(request: dict[str, Any], policy: Policy, timeout: float) -> subprocess.CompletedProcess[str]:
+    request = request | {"policy": asdict(policy), "caller": os.getpid(), "has_consent": consent.is_given()}
+    arguments = request["argv"]
     output = _Output()
     # In a session of its own, the supervisor survives whatever kills the caller's group, and cleans up after it.
     with subprocess.Popen(
@@ -64,6 +86,7 @@ def run(
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
+        env=scrubbed_environment(os.devnull),  # gVisor lets a neighbour read it
         start_new_session=True,
     ) as supervisor:
         assert supervisor.stdin and supervisor.stdout

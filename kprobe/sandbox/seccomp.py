@@ -11,6 +11,7 @@ _DENY = fail(errno.EPERM)
 
 _AF_UNIX, _SOCK_STREAM, _SOCK_SEQPACKET, _SOCKET_TYPE = 1, 1, 5, 0xF
 _SIGKILL = 9
+_EMPTYING = (os.O_TRUNC | os.O_RDONLY, os.O_TRUNC | os.O_ACCMODE)
 _F_SETOWN, _F_SETOWN_EX = 8, 15
 _TIOCSTI, _TIOCLINUX, _FIOSETOWN, _SIOCSPGRP = 0x5412, 0x541C, 0x8901, 0x8902
 _FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR = 0x40086602, 0x401C5820
@@ -71,7 +72,8 @@ def _metadata() -> dict[str, Code]:
 
 def _kernel() -> dict[str, Code]:
     return {
-        **_each("unshare setns add_key request_key keyctl bpf perf_event_open userfaultfd syslog", _DENY),
+        **_each("unshare setns open_by_handle_at add_key request_key keyctl bpf perf_event_open", _DENY),
+        **_each("userfaultfd syslog mount umount2 chroot pivot_root", _DENY),
         "clone": when(0, (0,), ALLOW, _DENY, mask=CLONE_NEWUSER),
         # A filter cannot see the arguments of these two. Libraries fall back when they seem absent.
         **_each("clone3 io_uring_setup", fail(errno.ENOSYS)),
@@ -87,6 +89,10 @@ def _stand_ins(landlock_version: int) -> dict[str, Code]:
         found |= _each("tkill pidfd_send_signal", _DENY)
     if landlock_version < landlock.TRUNCATE_VERSION:
         found["truncate"] = _DENY
+        # Opening with O_TRUNC empties a file even without asking to write to it.
+        for name, flags in (("open", 1), ("openat", 2)):
+            found[name] = when(flags, _EMPTYING, _DENY, ALLOW, mask=os.O_TRUNC | os.O_ACCMODE)
+        found["openat2"] = fail(errno.ENOSYS)
     if not landlock_version:
         found |= _each("process_vm_readv process_vm_writev", _DENY)
     return found

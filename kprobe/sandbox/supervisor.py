@@ -22,7 +22,10 @@ def main() -> None:
 
     request = SimpleNamespace(**marshal.load(sys.stdin.buffer))
     libc.prctl(identity.PR_SET_PDEATHSIG, signal.SIGTERM)
-    libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    try:  # noqa: SIM105
+        libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    except OSError:
+        pass  # an old gVisor has none: orphans still die with their group, and init reaps them
     if os.getppid() != request.caller:
         return
     child = os.fork()
@@ -30,7 +33,9 @@ def main() -> None:
         libc.prctl(identity.PR_SET_PDEATHSIG, signal.SIGKILL)
         _become(request)
     _wait_for_end_or_stop(child)
-    _exit_as(_end_group(child))
+    code = _end_group(child)
+    _take_back(request.policy["writable"])
+    _exit_as(code)
 
 
 def _skip_package_initialisers() -> None:
@@ -41,17 +46,25 @@ def _skip_package_initialisers() -> None:
 
 
 def _become(request: SimpleNamespace) -> None:
-    from kprobe.sandbox.confinement import confine
+    from kprobe.sandbox import confinement, consent
 
+    policy = SimpleNamespace(**request.policy)
+    if request.has_consent:
+        consent.give()
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.chdir(request.cwd)
-        confine(SimpleNamespace(**request.policy))  # type: ignore[arg-type]
+        if request.program is None:
+            import json
+
+            print(json.dumps(confinement.apply(policy)), flush=True)  # type: ignore[arg-type]
+            return
+        confinement.confine(policy)  # type: ignore[arg-type]
         for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         os.execve(request.program, request.argv, request.env)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, consent.UnconfinedError) as error:
         print(f"cannot run {request.argv[0]}: {error}", file=sys.stderr, flush=True)
     finally:
         os._exit(_CANNOT_START)
@@ -76,6 +89,16 @@ def _end_group(child: int) -> int:
             os.waitpid(-child, 0)
     except ChildProcessError:
         return os.waitstatus_to_exitcode(status)
+
+
+def _take_back(folders: list[str]) -> None:
+    """A later process may get the same user id, and must own nothing that this one made."""
+    from kprobe.sandbox import landlock
+
+    if os.getuid() == 0 and not landlock.version():
+        from kprobe.sandbox import ownership
+
+        ownership.hand_over([each for each in folders if ownership.is_a_strangers(each)], 0)
 
 
 def _exit_as(code: int) -> None:

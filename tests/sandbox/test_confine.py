@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from kprobe import sandbox
-from kprobe.sandbox import bpf, identity, landlock, syscalls
+from kprobe.sandbox import bpf, identity, syscalls
 
 pytestmark = pytest.mark.skipif(bool(sandbox.missing()), reason="this machine lacks a means of confinement")
 
@@ -42,7 +42,7 @@ def test_processes_are_bounded():
     assert 0 < int(output_of("sandbox.confine(sandbox.Policy(processes=10)); end(forks())")) < 200
 
 
-@pytest.mark.parametrize("namespaces", ["", "identity._enter_user_namespace = lambda: False\n"])
+@pytest.mark.parametrize("namespaces", ["", "identity._is_counted_apart = lambda: False\n"])
 def test_processes_are_bounded_for_a_plain_user(namespaces):
     code = AS_PLAIN_USER + namespaces + "sandbox.confine(sandbox.Policy(processes=10)); end(forks())"
     assert 9 <= int(output_of(code)) < 200
@@ -65,7 +65,7 @@ def test_signals_stay_inside_on_an_older_kernel():
     with subprocess.Popen(["sleep", "60"]) as neighbour:
         code = f"""
             landlock.version = lambda: 3
-            identity._can_change_user = lambda: False
+            identity.can_change_user = lambda: False
             sandbox.confine(sandbox.Policy())
             try:
                 os.kill({neighbour.pid}, 9)
@@ -77,10 +77,25 @@ def test_signals_stay_inside_on_an_older_kernel():
 
 
 def test_each_missing_means_gets_a_sentence(monkeypatch):
-    monkeypatch.setattr(landlock, "version", lambda: 0)
     monkeypatch.setattr(bpf, "is_available", lambda: False)
     monkeypatch.setattr(identity, "can_bound_processes", lambda: False)
-    assert [sentence.split()[0] for sentence in sandbox.missing()] == ["Landlock", "seccomp", "kprobe"]
+    assert [sentence.split()[0] for sentence in sandbox.missing()] == ["seccomp", "kprobe"]
+    assert sandbox.protection().obstacle == "seccomp is not available"
+
+
+def test_a_readable_file_cannot_be_emptied_on_an_older_kernel(tmp_path):
+    (tmp_path / "file").write_text("42")
+    code = f"""
+        landlock.version = lambda: 2
+        sandbox.confine(sandbox.Policy(("{tmp_path}",)))
+        for flags in (os.O_RDONLY, os.O_ACCMODE):
+            try:
+                os.open("{tmp_path}/file", flags | os.O_TRUNC)
+            except PermissionError:
+                pass
+        end(open("{tmp_path}/file").read())
+    """
+    assert output_of(code) == "42"
 
 
 @pytest.mark.parametrize(
