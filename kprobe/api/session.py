@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
 from kprobe import batch
 from kprobe.api.functions import Inputs, as_candidate, as_reference
 from kprobe.api.settings import Settings, to_options
-from kprobe.api.submission import REFERENCE, Source, Submission, read_candidate, read_reference
+from kprobe.api.submission import REFERENCE, ForeignFile, Source, Submission, read_candidate, read_reference
 from kprobe.batch.replies import obstructed, save, save_reference, with_notes
 from kprobe.batch.screening import text_hash
 from kprobe.batch.tasks import no_reference
@@ -35,6 +35,13 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+class _Problem(NamedTuple):
+    source: Path | str
+    is_trusted: bool = True
+    is_found: bool = False
+    """Whether it stood in the same text as the candidate."""
+
+
 class Session:
     """Safe to call from several threads. It ends with `close`, with its last reference, or with the process.
 
@@ -48,6 +55,7 @@ class Session:
         self._out = None if out is None else Path(out).absolute()
         self._judges = batch.Session(self._options, out=self._out)
         self._scratch = Path(tempfile.mkdtemp(prefix="kprobe-sources-"))
+        self._scratch.chmod(0o711)  # a worker may have a user id of its own
         self._folder = self._out / "extracted" if self._out else self._scratch
         self._owner = os.getpid()
         self._end = weakref.finalize(self, _end, self._judges, self._scratch, self._owner)
@@ -71,7 +79,7 @@ class Session:
 
         With `case`, such as an earlier result's `failure.case`, nothing else is tried.
         """
-        submission = read_candidate(candidate)
+        submission = read_candidate(candidate, self._options.entry)
         return self._judge(submission, _problem(candidate, submission, reference), case=case)
 
     def run_many(self, pairs: Iterable[tuple[Source, Source | None]]) -> list[Result]:
@@ -94,7 +102,7 @@ class Session:
 
         The candidate is a function, or source that defines the function `name`: by default, the reference's namesake.
         """
-        return self._judge(as_candidate(candidate, name, reference), as_reference(reference, inputs))
+        return self._judge(as_candidate(candidate, name, reference), _Problem(as_reference(reference, inputs)))
 
     def compare(
         self, base: Source, head: Source, reference: Source | None = None, *, max_slowdown: float = 0.05
@@ -102,7 +110,7 @@ class Session:
         """How `head` stands to `base`, by the gate's rules. On a GPU they are timed in the same rounds."""
         if not max_slowdown >= 0:
             raise KprobeError(f"`max_slowdown` must be a share such as 0.05, and is {max_slowdown}.")
-        old, new = read_candidate(base), read_candidate(head)
+        old, new = (read_candidate(each, self._options.entry) for each in (base, head))
         problem = _problem(head, new, reference)
         before = self._judge(old, problem)
         with self._on_disk(old) as file:
@@ -111,7 +119,7 @@ class Session:
         return decide.changed(before, after, speed, strict=self._options.strict, renamed_from=None)
 
     def _judge(
-        self, candidate: Path | Submission, reference: Path | str, *, rival: str | None = None, case: Case | None = None
+        self, candidate: Path | Submission, problem: _Problem, *, rival: str | None = None, case: Case | None = None
     ) -> Result:
         if os.getpid() != self._owner:
             raise KprobeError("this session belongs to the process that made it: make another after forking.")
@@ -119,15 +127,21 @@ class Session:
             raise KprobeError("this session is closed.")
         if isinstance(candidate, Submission) and candidate.found.obstacle:
             return obstructed(candidate.origin.name, candidate.origin, candidate.found.obstacle)
-        problem = save_reference(self._folder, reference) if isinstance(reference, str) else str(reference)
+        reference, trusts = problem.source, problem.is_trusted
+        path = (
+            save_reference(self._folder, reference, is_trusted=trusts) if isinstance(reference, str) else str(reference)
+        )
         with self._on_disk(candidate) as file:
-            result = self._judges.judge_one(Task(file, problem, rival), only=case)
+            result = self._judges.judge_one(Task(file, path, rival, trusts_reference=trusts), only=case)
         if isinstance(reference, str):
-            result = _without_path(result, problem)
+            result = _without_path(result, path)
         if isinstance(candidate, Path):
             return result
         result = candidate.origin.claim(result)
-        return with_notes(result, result.candidate, candidate.found) if candidate.is_excerpt else result
+        given = f"the file {reference}" if isinstance(reference, Path) else "the source that was passed with it"
+        if not candidate.is_excerpt:
+            return result
+        return with_notes(result, result.candidate, candidate.found, None if problem.is_found else given)
 
     @contextmanager
     def _on_disk(self, candidate: Path | Submission) -> Iterator[str]:
@@ -144,15 +158,18 @@ class Session:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _problem(candidate: Source, submission: Path | Submission, reference: Source | None) -> Path | str:
+def _problem(candidate: Source, submission: Path | Submission, reference: Source | None) -> _Problem:
     if reference is not None:
-        return read_reference(reference)
-    if isinstance(candidate, str):  # a reference is trusted, so it is never taken from a model's text
+        return _Problem(read_reference(reference), is_trusted=not isinstance(reference, ForeignFile))
+    if isinstance(candidate, str):  # a model that wrote all of it would choose its own problem
         raise KprobeError("a candidate that is given as text needs a `reference`.")
-    own = submission.found.reference if isinstance(submission, Submission) else None
-    if (found := find_reference(Path(candidate)) or own) is None:
-        raise KprobeError(no_reference(os.fspath(candidate)).replace("--reference", "`reference`") + ".")
-    return found
+    if file := find_reference(Path(candidate)):
+        return _Problem(file)
+    if isinstance(submission, Submission) and submission.found.reference:
+        return _Problem(submission.found.reference, is_trusted=False, is_found=True)
+    if isinstance(submission, Submission) and (dispute := submission.found.dispute):
+        raise KprobeError(f"in {os.fspath(candidate)}, {dispute.message.rpartition(': ')[0]}: choose with `reference`.")
+    raise KprobeError(no_reference(os.fspath(candidate)).replace("--reference", "`reference`") + ".")
 
 
 def _without_path(result: Result, path: str) -> Result:

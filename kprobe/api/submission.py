@@ -20,6 +20,16 @@ class Verbatim(str):
     """Source that is judged as a file of it would be: nothing is extracted from it or mended."""
 
 
+class ForeignFile(os.PathLike[str]):
+    """A reference that somebody other than the user chose, and may have written."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __fspath__(self) -> str:
+        return str(self._path)
+
+
 class Submission(NamedTuple):
     """A candidate that is not a Python file of its own."""
 
@@ -34,22 +44,22 @@ class Submission(NamedTuple):
         return bool(self.found.notes) and self.found.candidate != self.origin.text
 
 
-def read_candidate(candidate: Source) -> Path | Submission:
+def read_candidate(candidate: Source, entry: str | None = None) -> Path | Submission:
     if isinstance(candidate, str):
-        return read_text_candidate(candidate)
+        return read_text_candidate(candidate, entry)
     file = existing_file(candidate, "candidate")
     if file.suffix.lower() not in SUFFIXES:
         return file
-    return _only(str(file), read_text(file), extract(file))
+    return _only(str(file), read_text(file), extract(file, entry=entry))
 
 
-def read_text_candidate(given: str) -> Submission:
+def read_text_candidate(given: str, entry: str | None = None) -> Submission:
     """Never an error, whatever it holds: what is wrong with it is the submission's obstacle."""
     try:
         text = decode(encoded(given))
         if isinstance(given, Verbatim):
             return as_written(CANDIDATE, text)
-        return _only(CANDIDATE, text, extract_text(text))
+        return _only(CANDIDATE, text, extract_text(text, entry=entry))
     except KprobeError as error:
         return without_code(CANDIDATE, "", str(error).rstrip("."))
 

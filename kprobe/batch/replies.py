@@ -22,6 +22,7 @@ from kprobe.source.extract import Extracted, Fields, Obstacle, extract
 from kprobe.source.text import UnreadableError, encoding_of, read_text
 
 EXTRACTION_RULE = "KP004"
+_FOUND_REFERENCE = re.compile(r"reference-[0-9a-f]{16}\.py")
 
 
 class Origin(NamedTuple):
@@ -58,7 +59,7 @@ class Origin(NamedTuple):
 
 
 def obstructed(candidate: str, origin: Origin, obstacle: Obstacle) -> Result:
-    """The result where there is no code, or more than one way to read it."""
+    """The result where there is no code, more than one way to read it, or more than one reference."""
     is_missing = obstacle.kind == "no_candidate"
     rule = rules.LOAD_FAILED if is_missing else rules.UNPROVEN
     finding = Finding(
@@ -73,10 +74,11 @@ def obstructed(candidate: str, origin: Origin, obstacle: Obstacle) -> Result:
     )
 
 
-def with_notes(result: Result, path: str, found: Extracted) -> Result:
-    """Say what was chosen in the file at `path`, and what was changed."""
+def with_notes(result: Result, path: str, found: Extracted, given: str | None) -> Result:
+    """Say what was chosen in the file at `path`, and what was changed. `given` is the user's own reference."""
     message = "the candidate was taken from here"
-    note = Finding(EXTRACTION_RULE, "note", path, *found.position(1, 1), message, notes=found.notes)
+    notes = found.notes if given is None else (*found.candidate_notes, f"The reference is {given}.")
+    note = Finding(EXTRACTION_RULE, "note", path, *found.position(1, 1), message, notes=notes)
     return replace(result, findings=(*result.findings, note))
 
 
@@ -92,9 +94,14 @@ def save(file: Path, text: str) -> str:
     return str(file)
 
 
-def save_reference(folder: Path, text: str) -> str:
+def save_reference(folder: Path, text: str, *, is_trusted: bool) -> str:
     """Named by its content, so that the candidates of one problem share its answers."""
-    return save(folder / f"reference-{text_hash(text)[:16]}.py", text)
+    return save(folder / f"{'own-' if is_trusted else ''}reference-{text_hash(text)[:16]}.py", text)
+
+
+def is_found_reference(path: str) -> bool:
+    """Whether it is the copy of one that stood in a model's output."""
+    return bool(_FOUND_REFERENCE.fullmatch(Path(path).name))
 
 
 class _Entry(NamedTuple):
@@ -102,20 +109,31 @@ class _Entry(NamedTuple):
     origin: Origin
     is_alone: bool
     """A file's only candidate goes by that file's name; one of many, by the name of its extracted copy."""
+    reference: Path | None
+    """The user's own, which outranks any in the text."""
 
 
 class Replies:
     """The candidates in some files of model output, each written to a folder of its own under `folder`."""
 
     def __init__(
-        self, files: Sequence[Path], fields: Fields, folder: Path, reference: Path | None, references: Path | None
+        self,
+        files: Sequence[Path],
+        fields: Fields,
+        folder: Path,
+        reference: Path | None,
+        references: Path | None,
+        entry: str | None = None,
     ) -> None:
         self.tasks: list[Task] = []
         self.unrun: list[Result] = []
         self._folder = folder
         self._entries: dict[str, _Entry] = {}
+        self._disputes: list[str] = []
         for file in files:
-            self._add(file, extract(file, fields), find_reference(file, reference, references))
+            self._add(file, extract(file, fields, entry), find_reference(file, reference, references))
+        if self._disputes and not any(task.reference for task in self.tasks):
+            raise KprobeError(self._disputes[0])
         if self.tasks and not any(task.reference for task in self.tasks):
             raise KprobeError(f"no prompt in {files[0]} holds a reference: name one with --reference.")
 
@@ -131,7 +149,8 @@ class Replies:
         if entry.is_alone:
             claimed = entry.origin.claim(result)
             result = replace(claimed, sources=claimed.sources | result.sources)
-        return with_notes(result, entry.origin.name, entry.found)
+        given = f"the file {entry.reference}" if entry.reference else None
+        return with_notes(result, entry.origin.name, entry.found, given)
 
     def _add(self, file: Path, candidates: list[Extracted], reference: Path | None) -> None:
         is_alone, text = len(candidates) == 1, ""
@@ -141,9 +160,13 @@ class Replies:
         for found in candidates:
             origin = Origin(str(file), text, found.position)
             copy = self._folder / f"{found.name}-{place}" / "candidate.py"
-            if found.obstacle:
-                self.unrun.append(obstructed(str(file) if is_alone else f"{file}#{found.name}", origin, found.obstacle))
+            if obstacle := found.obstacle or (None if reference else found.dispute):
+                self.unrun.append(obstructed(str(file) if is_alone else f"{file}#{found.name}", origin, obstacle))
+                self._disputes += [f"in {file}, {obstacle.message}."] if obstacle is found.dispute else []
                 continue
-            own = save_reference(self._folder, found.reference) if found.reference and not reference else ""
-            self.tasks.append(Task(save(copy, found.candidate), str(reference or own)))
-            self._entries[str(copy)] = _Entry(found, origin, is_alone)
+            if found.reference and not reference:
+                problem = save_reference(self._folder, found.reference, is_trusted=False)
+                self.tasks.append(Task(save(copy, found.candidate), problem, trusts_reference=False))
+            else:
+                self.tasks.append(Task(save(copy, found.candidate), str(reference or "")))
+            self._entries[str(copy)] = _Entry(found, origin, is_alone, reference)

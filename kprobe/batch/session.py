@@ -11,11 +11,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from kprobe import sandbox
 from kprobe.batch import resources
+from kprobe.batch.admission import admit
 from kprobe.batch.devices import survey_machine
 from kprobe.batch.docket import Docket
 from kprobe.batch.nursery import Nursery
+from kprobe.batch.replies import is_found_reference
 from kprobe.batch.screening import decide_unrun, stamped, with_static_findings
 from kprobe.batch.seat import Seat
 from kprobe.build import Builder
@@ -37,18 +38,17 @@ class Session:
         device = self.environment.device
         self.on_status: Callable[[str], None] = lambda _: None
         """Told of one-time work that takes long."""
-        if options.require_sandbox and (missing := sandbox.missing()):
-            raise KprobeError(f"--require-sandbox cannot be met: {missing[0]}")
+        consent = admit(options)
         self._cases = CaseStore(out) if out else None
         self._builders = [Builder(device, gpus[0].arch if gpus else None), *([Builder("cpu")] if gpus else [])]
         self.scratch = Path(tempfile.mkdtemp(prefix="kprobe-"))
         """Removed when the session ends, even if this process is killed."""
         self.scratch.chmod(0o711)
-        self._nursery = Nursery(self.scratch)
+        self._nursery = Nursery(self.scratch, consent)
         self._jobs = options.jobs or resources.default_jobs(gpus)
         memory, scratch = resources.memory() // self._jobs, str(self.scratch)
         self._seats = [
-            Seat(self._nursery, Appointment(options, device, gpu, memory, dict(os.environ), scratch))
+            Seat(self._nursery, Appointment(options, device, gpu, memory, os.environ | consent, scratch))
             for gpu in (gpus[index % len(gpus)] if gpus else None for index in range(self._jobs))
         ]
         self._free = self._seats[::-1]
@@ -128,6 +128,8 @@ class Session:
         """With `only`, just that case runs; `first` stands for the stored ones. `trace` gets a Chrome trace."""
         if self._is_closed:
             raise KprobeError("this session is closed.")
+        if is_found_reference(task.reference):  # a stored case, or the user, may name the copy later
+            task = replace(task, trusts_reference=False)
         with self._linting:
             reference = Path(task.reference) if task.reference else None
             examination = examine(Path(task.candidate), reference, self.options.entry)

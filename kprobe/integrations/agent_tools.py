@@ -1,4 +1,4 @@
-"""What an agent may ask for. A reference runs unconfined, so an agent can name one but never send one."""
+"""What an agent may ask for. It can name a reference but never send one, or it would choose its own problem."""
 
 import os
 import shlex
@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from kprobe import api
+from kprobe.api.submission import ForeignFile
 from kprobe.model.case_store import load_case
 from kprobe.model.discovery import find_reference
 from kprobe.model.errors import KprobeError
@@ -45,7 +46,9 @@ class Tools:
         The verdicts `pass` and `fragile` are acceptable. `feedback` says what to mend; `case` can go to `replay`.
         """
         candidate = self._candidate(code, path)
-        return _answer(self._session.run(candidate, self._required(self._reference(reference, candidate))))
+        if (problem := self._reference(reference, candidate)) is None:
+            raise KprobeError("give `reference`, the path of the problem's file.")
+        return _answer(self._session.run(candidate, self._with_trust(problem)))
 
     def replay(self, case: str, code: str | None = None, path: str | None = None) -> dict[str, Any]:
         """Run only the failing `case` that `run` returned: on a mended `code` or `path`, or else on the same kernel.
@@ -60,7 +63,7 @@ class Tools:
             raise KprobeError(f"{case} was found with other options than this server's: use `kprobe replay`.")
         first, reference = (Path(os.path.normpath(file.parent / each)) for each in (stored.candidate, stored.reference))
         candidate = first if code is None and path is None else self._candidate(code, path)
-        return _answer(self._session.run(candidate, reference, case=stored.case)) | {"case": case}
+        return _answer(self._session.run(candidate, self._with_trust(reference), case=stored.case)) | {"case": case}
 
     def _candidate(self, code: str | None, path: str | None) -> str | Path:
         if code is not None and path is None:
@@ -83,11 +86,11 @@ class Tools:
             raise KprobeError(f"{named} is a candidate's copy, and cannot be a reference.")
         return file
 
-    @staticmethod
-    def _required(reference: Path | None) -> Path:
-        if reference is None:
-            raise KprobeError("give `reference`, the path of the problem's file.")
-        return reference
+    def _with_trust(self, reference: Path) -> Path | ForeignFile:
+        """An agent may have written any file but those that the user named."""
+        named = self._fixed or self._references
+        is_users = named and reference.resolve().is_relative_to(named.resolve())
+        return reference if is_users else ForeignFile(reference)
 
 
 def _within(folder: Path, path: str) -> Path:

@@ -47,6 +47,7 @@ def eval_kernel_against_ref(
         fuzz=max(num_correct_trials, Options().fuzz),
         precision=to_precision(precision),
         timing=bool(measure_performance),
+        entry="ModelNew",
     )
     if measure_performance and session.environment.device != "cuda":
         raise KprobeError(f"`measure_performance` needs a GPU, and {session.environment.device_reason}.")

@@ -104,7 +104,6 @@ PROMPT = f"An example:\n{fenced(EXAMPLE)}becomes\n{fenced(DRAFT)}Now:\n    ```\n
 @pytest.mark.parametrize(
     "text",
     [
-        PROMPT + fenced(CODE),
         f"## User\n{PROMPT}## Assistant\n{fenced(EXAMPLE)}{fenced(CODE)}",
         json.dumps(chat(("user", PROMPT), ("assistant", fenced(EXAMPLE) + fenced(CODE)))),
         json.dumps({"completion": fenced(EXAMPLE) + fenced(CODE), "prompt": PROMPT}),

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kprobe.source.extract.excerpt import Excerpt
+from kprobe.source.extract.pieces import is_kernel
 
 _KEY = re.compile(
     r"""(?P<quote>["'])(?P<name>\w{1,40})(?P=quote)\s*:\s*(?=["'])|[(,]\s*(?P<keyword>\w{1,40})\s*=\s*(?=r?["'])"""
@@ -32,6 +33,11 @@ def is_for_code(name: str) -> bool:
     return bool(_CODE_NAME.fullmatch(name)) and not name.startswith(("ref", "original"))
 
 
+def holds_model(value: str) -> bool:
+    """In an argument, prose around the code would be judged as code, so a kernel's signs count only without it."""
+    return "ModelNew" in value or (is_kernel(value) and "```" not in value)
+
+
 def arguments(source: Excerpt) -> list[Argument]:
     return sorted([*_literals(source), *_elements(source)], key=lambda argument: argument.start)
 
@@ -51,7 +57,7 @@ def _literals(source: Excerpt) -> Iterator[Argument]:
             if name == "arguments":  # JSON inside a JSON string
                 yield from (inner._replace(start=start) for inner in _literals(code))
             # A candidate has keyword arguments and dictionaries of its own.
-            elif key["name"] == "kernel_code" or "ModelNew" in value:
+            elif key["name"] == "kernel_code" or holds_model(value):
                 yield Argument(name, code, start, bool(literal[3]))
 
 
@@ -79,6 +85,6 @@ def _elements(source: Excerpt) -> Iterator[Argument]:
                 return
             code = source.slice(position, end.start())
             # A tag around a whole answer holds Markdown, and is no argument.
-            if name == "kernel_code" or ("ModelNew" in code.text and "```" not in code.text):
+            if name == "kernel_code" or (holds_model(code.text) and "```" not in code.text):
                 yield Argument(name, code, position)
                 position = end.end()

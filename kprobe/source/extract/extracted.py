@@ -10,7 +10,7 @@ from kprobe.source.extract.excerpt import Excerpt
 class Obstacle:
     """Why a candidate cannot be run, at a line and column of the user's file."""
 
-    kind: Literal["no_candidate", "ambiguous"]
+    kind: Literal["no_candidate", "ambiguous", "two_references"]
     """With `ambiguous`, the text is one of several readings: its CUDA is certain, the nesting of its Python is not."""
     line: int
     column: int
@@ -23,9 +23,16 @@ class Extracted:
     """Fit to be a file's name, and unique among those of one file."""
     code: Excerpt = field(repr=False)
     reference: str | None = None
-    notes: tuple[str, ...] = ()
-    """What was chosen and what was changed, a sentence each."""
+    candidate_notes: tuple[str, ...] = ()
+    reference_notes: tuple[str, ...] = ()
     obstacle: Obstacle | None = None
+    dispute: Obstacle | None = None
+    """Why there is no reference, although the text holds some. It matters only where the user names none."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was chosen and what was changed, a sentence each."""
+        return self.candidate_notes + self.reference_notes
 
     @property
     def candidate(self) -> str:

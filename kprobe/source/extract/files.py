@@ -12,8 +12,9 @@ from kprobe.model.errors import KprobeError
 from kprobe.source.extract import records
 from kprobe.source.extract.excerpt import Excerpt
 from kprobe.source.extract.extracted import Extracted, Obstacle
+from kprobe.source.extract.pieces import Message
 from kprobe.source.extract.records import Fields
-from kprobe.source.extract.replies import Message, read_conversation
+from kprobe.source.extract.replies import read_conversation
 from kprobe.source.text import MAX_BYTES, encoding_of
 
 SUFFIXES = (".md", ".markdown", ".txt", ".json", ".jsonl", ".ndjson")
@@ -29,24 +30,29 @@ Row = tuple[Excerpt, Any]
 """Where a record starts, and the record; None for a line that is not JSON."""
 
 
-def extract(path: Path, fields: Fields = _FIND_THEM) -> list[Extracted]:
-    """One for a reply or a transcript, and one for each record of JSON Lines. Never empty."""
+def extract(path: Path, fields: Fields = _FIND_THEM, entry: str | None = None) -> list[Extracted]:
+    """One for a reply or a transcript, and one for each record of JSON Lines. Never empty.
+
+    `entry` is the name of the candidate's class, if the user gave one.
+    """
     try:
-        return extract_text(_read(path), path.stem, fields)
+        return extract_text(_read(path), path.stem, fields, entry)
     except KprobeError as error:
         raise KprobeError(f"cannot read {path}: {error}") from error
 
 
-def extract_text(text: str, name: str = "reply", fields: Fields = _FIND_THEM) -> list[Extracted]:
+def extract_text(
+    text: str, name: str = "reply", fields: Fields = _FIND_THEM, entry: str | None = None
+) -> list[Extracted]:
     whole = Excerpt(text.replace("\r\n", "\n").replace("\r", "\n"))
     rows = _rows(Excerpt(_AROUND_JSON.sub("", whole.text)))
     if not rows:
-        return [read_conversation(_file_name(name), [Message(_bounded(whole))], whole)]
+        return [read_conversation(_file_name(name), [Message(_bounded(whole))], whole, entry)]
     if fields == _FIND_THEM and len(rows) > 1 and _is_one_conversation([record for _, record in rows]):
         rows = [(whole, [record for _, record in rows])]
     _check_fields([record for _, record in rows], fields)
     numbered = len(rows) > 1
-    found = [_read_row(f"{name}-{n}" if numbered else name, row, fields) for n, row in enumerate(rows, start=1)]
+    found = [_read_row(f"{name}-{n}" if numbered else name, row, fields, entry) for n, row in enumerate(rows, start=1)]
     return list(_with_unique_names(found))
 
 
@@ -116,7 +122,7 @@ def _check_fields(found: list[Any], fields: Fields) -> None:
             raise KprobeError(f"no record has a field `{wanted}`; the first one has: {keys}.")
 
 
-def _read_row(name: str, row: Row, fields: Fields) -> Extracted:
+def _read_row(name: str, row: Row, fields: Fields, entry: str | None) -> Extracted:
     start, record = row
     if record is None:
         obstacle = Obstacle("no_candidate", *start.position(), "this line is not a JSON record")
@@ -125,7 +131,7 @@ def _read_row(name: str, row: Row, fields: Fields) -> Extracted:
     if isinstance(given, Excerpt | int | float):
         name = given.text if isinstance(given, Excerpt) else str(given)
     try:
-        return read_conversation(_file_name(name), records.conversation(record, fields), start)
+        return read_conversation(_file_name(name), records.conversation(record, fields), start, entry)
     except records.AmbiguousFieldsError as error:
         line = start.position()[0]
         raise KprobeError(f"at line {line}, {error} each hold a candidate: choose with --candidate-field.") from error

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from kprobe.source.extract.arguments import is_for_code
+from kprobe.source.extract.arguments import holds_model, is_for_code
 from kprobe.source.extract.excerpt import Excerpt
-from kprobe.source.extract.replies import PROMPT_ROLES, Message, holds_candidate
+from kprobe.source.extract.pieces import Message
+from kprobe.source.extract.replies import PROMPT_ROLES, holds_candidate
 
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?')
 _TRAILING_COMMA = re.compile(r",(?=\s*(?:[\]}]|\Z))")
 _PROMPT_FIELD = re.compile(rf"{'|'.join(PROMPT_ROLES)}|^input|^query|^ref|original|example", re.I)
 _TOOL_INPUTS = ("input", "arguments", "args", "parameters")
 _RESULT_ROLES = ("tool", "function", "ipython")
+_STEP_CHARACTERS = 80
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,11 @@ def conversation(record: Any, fields: Fields) -> list[Message]:
     """The prompt, then the reply."""
     parts = record if isinstance(record, dict) and not is_message(record) else {}
     reply_field = fields.candidate or _reply_field(parts)
-    reply = list(_messages(field(record, reply_field), None) if reply_field else _messages(record, None))
+    reply = list(_messages(field(record, reply_field), None, reply_field) if reply_field else _messages(record, None))
     if fields.reference:
-        prompt = list(_messages(field(record, fields.reference), False))
+        prompt = [
+            m._replace(is_named=True) for m in _messages(field(record, fields.reference), False, fields.reference)
+        ]
         return prompt + [m._replace(by_model=True) for m in reply if m.by_model is not False]
     others = {key: value for key, value in parts.items() if reply_field and key != reply_field and not _is_reply(key)}
     prompt = [message for message in _messages(others, False) if not message.by_model]
@@ -88,13 +92,20 @@ def _is_reply(key: str) -> bool:
 
 
 def _reply_field(parts: dict[str, Any]) -> str | None:
-    def holds_one(key: str) -> bool:
-        return holds_candidate(list(_messages(parts[key], False if _PROMPT_FIELD.search(key) else None)))
+    def holds_one(key: str, *, by_name: bool) -> bool:
+        messages = list(_messages(parts[key], False if _PROMPT_FIELD.search(key) else None))
+        return holds_candidate(messages, by_name=by_name)
 
-    holders = [key for key in parts if holds_one(key) and not re.search("reasoning|think", key, re.I)]
+    keys = [key for key in parts if not re.search("reasoning|think", key, re.I)]
+    holders = [key for key in keys if holds_one(key, by_name=True)]
+    holders = holders or [key for key in keys if holds_one(key, by_name=False)]
     if len(holders) > 1:
         raise AmbiguousFieldsError(" and ".join(f"`{key}`" for key in holders))
     return next(iter(holders), None) or next((key for key in reversed(parts) if _is_reply(key)), None)
+
+
+def _below(path: str, step: str) -> str:
+    return f"{path}.{step[:_STEP_CHARACTERS]}" if path else step[:_STEP_CHARACTERS]
 
 
 def _role(value: Any) -> str | None:
@@ -102,13 +113,15 @@ def _role(value: Any) -> str | None:
     return role.text.lower() if isinstance(role, Excerpt) else None
 
 
-def _messages(value: Any, by_model: bool | None, key: str = "", in_call: bool = False) -> Iterator[Message]:
+def _messages(
+    value: Any, by_model: bool | None, path: str = "", key: str = "", in_call: bool = False
+) -> Iterator[Message]:
     if isinstance(value, Excerpt):
-        is_argument = in_call and (key == "kernel_code" or (is_for_code(key) and "ModelNew" in value.text))
-        yield Message(value, by_model, key if is_argument else None)
+        is_argument = in_call and (key == "kernel_code" or (is_for_code(key) and holds_model(value.text)))
+        yield Message(value, by_model, key if is_argument else None, path)
     elif isinstance(value, list):
-        for item in value:
-            yield from _messages(item, by_model, key, in_call)
+        for index, item in enumerate(value):
+            yield from _messages(item, by_model, _below(path, str(index)), key, in_call)
     elif isinstance(value, dict):
         role = _role(value)
         kind = value.get("type")
@@ -120,4 +133,4 @@ def _messages(value: Any, by_model: bool | None, key: str = "", in_call: bool = 
         by_model = by_model if role is None else role not in PROMPT_ROLES
         for inner_key, item in value.items():
             inner = False if by_model is None and inner_key in PROMPT_ROLES else by_model
-            yield from _messages(item, inner, inner_key, key in _TOOL_INPUTS)
+            yield from _messages(item, inner, _below(path, inner_key), inner_key, key in _TOOL_INPUTS)
