@@ -17,8 +17,8 @@ from kprobe.model.result import Result
 @click.command("profile")
 @click.argument("candidate", type=click.Path(dir_okay=False, path_type=Path))
 @run_options
-@click.option("--ncu", is_flag=True, help="Add Nsight Compute's counters. Runs the candidate unconfined.")
-@click.option("--nsys", is_flag=True, help="Write OUT/profile.nsys-rep. Runs the candidate unconfined.")
+@click.option("--ncu", is_flag=True, help="Add Nsight Compute's counters.")
+@click.option("--nsys", is_flag=True, help="Write OUT/profile.nsys-rep.")
 @output_format_option
 def command(
     candidate: Path,
@@ -40,6 +40,8 @@ def command(
     """
     from kprobe.batch import Session
     from kprobe.batch.tasks import collect
+    from kprobe.judge.companions import find_companions
+    from kprobe.source.text import read_text
     from kprobe.timing import nsight
 
     task, *_ = collect([candidate], reference, references, options.entry)
@@ -52,12 +54,13 @@ def command(
         def profiled() -> Iterator[Result]:
             result = session.judge_one(task, trace=out / "trace.json")
             try:
+                file = candidate.resolve()
+                companions = find_companions(file, read_text(file)) if result.profile else []
                 if result.profile and ncu:
-                    result = replace(
-                        result, profile=nsight.with_counters(result.profile, nsight.run_ncu(task, options))
-                    )
+                    counters = nsight.run_ncu(task, options, companions)
+                    result = replace(result, profile=nsight.with_counters(result.profile, counters))
                 if result.profile and nsys:
-                    nsight.run_nsys(task, options, out / "profile.nsys-rep")
+                    nsight.run_nsys(task, options, out / "profile.nsys-rep", companions)
             finally:
                 yield result  # a profiler's failure must not cost the result
 

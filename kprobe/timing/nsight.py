@@ -5,18 +5,18 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options, Task
 from kprobe.model.timing import Profile
+from kprobe.sandbox import consent
+from kprobe.timing.stage import staged
 
 Counters = dict[str, float]
 
@@ -29,28 +29,31 @@ _COUNTERS = {
 }
 
 
+class _FailedError(KprobeError):
+    """The profiler ended without doing its job."""
+
+
 def require(program: str) -> str:
     if found := shutil.which(program):
         return found
     raise KprobeError(f"--{program} needs NVIDIA's `{program}` on PATH.")
 
 
-def run_ncu(task: Task, options: Options) -> list[Counters]:
+def run_ncu(task: Task, options: Options, companions: Sequence[Path] = ()) -> list[Counters]:
     """One entry for each kernel of the call, in the order of their launches. The GPU's clocks are left alone."""
     settings = ["--clock-control", "none", "--cache-control", "all" if options.cold_cache else "none"]
     output = ["--csv", "--page", "raw", "--print-units", "base", "--metrics", ",".join(_COUNTERS)]
-    return list(
-        read_counters(_wrap([require("ncu"), "--profile-from-start", "off", *settings, *output], task, options))
-    )
+    profiler = [require("ncu"), "--profile-from-start", "off", *settings, *output]
+    return list(read_counters(_wrap(profiler, task, options, companions)))
 
 
-def run_nsys(task: Task, options: Options, report: Path) -> None:
+def run_nsys(task: Task, options: Options, report: Path, companions: Sequence[Path] = ()) -> None:
     # By default nsys ends the program with a signal when the capture stops, and waits for all that it ever started.
     capture = ["--capture-range=cudaProfilerApi", "--capture-range-end=stop", "--wait=primary"]
     traced = ["--trace=cuda,nvtx", "--sample=none", "--cpuctxsw=none"]
     output = ["--force-overwrite=true", f"--output={str(report).replace('%', '%%')}"]
     report.unlink(missing_ok=True)
-    printed = _wrap([require("nsys"), "profile", *capture, *traced, *output], task, options)
+    printed = _wrap([require("nsys"), "profile", *capture, *traced, *output], task, options, companions)
     if not report.exists():
         raise KprobeError(f"nsys wrote no {report.name}: {_cause(printed)}")
 
@@ -78,25 +81,49 @@ def with_counters(profile: Profile, counters: list[Counters]) -> Profile:
     return replace(profile, ranges=tuple(updated))
 
 
-def _wrap(profiler: list[str], task: Task, options: Options) -> str:
-    call = [sys.executable, "-m", "kprobe.nursery.solo", task.candidate, task.reference]
-    command, name = [*profiler, *call, msgspec.json.encode(options).decode()], Path(profiler[0]).name
+def _wrap(profiler: list[str], task: Task, options: Options, companions: Sequence[Path]) -> str:
+    """Confined if that works; else unconfined, but only where the user allows it."""
+    try:
+        return _attempt(profiler, task, options, companions, confined=True)
+    except _FailedError:
+        if not options.allow_unconfined or options.require_sandbox:
+            raise
+    return _attempt(profiler, task, options, companions, confined=False)
+
+
+def _attempt(profiler: list[str], task: Task, options: Options, companions: Sequence[Path], *, confined: bool) -> str:
+    program = Path(profiler[0])
+    with staged(task, options, (*companions, *_installation(program)), confined=confined) as stage:
+        status, printed = _run([*profiler, *stage.command], stage.environment, options.deadline)
+    if stage.obstacle:
+        raise _FailedError(f"{program.name} did not run the candidate: {stage.obstacle}.")
+    if status:
+        remedy = f" (if confinement is the cause: {consent.REMEDY})" if confined else ""
+        raise _FailedError(f"{program.name} failed with status {status}: {_cause(printed)}{remedy}")
+    return printed
+
+
+def _installation(program: Path) -> list[Path]:
+    """The libraries that a profiler loads into its target, if they lie in a folder of NVIDIA's own naming."""
+    return [folder for folder in program.resolve().parents if folder.name.lower().startswith("nsight")][:1]
+
+
+def _run(command: list[str], environment: dict[str, str], seconds: float) -> tuple[int, str]:
     # A file, since a profiler's helper process can outlive it, and would hold a pipe open.
     with tempfile.TemporaryFile("w+", errors="replace") as log:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, start_new_session=True
+        )
         try:
-            status = process.wait(options.deadline)
+            status = process.wait(seconds)
         except subprocess.TimeoutExpired:
-            raise KprobeError(f"{name} did not finish in {options.deadline:g} s.") from None
+            raise KprobeError(f"{Path(command[0]).name} did not finish in {seconds:g} s.") from None
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
         log.seek(0)
-        printed = log.read()
-    if status:
-        raise KprobeError(f"{name} failed with status {status}: {_cause(printed)}")
-    return printed
+        return status, log.read()
 
 
 def _cause(printed: str) -> str:

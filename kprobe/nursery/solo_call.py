@@ -1,0 +1,45 @@
+"""The one call of a candidate that NVIDIA's profilers record."""
+
+from pathlib import Path
+
+import torch
+
+from kprobe.fuzz.instance import CONSTRUCTION_SEED
+from kprobe.fuzz.problem import Problem
+from kprobe.model.extension import BuildOutcome, BuildRequest
+from kprobe.source.text import read_text
+from kprobe.timing.stage import Cue
+from kprobe.wire.channel import Channel
+from kprobe.wire.messages import Import, Manner
+from kprobe.wire.operators import allow_tf32
+from kprobe.worker import extensions
+from kprobe.worker.gpu import GpuDevice
+from kprobe.worker.loading import Program
+from kprobe.worker.profiling import nvtx_range
+
+_WARM_UPS = 3
+
+
+def call(cue: Cue, channel: Channel) -> None:
+    def build(request: BuildRequest) -> BuildOutcome:
+        channel.send(request)
+        outcome: BuildOutcome = channel.receive(BuildOutcome)
+        return outcome
+
+    candidate, reference, options = Path(cue.candidate), Path(cue.reference), cue.options
+    allow_tf32(False)
+    problem = Problem(reference, mode=options.mode, precision=options.precision)
+    instance = problem.realise(problem.plan(1, options.seed, {})[0], device="cuda")
+    device = GpuDevice(cue.runtime_library)
+    extensions.intercept(build, device.watch)
+    program = Program(Import("candidate", str(candidate), read_text(candidate), str(reference), problem.source))
+    program.execute()
+    manner = Manner(CONSTRUCTION_SEED, problem.mode, options.precision)
+    model = program.construct(instance.init_inputs, {}, manner).cuda()
+    with torch.no_grad():
+        for _ in range(_WARM_UPS):
+            model(*instance.inputs)
+        torch.cuda.synchronize()
+        with torch.cuda.profiler.profile(), nvtx_range("candidate"):
+            model(*instance.inputs)
+            torch.cuda.synchronize()

@@ -1,0 +1,112 @@
+"""What a process under NVIDIA's profilers needs from outside its confinement: its orders, and its builds."""
+
+import os
+import signal
+import socket
+import struct
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from kprobe import sandbox
+from kprobe.build import Builder
+from kprobe.model.errors import KprobeError
+from kprobe.model.extension import BuildRequest
+from kprobe.model.options import Options, Task
+from kprobe.sandbox import consent
+from kprobe.timing.nvml import visible_gpus
+from kprobe.wire.channel import Channel, ChannelClosedError, ProtocolError
+
+SOCKET = "stage.socket"
+_MOST_BUILDS = 64
+_CREDENTIALS = struct.Struct("iII")
+
+
+class Cue(Struct, frozen=True):
+    """The process answers with why it is not confined, or an empty string. Then it may send build requests."""
+
+    candidate: str
+    reference: str
+    options: Options
+    runtime_library: str
+    policy: sandbox.Policy | None
+
+
+class Stage:
+    """Serves one process, which `command` starts."""
+
+    def __init__(self, scratch: str, task: Task, options: Options, readable: Sequence[Path], *, confined: bool) -> None:
+        self.command = [sys.executable, "-m", "kprobe.nursery.solo", scratch]
+        # The profiler hands its environment on. Whether to go unconfined is decided here, and never there.
+        self.environment = sandbox.scrubbed_environment(scratch) | {consent.VARIABLE: "0"}
+        self.obstacle = ""
+        """Why the process ran nothing."""
+        self._scratch, self._task, self._options = scratch, task, options
+        self._readable, self._is_confined = readable, confined
+        self._group: int | None = None
+
+    def serve(self, listener: socket.socket) -> None:
+        with suppress(OSError, ChannelClosedError, ProtocolError), listener.accept()[0] as connection:
+            credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+            self._group = os.getpgid(_CREDENTIALS.unpack(credentials)[0])
+            try:
+                self._converse(Channel(connection))
+            except KprobeError as error:
+                self.obstacle = str(error).rstrip(".")
+
+    def end_process(self) -> None:
+        """A profiler may have moved it into a group of its own."""
+        if self._group not in (None, os.getpgid(0)):
+            with suppress(ProcessLookupError):
+                os.killpg(self._group, signal.SIGKILL)
+
+    def _converse(self, channel: Channel) -> None:
+        gpus = visible_gpus()
+        builder = Builder("cuda", gpus[0].arch) if gpus else Builder("cpu")
+        candidate, reference = (str(Path(path).resolve()) for path in (self._task.candidate, self._task.reference))
+        readable = (*sandbox.system_paths(), candidate, reference, *map(str, (*builder.readable, *self._readable)))
+        # Profilers keep a copy of the device's memory, so no limit on the host's would suit every GPU.
+        policy = sandbox.Policy(readable, (self._scratch,), gpu=True, memory_bytes=None) if self._is_confined else None
+        channel.send(Cue(candidate, reference, self._options, str(builder.runtime_library()), policy))
+        self.obstacle = channel.receive(str)
+        for _ in range(_MOST_BUILDS):
+            channel.send(builder.build(channel.receive(BuildRequest)))
+
+
+@contextmanager
+def staged(task: Task, options: Options, readable: Sequence[Path], *, confined: bool) -> Iterator[Stage]:
+    """`readable` is what the process needs beside the task's two files."""
+    with (
+        tempfile.TemporaryDirectory(prefix="kprobe-profile-", ignore_cleanup_errors=True) as scratch,
+        socket.socket(socket.AF_UNIX) as listener,
+    ):
+        _link_sources(readable, Path(scratch))
+        folder = os.open(scratch, os.O_RDONLY)
+        try:
+            listener.bind(f"/proc/self/fd/{folder}/{SOCKET}")  # the folder's own name may be too long for a socket's
+        finally:
+            os.close(folder)
+        listener.listen(1)
+        stage = Stage(scratch, task, options, readable, confined=confined)
+        server = threading.Thread(target=stage.serve, args=[listener], daemon=True)
+        server.start()
+        try:
+            yield stage
+        finally:
+            stage.end_process()
+            listener.shutdown(socket.SHUT_RDWR)
+            server.join(1)
+
+
+def _link_sources(files: Sequence[Path], scratch: Path) -> None:
+    """Paths relative to the user's working folder must still work from the scratch folder."""
+    for file in set(files):
+        if file.is_file() and file.suffix != ".py" and file.is_relative_to(Path.cwd()):
+            link = scratch / file.relative_to(Path.cwd())
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(file)
