@@ -12,6 +12,7 @@ from kprobe.wire.channel import Channel
 
 def main(scratch: str) -> None:
     os.chdir(scratch)
+    os.environ.update(sandbox.scrubbed_environment(scratch))  # what the profiler has added stays
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(SOCKET)
     channel = Channel(connection)

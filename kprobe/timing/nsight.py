@@ -29,10 +29,6 @@ _COUNTERS = {
 }
 
 
-class _FailedError(KprobeError):
-    """The profiler ended without doing its job."""
-
-
 def require(program: str) -> str:
     if found := shutil.which(program):
         return found
@@ -53,9 +49,7 @@ def run_nsys(task: Task, options: Options, report: Path, companions: Sequence[Pa
     traced = ["--trace=cuda,nvtx", "--sample=none", "--cpuctxsw=none"]
     output = ["--force-overwrite=true", f"--output={str(report).replace('%', '%%')}"]
     report.unlink(missing_ok=True)
-    printed = _wrap([require("nsys"), "profile", *capture, *traced, *output], task, options, companions)
-    if not report.exists():
-        raise KprobeError(f"nsys wrote no {report.name}: {_cause(printed)}")
+    _wrap([require("nsys"), "profile", *capture, *traced, *output], task, options, companions, report)
 
 
 def read_counters(output: str) -> Iterator[Counters]:
@@ -81,26 +75,25 @@ def with_counters(profile: Profile, counters: list[Counters]) -> Profile:
     return replace(profile, ranges=tuple(updated))
 
 
-def _wrap(profiler: list[str], task: Task, options: Options, companions: Sequence[Path]) -> str:
-    """Confined if that works; else unconfined, but only where the user allows it."""
-    try:
-        return _attempt(profiler, task, options, companions, confined=True)
-    except _FailedError:
-        if not options.allow_unconfined or options.require_sandbox:
-            raise
-    return _attempt(profiler, task, options, companions, confined=False)
-
-
-def _attempt(profiler: list[str], task: Task, options: Options, companions: Sequence[Path], *, confined: bool) -> str:
+def _wrap(
+    profiler: list[str], task: Task, options: Options, companions: Sequence[Path], report: Path | None = None
+) -> str:
+    """Confined if that works; else unconfined, but only where the user allows it. Returns what it printed."""
     program = Path(profiler[0])
-    with staged(task, options, (*companions, *_installation(program)), confined=confined) as stage:
-        status, printed = _run([*profiler, *stage.command], stage.environment, options.deadline)
-    if stage.obstacle:
-        raise _FailedError(f"{program.name} did not run the candidate: {stage.obstacle}.")
-    if status:
+    may_go_free = options.allow_unconfined and not options.require_sandbox
+    for confined in (True, False) if may_go_free else (True,):
+        with staged(task, options, (*companions, *_installation(program)), confined=confined) as stage:
+            status, printed = _run([*profiler, *stage.command], stage.environment, options.deadline)
         remedy = f" (if confinement is the cause: {consent.REMEDY})" if confined else ""
-        raise _FailedError(f"{program.name} failed with status {status}: {_cause(printed)}{remedy}")
-    return printed
+        if stage.obstacle:
+            failure = f"did not run the candidate: {stage.obstacle}."
+        elif status:
+            failure = f"failed with status {status}: {_cause(printed)}{remedy}"
+        elif report and not report.exists():
+            failure = f"wrote no {report.name}: {_cause(printed)}{remedy}"
+        else:
+            return printed
+    raise KprobeError(f"{program.name} {failure}")
 
 
 def _installation(program: Path) -> list[Path]:

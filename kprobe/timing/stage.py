@@ -23,6 +23,7 @@ from kprobe.timing.nvml import visible_gpus
 from kprobe.wire.channel import Channel, ChannelClosedError, ProtocolError
 
 SOCKET = "stage.socket"
+_HOME = "home"
 _MOST_BUILDS = 64
 _CREDENTIALS = struct.Struct("iII")
 
@@ -43,7 +44,9 @@ class Stage:
     def __init__(self, scratch: str, task: Task, options: Options, readable: Sequence[Path], *, confined: bool) -> None:
         self.command = [sys.executable, "-m", "kprobe.nursery.solo", scratch]
         # The profiler hands its environment on. Whether to go unconfined is decided here, and never there.
-        self.environment = sandbox.scrubbed_environment(scratch) | {consent.VARIABLE: "0"}
+        # The profiler is not confined and loads scripts from its home folder, so that is not the process's.
+        home = str(Path(scratch).with_name(_HOME))
+        self.environment = sandbox.scrubbed_environment(home) | {"TMPDIR": scratch, consent.VARIABLE: "0"}
         self.obstacle = ""
         """Why the process ran nothing."""
         self._scratch, self._task, self._options = scratch, task, options
@@ -82,9 +85,12 @@ class Stage:
 def staged(task: Task, options: Options, readable: Sequence[Path], *, confined: bool) -> Iterator[Stage]:
     """`readable` is what the process needs beside the task's two files."""
     with (
-        tempfile.TemporaryDirectory(prefix="kprobe-profile-", ignore_cleanup_errors=True) as scratch,
+        tempfile.TemporaryDirectory(prefix="kprobe-profile-", ignore_cleanup_errors=True) as root,
         socket.socket(socket.AF_UNIX) as listener,
     ):
+        Path(root).chmod(0o711)  # the process may have a user id of its own
+        scratch = tempfile.mkdtemp(dir=root)
+        Path(root, _HOME).mkdir(0o700)
         _link_sources(readable, Path(scratch))
         folder = os.open(scratch, os.O_RDONLY)
         try:

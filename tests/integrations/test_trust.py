@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from kprobe import api
+from kprobe import api, batch
 from kprobe.batch.seat import Seat
 from kprobe.build import Builder
 from kprobe.cli import main
@@ -27,7 +27,7 @@ def judged(monkeypatch, project):
         return api.Result(candidate=job.task.candidate, verdict="pass")
 
     monkeypatch.setattr(Seat, "judge", judge)
-    monkeypatch.setattr(Builder, "prepare", lambda builder: None)
+    monkeypatch.setattr(batch.Session, "_prepare", lambda session: None)
     monkeypatch.setattr(Builder, "build", lambda builder, request: None)
     return tasks
 
