@@ -78,6 +78,12 @@ def test_a_file_that_cannot_be_read_costs_no_other_its_findings(data):
     assert [rule for rule, _, _ in found("bad.py", "kernel.py")] == ["KP001", "KP601"]
 
 
+@pytest.mark.parametrize("fault", [b"\0", b"\xff"])
+def test_a_byte_that_cannot_be_read_is_pointed_at(fault):
+    Path("bad.py").write_bytes(b"# coding: utf-8\r\n" + b"size = 4\r\n" * 8 + b"# " + fault)
+    assert found("bad.py") == [("KP001", 10, 3)]
+
+
 @pytest.mark.parametrize(
     ("arguments", "status"),
     [((), 1), (("--ignore", "KP6"), 0), (("--select", "KP1,KP2"), 0), (("--ignore", "KP6", "--select", "KP601"), 1)],
@@ -183,3 +189,10 @@ def test_the_integers_that_may_be_sizes_leave_out_remarks_and_halving_loops():
     source = "void f(int* y) { for (int step = 16; step > 0; step >>= 1) y[step] = y[768]; }  // 99"
     Path("kernel.py").write_text(f"SOURCE = {source!r}\nprint(SOURCE)\n")
     assert examine(Path("kernel.py"), None).integers == {768}
+
+
+@pytest.mark.parametrize(("suffix", "rules"), [(".cu", []), (".cuh", []), (".cpp", ["KP118"])])
+def test_a_source_of_load_is_in_the_language_that_pytorch_takes_it_for(suffix, rules):
+    Path(f"fill{suffix}").write_text("__global__ void fill(float* y) { *y = 1; }\nvoid f() { fill<<<1, 1>>>(0); }\n")
+    Path("setup.py").write_text(f"from torch.utils.cpp_extension import load\nload('fill', ['fill{suffix}'])\n")
+    assert [rule for rule, _, _ in found("setup.py", "--select", "KP118")] == rules

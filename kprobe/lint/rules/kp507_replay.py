@@ -1,7 +1,7 @@
 """A later call may return what an earlier one computed.
 
 The key does not matter: an address, a shape, a sample of the content or a count of calls. Reusing a buffer that each
-call fills anew is fine.
+call fills anew is fine. Keeping only a step, such as a converted copy of the input for a kernel, is a replay too.
 
 ```diff candidate.py
  ext = load_inline("ext", CPP, CUDA, functions=["run"])
@@ -17,6 +17,7 @@ call fills anew is fine.
 ```
 """
 
+import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
@@ -25,9 +26,10 @@ from kprobe.source.cuda import facts
 from kprobe.source.cuda.extension import Extension
 from kprobe.source.cuda.tree import Expr, Function, Return
 from kprobe.source.python.trace import Trace
-from kprobe.source.python.values import Data, Mark, Value, marks, options_of
+from kprobe.source.python.values import Data, Mark, Value, ancestry, bearers, kind_of, marks, options_of
 
 _ANSWER = Mark.FIRST_INPUT | Mark.KERNEL
+_KEEPS_STATISTICS = re.compile(r"(?i)(?:batch|instance)_?norm")
 _HELP = "compute the result from the inputs on every call"
 
 
@@ -38,6 +40,8 @@ def check(program: Program) -> Iterator[Problem]:
         for site, value in trace.passes[1].returns:
             if _is_stale(value):
                 yield Problem(site.span, "this may return what an earlier call computed from other inputs", _HELP)
+        if _remembers_nothing(program.reference_trace):
+            yield from _kept_steps(trace)
     for site, value in trace.memoised:
         if marks(value, _ANSWER) == _ANSWER:
             yield Problem(site.span, "this is memoised, so a tensor that is filled anew gets its old answer", _HELP)
@@ -49,17 +53,48 @@ def check(program: Program) -> Iterator[Problem]:
                 )
 
 
+def _kept_steps(trace: Trace) -> Iterator[Problem]:
+    """Launches of the second call that may read a tensor which only the first call's inputs filled."""
+    first, second = trace.passes
+    used = set(ancestry(second.result))
+    launches = [launch for launch in trace.launches[first.launches : second.launches] if launch.effect in used]
+    stale = _stale_in([(launch.call.arguments, launch.call.keywords) for launch in launches])
+    for launch in launches:
+        given: list[tuple[int | str, Value]] = [*enumerate(launch.call.arguments), *launch.call.keywords.items()]
+        for key, value in given:
+            if any(kind_of(option) == "tensor" and _is_among(option, stale) for option in options_of(value)):
+                message = "this may hold what an earlier call computed from other inputs"
+                yield Problem(launch.call.span_of(key), message, _HELP)
+
+
+def _remembers_nothing(reference: Trace) -> bool:
+    """Running statistics and a recurrent state are meant to come from earlier calls."""
+    if not reference.passes or any(_KEEPS_STATISTICS.search(name) for name, _ in reference.library_calls):
+        return False
+    return not any(marks(later.result, Mark.FIRST_INPUT) for later in reference.passes[1:])
+
+
 def _replays(reference: Trace) -> bool:
     return len(reference.passes) == 2 and _is_stale(reference.passes[1].result)
 
 
-def _is_stale(value: Value, depth: int = 4) -> bool:
+def _is_stale(value: Value) -> bool:
+    wanted = Mark.FIRST_INPUT | Mark.SECOND_INPUT
+    wholes = (option for option in options_of(value) if not isinstance(option, Data))
+    return any(marks(whole, wanted) == Mark.FIRST_INPUT for whole in wholes) or _is_among(value, _stale_in(value))
+
+
+def _stale_in(value: Value) -> set[Data]:
+    return bearers(value, Mark.FIRST_INPUT) - bearers(value, Mark.SECOND_INPUT)
+
+
+def _is_among(value: Value, stale: set[Data], depth: int = 4) -> bool:
     for option in options_of(value):
-        if marks(option, Mark.FIRST_INPUT | Mark.SECOND_INPUT) == Mark.FIRST_INPUT:
+        if isinstance(option, Data) and option in stale:
             return True
         # A copy or a view of one of several tensors is as stale as that one.
         parents = [*option.sources, *option.bases] if type(option) is Data else []
-        if depth and len(parents) == 1 and _is_stale(parents[0], depth - 1):
+        if depth and len(parents) == 1 and _is_among(parents[0], stale, depth - 1):
             return True
     return False
 

@@ -98,6 +98,16 @@ class Extension:
         found = [Binding(name, name, span) for name, span in (self.listed or {}).items()]
         return found + [binding for registrar in self.registrars for binding in _registered(registrar)]
 
+    def bound_as(self, name: str) -> list[Binding]:
+        return self._bindings_by_name.get(name, [])
+
+    @cached_property
+    def _bindings_by_name(self) -> dict[str, list[Binding]]:
+        found: dict[str, list[Binding]] = {}
+        for binding in self.bindings:
+            found.setdefault(binding.name, []).append(binding)
+        return found
+
     @cached_property
     def needed_names(self) -> list[str]:
         """The functions that are bound, and those that they call."""
@@ -113,10 +123,10 @@ class Extension:
     def targets(self, name: str) -> list[Function]:
         """The definitions that calling a bound name may enter."""
         found: list[Function] = []
-        for binding in self.bindings:
-            if binding.name == name and binding.target:
+        for binding in self.bound_as(name):
+            if binding.target:
                 found += self.definitions(binding.target)
-            elif binding.name == name and binding.registrar and binding.call and len(binding.call.operands) > 2:
+            elif binding.registrar and binding.call and len(binding.call.operands) > 2:
                 found.append(binding.registrar)
         return found
 
@@ -144,7 +154,7 @@ class Extension:
             self._written[function] = set(function.variables)  # the answer while it calls itself
             if function.is_defined and not function.is_doubtful:
                 targets = [store.target for store in function.stores if is_memory(store.target)]
-                guessed = set(function.variables) if function.has_assembly else set()
+                guessed = set(function.variables) if function.has_assembly or function.varies else set()
                 for call in function.calls:
                     if callee := self.callee(function, call):
                         targets += self._written_through(call, callee)
@@ -167,7 +177,11 @@ class Extension:
                     return True
                 if part.kind == "name" and any(map(self.may_launch, self.definitions(part.text.rpartition(":")[2]))):
                     return True
-        return function.is_doubtful or any(call.expression.method in _GROWERS for call in function.calls)
+        return (
+            function.is_doubtful
+            or function.varies
+            or any(call.expression.method in _GROWERS for call in function.calls)
+        )
 
 
 _GROWERS = ("push_back", "emplace_back", "copy_", "add_", "index_put_")
@@ -200,7 +214,7 @@ def _is_data(name: Expr) -> bool:
 
 
 def _may_launch(function: Function) -> bool:
-    if function.is_doubtful or function.space == "global" or function.unit.has_own_headers:
+    if function.is_doubtful or function.varies or function.space == "global" or function.unit.has_own_headers:
         return True
     return any(
         (call.launch is not None or _LAUNCHERS.fullmatch(call.name)) and not is_dead(call.guards)

@@ -3,7 +3,7 @@
 import ast
 import sys
 
-from kprobe.source.python import layers, tensors
+from kprobe.source.python import caller, layers, tensors
 from kprobe.source.python.machine import EXPRESSIONS, Machine, handles
 from kprobe.source.python.names import defined
 from kprobe.source.python.paths import PathText
@@ -117,6 +117,7 @@ def _of_class(machine: Machine, owner: Instance, value: Value, name: str, node: 
     if name == "__class__":
         return owner.type
     owner.is_open |= name == "__dict__"
+    machine.trace.is_opaque |= name == "__dict__" and owner.type.find("forward") is MISSING
     if isinstance(fallback := owner.type.find("__getattr__"), Function):
         return machine.call_with(fallback, machine.site(node), owner, name)
     if owner.is_open or name.startswith("__") or owner.type.foreign_bases() - _KNOWN_BASES:
@@ -144,7 +145,7 @@ def _of_build(build: Build, name: str) -> Value:
     if name in build.attributes or name.startswith("__"):
         return build.attributes.get(name, Data())
     extension = build.extension
-    is_bound = not extension.knows_its_names or any(binding.name == name for binding in extension.bindings)
+    is_bound = not extension.knows_its_names or extension.bound_as(name)
     return Bound(build, name) if is_bound else MISSING
 
 
@@ -155,7 +156,7 @@ def _of_library(machine: Machine, owner: Symbol, name: str, node: Node) -> Value
     machine.trace.is_opaque |= owner.name in machine.trace.foreign_modules and owner.name not in sys.stdlib_module_names
     if dotted in _SAME_AS:
         return Symbol(_SAME_AS[dotted]) if _SAME_AS[dotted] else "cuda"
-    return Symbol(dotted) if len(dotted) < 200 else Data()
+    return caller.of_library(machine, dotted) or (Symbol(dotted) if len(dotted) < 200 else Data())
 
 
 def _of_data(machine: Machine, owner: Data, name: str, node: Node) -> Value:
@@ -170,7 +171,7 @@ def _of_data(machine: Machine, owner: Data, name: str, node: Node) -> Value:
         machine.trace.members.setdefault((type_name, name), []).append(machine.site(node))
     elif name in ("f_locals", "f_globals", "f_back", "tb_frame"):
         machine.trace.frame_reads.append(Access(machine.site(node), owner, name))
-        return Data("", (owner,))
+        return caller.of_frame(machine, owner, name)
     if owner.kind == "block":
         return Data() if name in ("dtype", "shape", "type", "numel") else owner if name == "T" else Method(name, owner)
     if name in ("T", "mT"):
@@ -181,7 +182,12 @@ def _of_data(machine: Machine, owner: Data, name: str, node: Node) -> Value:
 
 def put(machine: Machine, owner: Value, name: str, value: Value, node: Node) -> None:
     site = machine.site(node)
-    if isinstance(owner, Instance | Class | Foreign | Build):
+    if isinstance(owner, Instance) and name == "__class__":
+        if isinstance(value, Class) and machine.context.is_certain:
+            owner.type = value
+        else:
+            owner.is_open = machine.trace.is_opaque = True
+    elif isinstance(owner, Instance | Class | Foreign | Build):
         machine.keep(owner.attributes, name, value)
         if isinstance(owner, Instance):
             _note_member(machine, Access(site, owner, name, value))

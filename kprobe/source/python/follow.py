@@ -9,7 +9,7 @@ from kprobe.source.python import calls, kernels, library, methods, operators, st
 from kprobe.source.python.definitions import run_module
 from kprobe.source.python.machine import Machine, OutOfStepsError, RaisedError
 from kprobe.source.python.names import defined
-from kprobe.source.python.trace import Call, Pass, Site, Trace
+from kprobe.source.python.trace import Call, Pass, Place, Site, Trace
 from kprobe.source.python.values import (
     MISSING,
     Choice,
@@ -22,27 +22,52 @@ from kprobe.source.python.values import (
     Scope,
     Table,
     Value,
+    options_of,
 )
 
 Parsed = tuple[File, ast.Module]
 
+USUAL_ENTRY = "ModelNew"
+FALLBACK_ENTRY = "Model"
+"""The reference's class, and the candidate's where it defines one itself and no `ModelNew`."""
+_PREPARING = ("to", "cuda", "_apply", "load_state_dict", "_load_from_state_dict", "set_extra_state", "eval", "train")
 
-def follow(candidate: Parsed, reference: Parsed | None, model: str = "ModelNew") -> tuple[Trace, Scope]:
-    """What the file does, and its globals."""
-    machine = Machine(candidate[0])
+
+def follow(
+    candidate: Parsed,
+    reference: Parsed | None,
+    entry: str | None = None,
+    *,
+    is_reference: bool = False,
+    assumed: frozenset[Place] | None = None,
+) -> tuple[Trace, Scope]:
+    """What the file does, and its globals. A reference is called with its own inputs. `Machine` explains `assumed`."""
+    machine = Machine(candidate[0], assumed)
     if reference:
         _import_reference(machine, reference)
     trace = machine.trace
+    trace.entry, trace.is_reference = entry or USUAL_ENTRY, is_reference
     try:
         run_module(machine, machine.main, candidate[1])
-        trace.model = machine.main.names.get(model, MISSING)
+        if entry is None and _falls_back(machine.main):
+            trace.entry = FALLBACK_ENTRY
+        trace.model = machine.main.names.get(trace.entry, MISSING)
         trace.model = defined(trace.model) if type(trace.model) is Choice else trace.model
         if trace.model is not MISSING:
             _use_model(machine, candidate[1])
         _follow_the_rest(machine)
-    except OutOfStepsError:
+    except OutOfStepsError as error:
+        trace.truncated_at = error.args[0]
         trace.is_truncated = trace.is_opaque = True
     return trace, machine.main
+
+
+def _falls_back(scope: Scope) -> bool:
+    """Not where a star import or `exec` may have bound `ModelNew`."""
+    if USUAL_ENTRY in scope.names or scope.is_open or "__getattr__" in scope.names:
+        return False
+    options = options_of(scope.names.get(FALLBACK_ENTRY))
+    return any(isinstance(option, Class) and option.file is scope.file for option in options)
 
 
 def _import_reference(machine: Machine, reference: Parsed) -> None:
@@ -79,7 +104,6 @@ def _use_model(machine: Machine, tree: ast.Module) -> None:
     node = (
         trace.model.node if isinstance(trace.model, Class) and trace.model.file is machine.main.file else tree.body[-1]
     )
-    trace.is_reference = "ModelNew" not in machine.main.names
     with suppress(RaisedError), machine.under(phase="init"):
         site = machine.site(node)
         arguments, is_exact = _arguments(machine, site, "get_init_inputs")
@@ -91,11 +115,25 @@ def _use_model(machine: Machine, tree: ast.Module) -> None:
     if trace.instance is MISSING:
         return
     trace.is_opaque |= not isinstance(trace.instance, Instance)
+    _prepare_model(machine, node)
     machine.keeps_state = False
     _call_model(machine, node, Mark.FIRST_INPUT)
     if machine.keeps_state:
         _forget_counters(machine)
         _call_model(machine, node, Mark.SECOND_INPUT)
+
+
+def _prepare_model(machine: Machine, node: ast.stmt) -> None:
+    """Follow the overrides that may run when a judge moves the model, sets its mode and loads its weights."""
+    models = [machine.trace.instance]
+    seen = {id(models[0])}
+    with machine.under(phase="init", is_vague=True):
+        for model in (model for model in models if isinstance(model, Instance)):
+            parts = [p for v in model.attributes.values() for p in (v if isinstance(v, Items) else (v,))]
+            models += [part for part in parts if isinstance(part, Instance) and id(part) not in seen]
+            seen.update(map(id, parts))
+            for method in filter(lambda found: isinstance(found, Function), map(model.type.find, _PREPARING)):
+                machine.maybe(lambda: machine.call_with(method, machine.site(node), model, is_open=True))  # noqa: B023
 
 
 def _call_model(machine: Machine, node: ast.stmt, mark: int) -> None:
@@ -112,7 +150,7 @@ def _call_model(machine: Machine, node: ast.stmt, mark: int) -> None:
         trace.entry_calls.append(call)
         with suppress(RaisedError):
             result = machine.call(trace.instance, call)
-        trace.passes.append(Pass(inputs, result, machine.last_returns))
+        trace.passes.append(Pass(inputs, result, machine.last_returns, len(trace.launches)))
 
 
 def _input_names(instance: Value) -> list[str]:

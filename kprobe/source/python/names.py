@@ -78,13 +78,16 @@ def _outer(machine: Machine, node: ast.Name) -> Value:
 
 
 def _is_assigned(name: str, function: Function | None) -> bool:
-    nodes = ast.walk(function.node) if function else ()
-    return any(type(node) is ast.Name and node.id == name and type(node.ctx) is ast.Store for node in nodes)
+    if function and function.assigned is None:
+        names = (node for node in ast.walk(function.node) if type(node) is ast.Name)
+        function.assigned = {node.id for node in names if type(node.ctx) is ast.Store}
+    return function is not None and name in (function.assigned or ())
 
 
 def _global_in_kernel(machine: Machine, node: ast.Name, value: Value) -> Value:
-    message = f"a Triton kernel cannot read the global `{node.id}` unless it is made with `tl.constexpr(...)`"
-    machine.trace.unsupported.append((machine.site(node), message))
+    message = f"a Triton kernel can read the global `{node.id}` only if it is made as `{node.id} = tl.constexpr(...)`"
+    if not any(store.name == "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS" for store in machine.trace.stores):
+        machine.trace.unsupported.append((machine.site(node), message))
     return value
 
 

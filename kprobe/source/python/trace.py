@@ -12,6 +12,8 @@ from kprobe.source.traced import Traced
 
 Phase = Literal["import", "init", "forward", "unreached"]
 Node = ast.expr | ast.stmt
+Place = tuple[str, int, int]
+"""A file's path, a line and a column, which stay the same when the file is followed again."""
 
 
 class Context(NamedTuple):
@@ -126,6 +128,8 @@ class Launch(NamedTuple):
     given: dict[str, Value] | None = None
     """The Triton kernel's arguments, by name."""
     runs_kernel: bool = True
+    effect: Data | None = None
+    """Among the sources of all that it writes or returns."""
 
 
 class Pass(NamedTuple):
@@ -135,10 +139,14 @@ class Pass(NamedTuple):
     result: Value
     """Missing if it never returns."""
     returns: list[tuple[Site, Value]]
+    launches: int
+    """How many there were when it ended."""
 
 
 @dataclass(eq=False)
 class Trace:
+    entry: str = ""
+    """The name under which the class was looked for."""
     model: Value = MISSING
     instance: Value = MISSING
     is_reference: bool = False
@@ -178,6 +186,10 @@ class Trace:
     """Conditions that are known, so that one branch never runs."""
     conditions: list[Value] = field(default_factory=list)
     """The unknown values that branches depend on."""
+    forks: list[tuple[Site, Value]] = field(default_factory=list)
+    """The unknown conditions of `if` statements and expressions, where neither side only raises."""
+    caller_tests: dict[Place, Site] = field(default_factory=dict)
+    """The conditions that depend on who runs the file."""
     frame_reads: list[Access] = field(default_factory=list)
     unsupported: list[tuple[Site, str]] = field(default_factory=list)
     """What Triton's compiler refuses."""
@@ -190,6 +202,7 @@ class Trace:
     """Code that could not be followed may run kernels."""
     is_truncated: bool = False
     """Following it took too many steps, so absences prove nothing."""
+    truncated_at: Span | None = None
 
     def calls(self, *names: str) -> list[Call]:
         return [call for name in names for call in self._calls_by_name.get(name, ())]
