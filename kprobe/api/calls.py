@@ -24,22 +24,22 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def lint(candidate: Source, reference: Source | None = None) -> list[Finding]:
-    """Every static rule's findings. Nothing is built or run."""
+def lint(candidate: Source, reference: Source | None = None, *, entry: str | None = None) -> list[Finding]:
+    """Every static rule's findings. Nothing is built or run. `entry` names the candidate's class."""
     file = None if isinstance(candidate, str) else existing_file(candidate, "candidate")
     problem = read_reference(reference) if reference is not None else file and find_reference(file)
     text = read_text(problem) if isinstance(problem, Path) else problem
     if isinstance(candidate, Verbatim):
-        return lint_text(candidate, CANDIDATE, text)
+        return lint_text(candidate, CANDIDATE, text, entry)
     if file is None:
-        return _lint_reply(str(candidate), text)
-    findings = check_transcript(file, None, text, {}, choose_rules())
-    return lint_text(read_text(file), str(file), text) if findings is None else findings
+        return _lint_reply(str(candidate), text, entry)
+    findings = check_transcript(file, None, text, {}, choose_rules(), entry)
+    return lint_text(read_text(file), str(file), text, entry) if findings is None else findings
 
 
-def _lint_reply(reply: str, reference: str | None) -> list[Finding]:
-    submission = read_text_candidate(reply)
-    findings = check_transcript(Path(f"{CANDIDATE}.txt"), encoded(reply), reference, {}, choose_rules()) or []
+def _lint_reply(reply: str, reference: str | None, entry: str | None) -> list[Finding]:
+    submission = read_text_candidate(reply, entry)
+    findings = check_transcript(Path(f"{CANDIDATE}.txt"), encoded(reply), reference, {}, choose_rules(), entry) or []
     return [
         replace(each, path=CANDIDATE)
         for each in findings

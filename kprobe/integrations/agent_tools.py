@@ -36,7 +36,8 @@ class Tools:
         `reference` is the path of the problem's file, which defines `Model`.
         """
         candidate = self._candidate(code, path)
-        return {"findings": msgspec.to_builtins(api.lint(candidate, self._reference(reference, candidate)))}
+        findings = api.lint(candidate, self._reference(reference, candidate), entry=self._options.entry)
+        return {"findings": msgspec.to_builtins(findings)}
 
     def run(self, code: str | None = None, path: str | None = None, reference: str | None = None) -> dict[str, Any]:
         """Build a kernel, fuzz it against its reference, and time it if there is a GPU. Takes seconds to minutes.

@@ -89,6 +89,12 @@ def test_lint_takes_text_and_files(project, sources):
     assert not [each for each in api.lint(sources.right, sources.reference) if each.severity == "error"]
 
 
+def test_lint_takes_the_entry(sources):
+    text = sources.right.replace("ModelNew", "Fast")
+    rules = [{each.rule for each in api.lint(text, sources.reference, entry=entry)} for entry in (None, "Fast")]
+    assert ["KP102" in each for each in rules] == [True, False]
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [({"fuz": 3}, "no option `fuz`: use fuzz"), ({"device": "tpu"}, "`device` is not"), ({"jobs": 0}, "`jobs` must")],
