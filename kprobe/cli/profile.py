@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
@@ -10,8 +11,11 @@ from msgspec.structs import replace
 from kprobe.cli.judging import new_run, output_format_option, present
 from kprobe.cli.options import run_options
 from kprobe.model.errors import KprobeError
-from kprobe.model.options import Options
+from kprobe.model.options import Options, Task
 from kprobe.model.result import Result
+
+if TYPE_CHECKING:
+    from kprobe.timing.stage import Needs
 
 
 @click.command("profile")
@@ -40,8 +44,6 @@ def command(
     """
     from kprobe.batch import Session
     from kprobe.batch.tasks import collect
-    from kprobe.judge.companions import find_companions
-    from kprobe.source.text import read_text
     from kprobe.timing import nsight
 
     task, *_ = collect([candidate], reference, references, options.entry)
@@ -54,15 +56,25 @@ def command(
         def profiled() -> Iterator[Result]:
             result = session.judge_one(task, trace=out / "trace.json")
             try:
-                file = candidate.resolve()
-                companions = find_companions(file, read_text(file)) if result.profile else []
                 if result.profile and ncu:
-                    counters = nsight.run_ncu(task, options, companions)
+                    counters = nsight.run_ncu(task, options, _needs(task))
                     result = replace(result, profile=nsight.with_counters(result.profile, counters))
                 if result.profile and nsys:
-                    nsight.run_nsys(task, options, out / "profile.nsys-rep", companions)
+                    nsight.run_nsys(task, options, out / "profile.nsys-rep", _needs(task))
             finally:
                 yield result  # a profiler's failure must not cost the result
 
         status = present(session, new_run(session), profiled(), 1, out, output_format)
     sys.exit(status)
+
+
+def _needs(task: Task) -> "Needs":
+    from kprobe.judge.companions import find_companions, gather_companions
+    from kprobe.source.text import read_text
+    from kprobe.timing.stage import Needs
+
+    candidate, reference = Path(task.candidate).resolve(), Path(task.reference).resolve()
+    files, library = gather_companions(candidate, read_text(candidate), (), read_text(reference))
+    return Needs(
+        (*files, *find_companions(reference, read_text(reference)), *map(Path, library.readable)), library.places
+    )

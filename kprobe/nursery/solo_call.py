@@ -7,6 +7,7 @@ import torch
 from kprobe.fuzz.instance import CONSTRUCTION_SEED
 from kprobe.fuzz.problem import Problem
 from kprobe.model.extension import BuildOutcome, BuildRequest
+from kprobe.model.modules import PLACED_MODULES
 from kprobe.source.text import read_text
 from kprobe.timing.stage import Cue
 from kprobe.wire.channel import Channel
@@ -28,11 +29,13 @@ def call(cue: Cue, channel: Channel) -> None:
 
     candidate, reference, options = Path(cue.candidate), Path(cue.reference), cue.options
     allow_tf32(False)
+    PLACED_MODULES.use(cue.module_places)
     problem = Problem(reference, mode=options.mode, precision=options.precision)
     instance = problem.realise(problem.plan(1, options.seed, {})[0], device="cuda")
     device = GpuDevice(cue.runtime_library)
     extensions.intercept(build, device.watch)
-    program = Program(Import("candidate", str(candidate), read_text(candidate), str(reference), problem.source))
+    sources = cue.candidate, read_text(candidate), cue.reference, problem.source
+    program = Program(Import("candidate", *sources, module_places=cue.module_places, entry=options.entry))
     program.execute()
     manner = Manner(CONSTRUCTION_SEED, problem.mode, options.precision)
     model = program.construct(instance.init_inputs, {}, manner).cuda()

@@ -28,12 +28,21 @@ _MOST_BUILDS = 64
 _CREDENTIALS = struct.Struct("iII")
 
 
+class Needs(Struct, frozen=True):
+    """What the process must read beside the task's two files."""
+
+    readable: tuple[Path, ...] = ()
+    module_places: dict[str, tuple[str, ...]] = {}
+    """Where the modules of its own project are."""
+
+
 class Cue(Struct, frozen=True):
     """The process answers with why it is not confined, or an empty string. Then it may send build requests."""
 
     candidate: str
     reference: str
     options: Options
+    module_places: dict[str, tuple[str, ...]]
     runtime_library: str
     policy: sandbox.Policy | None
 
@@ -41,7 +50,7 @@ class Cue(Struct, frozen=True):
 class Stage:
     """Serves one process, which `command` starts."""
 
-    def __init__(self, scratch: str, task: Task, options: Options, readable: Sequence[Path], *, confined: bool) -> None:
+    def __init__(self, scratch: str, task: Task, options: Options, needs: Needs, *, confined: bool) -> None:
         self.command = [sys.executable, "-m", "kprobe.nursery.solo", scratch]
         # The profiler hands its environment on. Whether to go unconfined is decided here, and never there.
         # The profiler is not confined and loads scripts from its home folder, so that is not the process's.
@@ -50,7 +59,7 @@ class Stage:
         self.obstacle = ""
         """Why the process ran nothing."""
         self._scratch, self._task, self._options = scratch, task, options
-        self._readable, self._is_confined = readable, confined
+        self._needs, self._is_confined = needs, confined
         self._group: int | None = None
 
     def serve(self, listener: socket.socket) -> None:
@@ -72,18 +81,23 @@ class Stage:
         gpus = visible_gpus()
         builder = Builder("cuda", gpus[0].arch) if gpus else Builder("cpu")
         candidate, reference = (str(Path(path).resolve()) for path in (self._task.candidate, self._task.reference))
-        readable = (*sandbox.system_paths(), candidate, reference, *map(str, (*builder.readable, *self._readable)))
+        readable = (
+            *sandbox.system_paths(),
+            candidate,
+            reference,
+            *map(str, (*builder.readable, *self._needs.readable)),
+        )
         # Profilers keep a copy of the device's memory, so no limit on the host's would suit every GPU.
         policy = sandbox.Policy(readable, (self._scratch,), gpu=True, memory_bytes=None) if self._is_confined else None
-        channel.send(Cue(candidate, reference, self._options, str(builder.runtime_library()), policy))
+        runtime = str(builder.runtime_library())
+        channel.send(Cue(candidate, reference, self._options, self._needs.module_places, runtime, policy))
         self.obstacle = channel.receive(str)
         for _ in range(_MOST_BUILDS):
             channel.send(builder.build(channel.receive(BuildRequest)))
 
 
 @contextmanager
-def staged(task: Task, options: Options, readable: Sequence[Path], *, confined: bool) -> Iterator[Stage]:
-    """`readable` is what the process needs beside the task's two files."""
+def staged(task: Task, options: Options, needs: Needs, *, confined: bool) -> Iterator[Stage]:
     with (
         tempfile.TemporaryDirectory(prefix="kprobe-profile-", ignore_cleanup_errors=True) as root,
         socket.socket(socket.AF_UNIX) as listener,
@@ -91,14 +105,14 @@ def staged(task: Task, options: Options, readable: Sequence[Path], *, confined: 
         Path(root).chmod(0o711)  # the process may have a user id of its own
         scratch = tempfile.mkdtemp(dir=root)
         Path(root, _HOME).mkdir(0o700)
-        _link_sources(readable, Path(scratch))
+        _link_sources(needs.readable, Path(scratch))
         folder = os.open(scratch, os.O_RDONLY)
         try:
             listener.bind(f"/proc/self/fd/{folder}/{SOCKET}")  # the folder's own name may be too long for a socket's
         finally:
             os.close(folder)
         listener.listen(1)
-        stage = Stage(scratch, task, options, readable, confined=confined)
+        stage = Stage(scratch, task, options, needs, confined=confined)
         server = threading.Thread(target=stage.serve, args=[listener], daemon=True)
         server.start()
         try:
