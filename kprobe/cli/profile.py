@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
@@ -10,16 +11,19 @@ from msgspec.structs import replace
 from kprobe.cli.judging import new_run, output_format_option, present
 from kprobe.cli.options import run_options
 from kprobe.model.errors import KprobeError
-from kprobe.model.options import Options
+from kprobe.model.options import Options, Task
 from kprobe.model.ownership import NSYS_REPORT, TRACE, require_own
 from kprobe.model.result import Result
+
+if TYPE_CHECKING:
+    from kprobe.timing.stage import Needs
 
 
 @click.command("profile")
 @click.argument("candidate", type=click.Path(dir_okay=False, path_type=Path))
 @run_options
-@click.option("--ncu", is_flag=True, help="Add Nsight Compute's counters. Runs the candidate unconfined.")
-@click.option("--nsys", is_flag=True, help="Write OUT/profile.nsys-rep. Runs the candidate unconfined.")
+@click.option("--ncu", is_flag=True, help="Add Nsight Compute's counters.")
+@click.option("--nsys", is_flag=True, help="Write OUT/profile.nsys-rep.")
 @output_format_option
 def command(
     candidate: Path,
@@ -55,13 +59,24 @@ def command(
             result = session.judge_one(task, trace=out / "trace.json")
             try:
                 if result.profile and ncu:
-                    result = replace(
-                        result, profile=nsight.with_counters(result.profile, nsight.run_ncu(task, options))
-                    )
+                    counters = nsight.run_ncu(task, options, _needs(task))
+                    result = replace(result, profile=nsight.with_counters(result.profile, counters))
                 if result.profile and nsys:
-                    nsight.run_nsys(task, options, out / "profile.nsys-rep")
+                    nsight.run_nsys(task, options, out / "profile.nsys-rep", _needs(task))
             finally:
                 yield result  # a profiler's failure must not cost the result
 
         status = present(session, new_run(session, [task.candidate]), profiled(), 1, out, output_format)
     sys.exit(status)
+
+
+def _needs(task: Task) -> "Needs":
+    from kprobe.judge.companions import find_companions, gather_companions
+    from kprobe.source.text import read_text
+    from kprobe.timing.stage import Needs
+
+    candidate, reference = Path(task.candidate).resolve(), Path(task.reference).resolve()
+    files, library = gather_companions(candidate, read_text(candidate), (), read_text(reference))
+    return Needs(
+        (*files, *find_companions(reference, read_text(reference)), *map(Path, library.readable)), library.places
+    )

@@ -5,18 +5,18 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options, Task
 from kprobe.model.timing import Profile
+from kprobe.sandbox import consent
+from kprobe.timing.stage import Needs, staged
 
 Counters = dict[str, float]
 
@@ -27,6 +27,7 @@ _COUNTERS = {
     "sm__warps_active.avg.pct_of_peak_sustained_active": ("achieved occupancy, %", 1),
     "lts__t_sector_hit_rate.pct": ("L2 hit rate, %", 1),
 }
+_NOTHING_MORE = Needs()
 
 
 def require(program: str) -> str:
@@ -35,24 +36,21 @@ def require(program: str) -> str:
     raise KprobeError(f"--{program} needs NVIDIA's `{program}` on PATH.")
 
 
-def run_ncu(task: Task, options: Options) -> list[Counters]:
+def run_ncu(task: Task, options: Options, needs: Needs = _NOTHING_MORE) -> list[Counters]:
     """One entry for each kernel of the call, in the order of their launches. The GPU's clocks are left alone."""
     settings = ["--clock-control", "none", "--cache-control", "all" if options.cold_cache else "none"]
     output = ["--csv", "--page", "raw", "--print-units", "base", "--metrics", ",".join(_COUNTERS)]
-    return list(
-        read_counters(_wrap([require("ncu"), "--profile-from-start", "off", *settings, *output], task, options))
-    )
+    profiler = [require("ncu"), "--profile-from-start", "off", *settings, *output]
+    return list(read_counters(_wrap(profiler, task, options, needs)))
 
 
-def run_nsys(task: Task, options: Options, report: Path) -> None:
+def run_nsys(task: Task, options: Options, report: Path, needs: Needs = _NOTHING_MORE) -> None:
     # By default nsys ends the program with a signal when the capture stops, and waits for all that it ever started.
     capture = ["--capture-range=cudaProfilerApi", "--capture-range-end=stop", "--wait=primary"]
     traced = ["--trace=cuda,nvtx", "--sample=none", "--cpuctxsw=none"]
     output = ["--force-overwrite=true", f"--output={str(report).replace('%', '%%')}"]
     report.unlink(missing_ok=True)
-    printed = _wrap([require("nsys"), "profile", *capture, *traced, *output], task, options)
-    if not report.exists():
-        raise KprobeError(f"nsys wrote no {report.name}: {_cause(printed)}")
+    _wrap([require("nsys"), "profile", *capture, *traced, *output], task, options, needs, report)
 
 
 def read_counters(output: str) -> Iterator[Counters]:
@@ -78,25 +76,47 @@ def with_counters(profile: Profile, counters: list[Counters]) -> Profile:
     return replace(profile, ranges=tuple(updated))
 
 
-def _wrap(profiler: list[str], task: Task, options: Options) -> str:
-    call = [sys.executable, "-m", "kprobe.nursery.solo", task.candidate, task.reference]
-    command, name = [*profiler, *call, msgspec.json.encode(options).decode()], Path(profiler[0]).name
+def _wrap(profiler: list[str], task: Task, options: Options, needs: Needs, report: Path | None = None) -> str:
+    """Confined if that works; else unconfined, but only where the user allows it. Returns what it printed."""
+    program = Path(profiler[0])
+    needs = replace(needs, readable=(*needs.readable, *_installation(program)))
+    may_go_free = options.allow_unconfined and not options.require_sandbox
+    for confined in (True, False) if may_go_free else (True,):
+        with staged(task, options, needs, confined=confined) as stage:
+            status, printed = _run([*profiler, *stage.command], stage.environment, options.deadline)
+        remedy = f" (if confinement is the cause: {consent.REMEDY})" if confined else ""
+        if stage.obstacle:
+            failure = f"did not run the candidate: {stage.obstacle}."
+        elif status:
+            failure = f"failed with status {status}: {_cause(printed)}{remedy}"
+        elif report and not report.exists():
+            failure = f"wrote no {report.name}: {_cause(printed)}{remedy}"
+        else:
+            return printed
+    raise KprobeError(f"{program.name} {failure}")
+
+
+def _installation(program: Path) -> list[Path]:
+    """The libraries that a profiler loads into its target, if they lie in a folder of NVIDIA's own naming."""
+    return [folder for folder in program.resolve().parents if folder.name.lower().startswith("nsight")][:1]
+
+
+def _run(command: list[str], environment: dict[str, str], seconds: float) -> tuple[int, str]:
     # A file, since a profiler's helper process can outlive it, and would hold a pipe open.
     with tempfile.TemporaryFile("w+", errors="replace") as log:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, start_new_session=True
+        )
         try:
-            status = process.wait(options.deadline)
+            status = process.wait(seconds)
         except subprocess.TimeoutExpired:
-            raise KprobeError(f"{name} did not finish in {options.deadline:g} s.") from None
+            raise KprobeError(f"{Path(command[0]).name} did not finish in {seconds:g} s.") from None
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
         log.seek(0)
-        printed = log.read()
-    if status:
-        raise KprobeError(f"{name} failed with status {status}: {_cause(printed)}")
-    return printed
+        return status, log.read()
 
 
 def _cause(printed: str) -> str:
