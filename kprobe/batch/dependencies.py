@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kprobe.batch.installed import Site, is_installed
-from kprobe.judge.companions import find_companions
+from kprobe.judge.companions import gather_companions
 from kprobe.model.options import Task
 from kprobe.source.text import UnreadableError, read_text
 
@@ -62,8 +62,9 @@ class Dependencies:
     def of(self, task: Task) -> list[str]:
         """Hashes that differ if any of it does, or if a file that it would import has appeared."""
         try:
-            parts = [self._read_program(task.candidate), *(self._folder(Path(each)) for each in task.python_path)]
-            parts += [self._reference(task.reference)] if task.reference else []
+            parts = [self._read_program(task.candidate, task.python_path)]
+            parts += [self._folder(Path(each)) for each in task.python_path]
+            parts += [self._reference(task.reference, task.python_path)] if task.reference else []
             parts += self._imported({*_ALWAYS_IMPORTED, *(name for part in parts for name in part.imports)})
             if any(file.stat().st_ctime_ns > self._since for part in parts for file in part.files):
                 raise UnknownError
@@ -71,15 +72,15 @@ class Dependencies:
         except OSError as error:
             raise UnknownError from error
 
-    def _read_program(self, path: str) -> _Part:
+    def _read_program(self, path: str, python_path: tuple[str, ...]) -> _Part:
         file = Path(path).resolve()
-        files = [file, *find_companions(file, _text_of(file))]
+        files = [file, *gather_companions(file, _text_of(file), python_path).files]
         if any(self._file(each).computes_imports for each in _beside(file, files)):
             raise UnknownError
         return self._part(file.parent, files)
 
-    def _read_reference(self, path: str) -> _Part:
-        part = self._read_program(path)
+    def _read_reference(self, path: str, python_path: tuple[str, ...]) -> _Part:
+        part = self._read_program(path, python_path)
         if any(self._file(each).reaches_out for each in _beside(part.files[0], part.files)):
             raise UnknownError
         return part

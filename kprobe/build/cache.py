@@ -18,6 +18,7 @@ import filelock
 import msgspec
 import platformdirs
 
+from kprobe import sandbox
 from kprobe.build import cache_marks as marks
 from kprobe.model.errors import KprobeError
 
@@ -47,7 +48,10 @@ def key_of(*parts: object) -> str:
 
 class Cache:
     def __init__(self) -> None:
-        self.root = Path(os.environ.get("KPROBE_CACHE_DIR") or platformdirs.user_cache_dir("kprobe")).expanduser()
+        # A worker with a user id of its own cannot enter root's home folder.
+        self._is_public = sandbox.runs_as_stranger()
+        default = platformdirs.site_cache_dir if self._is_public else platformdirs.user_cache_dir
+        self.root = Path(os.environ.get("KPROBE_CACHE_DIR") or default("kprobe")).expanduser()
         self.root = self.root.absolute()
         self.limit = _limit()
 
@@ -66,6 +70,8 @@ class Cache:
         path = self.root / kind / key
         try:
             os.utime(path)
+            if self._is_public:
+                path.chmod(0o755)
         except FileNotFoundError:
             return None
         return path
@@ -87,6 +93,8 @@ class Cache:
             fill(folder)
             (folder / marks.MARK).touch()
             os.utime(folder)
+            if self._is_public:
+                folder.chmod(0o755)
             try:
                 folder.rename(path)
             except OSError:

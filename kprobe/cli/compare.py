@@ -37,13 +37,21 @@ max_slowdown_option = click.option(
 )
 
 
+allow_unjudged_option = click.option(
+    "--allow-unjudged", is_flag=True, help="Let a changed candidate pass that could not be judged."
+)
+
+
 @click.command("compare")
 @click.argument("base", type=click.Path(path_type=Path))
 @click.argument("head", type=click.Path(path_type=Path))
 @max_slowdown_option
+@allow_unjudged_option
 @click.option("--strict", is_flag=True, help="Count `fragile` as a failure.")
 @click.option("--output-format", type=click.Choice(("text", *RUN_FORMATS)), default="text", show_default=True)
-def command(base: Path, head: Path, max_slowdown: float, strict: bool, output_format: str) -> None:
+def command(
+    base: Path, head: Path, max_slowdown: float, allow_unjudged: bool, strict: bool, output_format: str
+) -> None:
     """Fail if the stored run HEAD is worse than the stored run BASE.
 
     Each is a report folder (its latest run), a file in its `runs` folder, or the JSON of `kprobe run`.
@@ -56,9 +64,13 @@ def command(base: Path, head: Path, max_slowdown: float, strict: bool, output_fo
     before, after = _whole_run(base), _whole_run(head)
     if not after.results:
         raise KprobeError(f"{head} holds no result to compare.")
-    comparison = compare_runs(before, after, label=str(base), max_slowdown=max_slowdown, strict=strict)
+    comparison = compare_runs(
+        before, after, label=str(base), max_slowdown=max_slowdown, strict=strict, allow_unjudged=allow_unjudged
+    )
     print_run(structs.replace(after, comparison=comparison), output_format)
-    sys.exit(0 if comparison.passed else 1)
+    if comparison.obstacle:
+        raise KprobeError(one_line(comparison.obstacle))
+    sys.exit(comparison.exit_status)
 
 
 def _whole_run(path: Path) -> Run:

@@ -103,7 +103,7 @@ def _content(file: Path) -> bytes | None:
 
 
 def _write(source: Path, found: Extracted, folders: _Folders) -> _Written:
-    result = _Written(source, found.name, found.notes, found.obstacle)
+    result = _Written(source, found.name, found.notes, found.obstacle or found.dispute)
     if found.obstacle and found.obstacle.kind == "no_candidate":
         return result
     name = _AMBIGUOUS if found.obstacle else _CANDIDATE

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from kprobe.cli.compare import max_slowdown_option
+from kprobe.cli.compare import allow_unjudged_option, max_slowdown_option
 from kprobe.cli.judging import new_run, output_format_option
 from kprobe.cli.options import run_options
 from kprobe.cli.report import print_run
@@ -21,7 +21,7 @@ from kprobe.report.terminal import RunPrinter
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 @click.option("--base", required=True, metavar="GIT_REF", help="The revision to compare the working tree with.")
 @max_slowdown_option
-@click.option("--allow-unjudged", is_flag=True, help="Let a changed candidate pass that cannot be judged here.")
+@allow_unjudged_option
 @run_options
 @output_format_option
 def command(

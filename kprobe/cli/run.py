@@ -62,7 +62,7 @@ def command(
 
     require_own(out, REPORT)
     written = {path.resolve(): path for path in paths if path.suffix.lower() in SUFFIXES and not path.is_dir()}
-    replies = Replies(list(written.values()), fields, out / "extracted", reference, references)
+    replies = Replies(list(written.values()), fields, out / "extracted", reference, references, options.entry)
     others = [path for path in paths if path.resolve() not in written]
     tasks = [*(collect(others, reference, references, options.entry) if others or not paths else []), *replies.tasks]
     planned = [*(result.candidate for result in replies.unrun), *map(replies.name_of, tasks)]

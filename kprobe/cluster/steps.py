@@ -10,8 +10,8 @@ from typing import Any
 
 import ray
 
-from kprobe import sandbox
 from kprobe.batch import resources
+from kprobe.batch.admission import admit
 from kprobe.batch.devices import survey_machine
 from kprobe.build import Builder
 from kprobe.build.cache import Cache
@@ -76,8 +76,7 @@ def run(terms: Terms, order: Order, shipment: Shipment) -> Reply:
 
 
 def _check_fitness(terms: Terms) -> None:
-    if terms.options.require_sandbox and (missing := sandbox.missing()):
-        raise KprobeError(missing[0])
+    admit(terms.options)
     if _fingerprint(terms.survey.targets[0]) != terms.survey.fingerprint:
         raise KprobeError("its kprobe, torch or compilers differ from theirs, in version or in path.")
 

@@ -26,7 +26,9 @@ _OPTIONS_THAT_MOVE_VERDICTS = (
 )
 
 
-def compare_runs(base: Run, head: Run, *, label: str, max_slowdown: float, strict: bool) -> Comparison:
+def compare_runs(
+    base: Run, head: Run, *, label: str, max_slowdown: float, strict: bool, allow_unjudged: bool = False
+) -> Comparison:
     old, new = _by_name(base), _by_name(head)
     renames = find_renames(_contents(old, without=new), _contents(new, without=old))
     obstacle = _speed_obstacle(base, head)
@@ -39,7 +41,9 @@ def compare_runs(base: Run, head: Run, *, label: str, max_slowdown: float, stric
             changes.append(decide.changed(before, result, speed, strict=strict, renamed_from=renames.get(name)))
     changes += [decide.removed(result.candidate, result.verdict) for result in old.values()]
     speed_note = obstacle or "The times come from separate runs, which differ more than the paired rounds of a gate."
-    return decide.conclude(label, changes, max_slowdown, [speed_note, *_differences(base, head)])
+    return decide.conclude(
+        label, changes, max_slowdown, [speed_note, *_differences(base, head)], allow_unjudged=allow_unjudged
+    )
 
 
 def _by_name(run: Run) -> dict[str, Result]:

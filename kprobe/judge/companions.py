@@ -55,7 +55,9 @@ def _named_native_files(path: Path, texts: list[str], homes: Sequence[Path]) -> 
     if not any(map(_READS_FILES.search, texts)):
         return []
     moment = int(time.monotonic() // _LISTING_SECONDS)
-    found = dict.fromkeys(_native_files(path.parent, moment)[:_MOST_FILES])
+    named_words = {word for text in texts for word in _WORD.findall(text)}
+    beside = sorted(_native_files(path.parent, moment), key=lambda file: file.stem not in named_words)
+    found = dict.fromkeys(beside[:_MOST_FILES])
     roots = filter(None, (working_folder(path), project_root(path), *homes))
     others = list(dict.fromkeys(file for root in roots for file in _native_files(root, moment)))
     texts += [text_of(file) for file in found if file.suffix != ".so"]

@@ -26,7 +26,9 @@ def check_transcript(
         return None
     try:
         found = (
-            extract(path, Fields(**fields)) if data is None else extract_text(decode(data), path.stem, Fields(**fields))
+            extract(path, Fields(**fields), entry)
+            if data is None
+            else extract_text(decode(data), path.stem, Fields(**fields), entry)
         )
     except KprobeError as error:
         return [Finding("KP001", "error", str(path), 1, 1, str(error).rstrip("."))]
