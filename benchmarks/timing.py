@@ -26,11 +26,13 @@ from unconfined import use_kprobe
 from kprobe.batch import Session
 from kprobe.batch.nursery import Nursery
 from kprobe.build import Builder
+from kprobe.judge.brief import Program
 from kprobe.judge.court import Court
 from kprobe.judge.examiner import Examiner
+from kprobe.judge.office import OwnOffice
 from kprobe.judge.repeats import Rotation
 from kprobe.judge.stopwatch import Runner, Stopwatch
-from kprobe.judge.subject import Program, Subject
+from kprobe.judge.subject import Subject
 from kprobe.model.options import Options, Task
 from kprobe.model.result import Result
 from kprobe.timing import nsight
@@ -140,7 +142,7 @@ def gate(comparisons: int, workers: int) -> None:
     with tempfile.TemporaryDirectory() as scratch, open_court(Path(scratch)) as court, ExitStack() as stack:
         base = timed_task(Path(scratch, "base"), GATED_STEPS, GATED_SIZE)
         slower = timed_task(Path(scratch, "slower"), GATED_STEPS * 11 // 10, GATED_SIZE)
-        book = court.casebook(Path(base.reference))
+        book = court.casebook(Path(base.reference), ())
         rotation = Rotation(book, {})
         book.blueprint({})
 
@@ -173,11 +175,11 @@ def gate(comparisons: int, workers: int) -> None:
 
 @contextmanager
 def open_court(scratch: Path) -> Iterator[Court]:
-    nursery = Nursery(scratch)
+    nursery = Nursery(scratch, {})
     appointment = Appointment(Options(device="cuda"), "cuda", visible_gpus()[0], 8 << 30, {}, str(scratch))
-    court = Court(appointment, nursery.requests)
+    court = Court(appointment, OwnOffice(appointment, nursery.requests), scratch)
     court.lock = None  # nothing else runs, and the lock is not made for threads
-    court.builder("cuda").prepare()
+    Builder("cuda").prepare()
     try:
         yield court
     finally:

@@ -16,6 +16,7 @@ from kprobe.model.discovery import find_reference
 from kprobe.model.errors import KprobeError
 from kprobe.model.finding import Finding, moved
 from kprobe.model.options import Task
+from kprobe.model.ownership import EXTRACTED_REFERENCE, UNTRUSTED_MARK
 from kprobe.model.result import Result
 from kprobe.model.store import write_whole, writing
 from kprobe.source.extract import Extracted, Fields, Obstacle, extract
@@ -99,9 +100,11 @@ def save_reference(folder: Path, text: str, *, is_trusted: bool) -> str:
     return save(folder / f"{'own-' if is_trusted else ''}reference-{text_hash(text)[:16]}.py", text)
 
 
-def is_found_reference(path: str) -> bool:
-    """Whether it is the copy of one that stood in a model's output."""
-    return bool(_FOUND_REFERENCE.fullmatch(Path(path).name))
+def with_trust_checked(task: Task) -> Task:
+    """The copy of a reference that stood in a model's output stays untrusted, whoever names it later."""
+    file = Path(task.reference).resolve()
+    is_extracted = file.name == EXTRACTED_REFERENCE and file.with_name(UNTRUSTED_MARK).exists()
+    return replace(task, trusts_reference=False) if is_extracted or _FOUND_REFERENCE.fullmatch(file.name) else task
 
 
 class _Entry(NamedTuple):

@@ -16,7 +16,7 @@ from kprobe.batch.admission import admit
 from kprobe.batch.devices import survey_machine
 from kprobe.batch.docket import Docket
 from kprobe.batch.nursery import Nursery
-from kprobe.batch.replies import is_found_reference
+from kprobe.batch.replies import with_trust_checked
 from kprobe.batch.screening import decide_unrun, stamped, with_static_findings
 from kprobe.batch.seat import Seat
 from kprobe.build import Builder
@@ -128,8 +128,7 @@ class Session:
         """With `only`, just that case runs; `first` stands for the stored ones. `trace` gets a Chrome trace."""
         if self._is_closed:
             raise KprobeError("this session is closed.")
-        if is_found_reference(task.reference):  # a stored case, or the user, may name the copy later
-            task = replace(task, trusts_reference=False)
+        task = with_trust_checked(task)
         with self._linting:
             reference = Path(task.reference) if task.reference else None
             examination = examine(Path(task.candidate), reference, self.options.entry)
@@ -139,7 +138,8 @@ class Session:
             findings = examination.findings if self.options.lint else ()
             stored = (only,) if only else self._cases.cases_of(task) if self._cases else first
             trace_path = str(trace.absolute()) if trace else None
-            job = Job(task, str(Path.cwd()), findings, examination.integers, stored, only is not None, trace_path)
+            numbers = examination.integers, examination.extents
+            job = Job(task, str(Path.cwd()), findings, *numbers, stored, only is not None, trace_path)
             with self._seat_for(task) as seat:
                 for request in examination.builds:
                     _in_background(self._builders[0].build, request)

@@ -13,12 +13,14 @@ from msgspec import Struct
 
 from kprobe.cli.plain import echo_json, text_or_json_option
 from kprobe.model.drafts import create_folder
+from kprobe.model.ownership import EXTRACTED_REFERENCE, UNTRUSTED_MARK
 from kprobe.model.store import writing
 from kprobe.report.terminal import write
 from kprobe.source.extract import Extracted, Fields, Obstacle, extract
 
 # One reading of several must not pass for the model's code: `kprobe run` takes only `.py` files from a folder.
-_FILES = _CANDIDATE, _AMBIGUOUS, _REFERENCE = "candidate.py", "candidate.py.ambiguous", "reference.py"
+_FILES = _CANDIDATE, _AMBIGUOUS, _REFERENCE = "candidate.py", "candidate.py.ambiguous", EXTRACTED_REFERENCE
+_MARK_TEXT = "The reference here came from a model's output, so kprobe confines it. Delete this file to trust it.\n"
 _FIELDS = {
     "candidate": "In JSON, the field that holds the model's reply or its code.",
     "reference": "In JSON, the field that holds the prompt or the reference.",
@@ -107,7 +109,9 @@ def _write(source: Path, found: Extracted, folders: _Folders) -> _Written:
     if found.obstacle and found.obstacle.kind == "no_candidate":
         return result
     name = _AMBIGUOUS if found.obstacle else _CANDIDATE
-    texts = {name: found.candidate} | ({} if found.reference is None else {_REFERENCE: found.reference})
+    texts = {name: found.candidate} | (
+        {} if found.reference is None else {_REFERENCE: found.reference, UNTRUSTED_MARK: _MARK_TEXT}
+    )
     folder = folders.place(found.name, {file: text.encode(errors="backslashreplace") for file, text in texts.items()})
     result.candidate = folder / name
     result.reference = folder / _REFERENCE if _REFERENCE in texts else None

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
 from kprobe import __version__
+from kprobe.batch.replies import with_trust_checked
 from kprobe.batch.screening import decide_unrun, stamped
 from kprobe.batch.seat import machine_fault
 from kprobe.batch.session import with_case_kept
@@ -118,7 +119,8 @@ class Cluster:
         modules = []
         with suppress(UnreadableError):  # it has gone meanwhile, which the node will report
             modules = [file for file in companions_of(task) if file.suffix == ".py"]
-        return Order(task, pack(modules, (task.candidate, task.reference)), self._cases.cases_of(task))
+        parcel = pack(modules, (task.candidate, task.reference))
+        return Order(with_trust_checked(task), parcel, self._cases.cases_of(task))
 
     def _stamped(self, task: Task, result: Result) -> Result:
         """For a result that no node made."""

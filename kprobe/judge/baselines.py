@@ -2,10 +2,11 @@
 
 from typing import Literal
 
+from kprobe.judge.brief import Program
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
 from kprobe.judge.library import Library
-from kprobe.judge.subject import Program, Subject
+from kprobe.judge.subject import Subject
 
 
 class Baselines:

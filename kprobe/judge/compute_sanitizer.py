@@ -7,17 +7,15 @@ from dataclasses import replace
 from functools import partial
 from typing import get_args
 
-from kprobe.build.toolchain import Toolchain
 from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.judge.court import Court
 from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.examiner import Attempt, Examiner
 from kprobe.judge.fuzzing import Fuzzing
 from kprobe.judge.kernel_names import plain_name
-from kprobe.judge.remote import Tool
 from kprobe.judge.sanitizer_log import Report, read_log
 from kprobe.judge.sizes import Budget
-from kprobe.judge.subject import Subject
+from kprobe.judge.subject import Subject, Tool
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
 from kprobe.model.evidence import Evidence
@@ -44,7 +42,7 @@ class ComputeSanitizer:
 
     def check(self, fuzzing: Fuzzing, top: Sizes) -> str | None:
         """Returns why races went unchecked, if they did."""
-        if Toolchain.find().sanitizer is None:
+        if not self._court.office.has_sanitizer():
             return "compute-sanitizer is not installed"
         if not self._kernels:
             return "its kernels are not in its own source"
@@ -76,15 +74,10 @@ class ComputeSanitizer:
         return case
 
     def _start(self, tool: SanitizerTool, stack: ExitStack) -> tuple[Subject, int]:
-        gpu, program = self._court.appointment.gpu, Toolchain.find().sanitizer
-        assert gpu and program
         log = os.memfd_create("sanitizer")
         stack.callback(os.close, log)
-        request = Sanitize(tool, tuple(sorted(self._kernels)), gpu.uuid, "", tool != "memcheck" or self._uses_graphs)
-        installed = program.parent.parent / "compute-sanitizer"
-        subject = self._examiner.subject.under(
-            Tool(request, log, str(installed if installed.is_dir() else program.parent))
-        )
+        request = Sanitize(tool, tuple(sorted(self._kernels)), caches_memory=tool != "memcheck" or self._uses_graphs)
+        subject = self._examiner.subject.under(Tool(request, log))
         stack.callback(subject.stop)
         return subject, log
 

@@ -12,19 +12,23 @@ from kprobe.judge.sizes import Budget
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
 from kprobe.model.evidence import Evidence
+from kprobe.wire.jobs import Job
 
-# A batch that is no multiple of a kernel's tile shows as one of these, or as a refusal.
+# A batch that is no multiple of a kernel's tile shows as one of these, as a refusal, or as a blank.
 _SIGNS_OF_A_TILE = (rules.OUT_OF_BOUNDS, rules.UNINITIALISED, rules.INVALID_LAUNCH, rules.MISALIGNED, rules.DIED)
 
 
 class BatchSizes:
     """The policy's `DecidingSizes`. A run within `quick` costs little, and one within `utmost` is worth a verdict."""
 
-    def __init__(self, problem: Problem, literals: frozenset[int], quick: Budget, utmost: Budget) -> None:
-        self._problem, self._literals, self._quick, self._utmost = problem, literals, quick, utmost
+    def __init__(self, problem: Problem, job: Job, quick: Budget, utmost: Budget) -> None:
+        self._problem, self._quick, self._utmost = problem, quick, utmost
+        self._literals, self._extents = job.integers, job.extents
         self._batches = [knob for knob in problem.knobs if knob.is_batch]
 
     def decides(self, sizes: Sizes, evidence: Evidence) -> bool:
+        if sizes and self._times_over({}, self._quick) <= 1:
+            return False
         grains = {knob.name: self._grain(knob, evidence) for knob in self._batches}
         return all(name in grains and value % grains[name] == 0 for name, value in sizes.items())
 
@@ -57,9 +61,9 @@ class BatchSizes:
     def _grain(self, knob: Knob, evidence: Evidence) -> int:
         """What the batch must stay a multiple of, by the numbers in the candidate's source."""
         # Many candidates leave small batches to PyTorch.
-        if knob.declared in self._literals or evidence.rule is rules.NO_KERNEL:
+        if knob.declared in self._extents or evidence.rule is rules.NO_KERNEL:
             return knob.declared
-        if not (evidence.refusal or evidence.rule in _SIGNS_OF_A_TILE):
+        if not (evidence.refusal or evidence.is_blank or evidence.rule in _SIGNS_OF_A_TILE):
             return 1
         tiles = [n for n in self._literals | {1} if n > 0 and knob.declared % n == 0]
         return math.lcm(*(a * b for a, b in product(tiles, tiles) if knob.declared % (a * b) == 0 and a <= b))

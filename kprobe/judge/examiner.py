@@ -147,6 +147,13 @@ class Examiner:
         mismatch = oracle.compare_written(solved.expectation, outputs[0], outputs[1], self._tolerance(None))
         return self._explain(mismatch, called) if mismatch else None
 
+    def wrong_structure(self, case: Case) -> Evidence | None:
+        """Of the last call's result, whose values may be rubbish."""
+        solved = self.book.solve(case, self.movable)
+        actual = self._fetch(solved)
+        mismatch = None if isinstance(actual, Evidence) else oracle.compare_structure(solved.expectation, actual)
+        return Evidence(rules.MISMATCH, mismatch.message, of_structure=True) if mismatch else None
+
     def is_right(self, solved: Solved) -> bool:
         with self.book.working(solved.instance.case.sizes):
             actual = self._fetch(solved)
@@ -176,6 +183,7 @@ class Examiner:
 
     def _explain(self, mismatch: oracle.Mismatch, called: Called) -> Evidence:
         seen = Evidence(rules.MISMATCH, mismatch.message, notes=mismatch.notes, error_map=mismatch.error_map)
+        seen = replace(seen, is_blank=mismatch.is_blank, of_structure=mismatch.of_structure)
         for kind in _ONLY_IF_WRONG:
             if fault := next((fault for fault in called.faults if fault.kind == kind), None):
                 return replace(from_fault(fault), notes=(mismatch.message, *mismatch.notes), error_map=seen.error_map)

@@ -15,13 +15,14 @@ _PATIENCE_SECONDS = 180.0
 
 
 class GpuLock:
-    """Built on `flock`, so the death of a holder frees it."""
+    """Built on `flock`, so the death of a holder frees it. All files are opened before any confinement."""
 
     def __init__(self, folder: Path, gpu: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._room, self._turnstile, self._memory = (
             (folder / f"{gpu}.{name}").open("a") for name in ("room", "turnstile", "memory")
         )
+        self._lots = [(folder / f"{gpu}.memory.{number}").open("a") for number in range(_LOTS)]
         self._held = fcntl.LOCK_UN
 
     @contextmanager
@@ -53,10 +54,11 @@ class GpuLock:
         """
         wanted, until = min(_LOTS, math.ceil(share * _LOTS)), time.monotonic() + patience
         with ExitStack() as held:
-            lots = [held.enter_context(Path(f"{self._memory.name}.{n}").open("a")) for n in range(_LOTS)]
+            for lot in self._lots:
+                held.callback(fcntl.flock, lot, fcntl.LOCK_UN)
             fcntl.flock(self._memory, fcntl.LOCK_EX)
             try:
-                while not _take_all_or_none(lots, wanted):
+                while not _take_all_or_none(self._lots, wanted):
                     if time.monotonic() < until:
                         fcntl.flock(self._memory, fcntl.LOCK_UN)
                     time.sleep(_POLL_SECONDS)

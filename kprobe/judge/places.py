@@ -7,8 +7,8 @@ from itertools import takewhile
 from operator import eq
 from pathlib import Path
 
+from kprobe.judge.brief import Program
 from kprobe.judge.remote import Builds
-from kprobe.judge.subject import Program
 from kprobe.model.evidence import Evidence
 from kprobe.model.extension import Place, Source
 from kprobe.model.finding import Finding, Severity

@@ -1,70 +1,55 @@
 """The judge's end of one worker. Nothing that comes from the other end is trusted."""
 
 import os
-import shutil
 import signal
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from msgspec.structs import replace
 
-from kprobe import sandbox
 from kprobe.judge.court import Court
 from kprobe.judge.evidence import DecisiveError
+from kprobe.judge.office import WorkerOrder
 from kprobe.judge.output import Output
 from kprobe.model import runtime_rules as rules
 from kprobe.model.evidence import Evidence
 from kprobe.model.extension import BuildOutcome, BuildRequest
-from kprobe.model.options import DeviceName
 from kprobe.wire import messages as m
 from kprobe.wire.channel import ChannelClosedError, ProtocolError
 from kprobe.wire.freight import Freight
-from kprobe.wire.jobs import Sanitize
 from kprobe.wire.mailbox import NoIpcError, create_mailbox
-from kprobe.wire.spawn import Process
 from kprobe.wire.values import put_together
 
 Builds = list[tuple[BuildRequest, BuildOutcome]]
 
+MEMORY_COUNTERS = Path("/proc/vmstat")
+
 _HOUSEKEEPING_SECONDS = 120.0
 # Slow on the host and all but idle on the GPU. If timing waited for these, every other job would wait for timing.
-_WITHOUT_A_TURN = (m.Setup, m.Import, m.Construct, m.StartProfiler)
+_WITHOUT_A_TURN = (m.Import, m.Construct, m.StartProfiler)
 _MOST_BUILDS = 64
 _COMPILE_SECONDS = 300.0
 _REPORT_SECONDS = 20.0
 _COUNTER_BYTES = 8
-_LEAST_MEMORY = 8 << 30
-
-
-class Tool(NamedTuple):
-    request: Sanitize
-    log: int
-    """The descriptor of the file that it reports to."""
-    folder: str
-    """Where it is installed."""
 
 
 class Remote:
     """Any method raises `DecisiveError` once the worker is of no more use; it has been ended by then."""
 
-    def __init__(self, court: Court, device: DeviceName, builds: Builds, tool: Tool | None = None) -> None:
-        """With a `tool`, the worker runs under compute-sanitizer."""
-        self._court, self._device, self._builds = court, device, builds
-        self._scratch = tempfile.mkdtemp(dir=court.appointment.scratch)
+    def __init__(self, court: Court, order: WorkerOrder, builds: Builds, log: int | None = None) -> None:
+        """`log` is the descriptor of the file that compute-sanitizer reports to, if the order asks for that."""
+        self._court, self._device, self._builds = court, order.device, builds
+        self._scratch = court.office.new_folder()
         self._progress = os.memfd_create("progress")
         os.ftruncate(self._progress, _COUNTER_BYTES)
         self._output = Output()
-        descriptors = [self._output.sink, self._progress, *([tool.log] if tool else [])]
-        self._process = Process(court.nursery, "sanitized" if tool else "worker", descriptors)
+        descriptors = [self._output.sink, self._progress, *([] if log is None else [log])]
+        self._process = court.office.start_worker(order, self._scratch, descriptors)
         os.close(self._output.sink)
-        self._channel, self._tool = self._process.channel, tool
-        if tool:
-            self._channel.send(replace(tool.request, scratch=self._scratch))
+        self._channel = self._process.channel
         self._freight = Freight(self._channel)
         self._tried_mailbox = self._runs_candidate = False
         self._build_count = 0
@@ -72,22 +57,10 @@ class Remote:
         self._oom_kills = _oom_kills()
         self.is_open = True
 
-    def set_up(self, files: Sequence[Path], library: Sequence[str], folder: Path, triton_cache: str) -> tuple[str, ...]:
+    def await_confinement(self) -> tuple[str, ...]:
         """Returns the means of confinement that this machine lacks."""
-        appointment, builder = self._court.appointment, self._court.builder(self._device)
-        gpu = appointment.gpu if self._device == "cuda" else None
-        for file in set(files):
-            self._link(file, folder)
-        tools = [self._tool.folder] if self._tool else []
-        policy = sandbox.Policy(
-            readable=(*self._court.system_paths, *map(str, (*builder.readable, *files)), *library, *tools),
-            writable=(self._scratch, triton_cache),
-            gpu=gpu is not None,
-            memory_bytes=max(_LEAST_MEMORY, appointment.memory) + (gpu.memory if gpu else 0),
-        )
-        runtime = str(builder.runtime_library())
-        setup = m.Setup(self._device, gpu.uuid if gpu else None, runtime, policy, self._scratch, triton_cache)
-        done: m.Done = self.ask(setup, m.Done)
+        with self._exchange(_HOUSEKEEPING_SECONDS, takes_turn=False):
+            done: m.Done = self._await(m.Done)
         self._runs_candidate = True
         return done.remarks
 
@@ -142,14 +115,7 @@ class Remote:
             self._output.close()
             self._freight.mailbox = None
             os.close(self._progress)
-            shutil.rmtree(self._scratch, ignore_errors=True)
-
-    def _link(self, file: Path, folder: Path) -> None:
-        """A worker starts in its scratch folder, where paths relative to the user's working folder must still work."""
-        if file.suffix != ".py" and file.is_relative_to(folder):
-            link = Path(self._scratch, file.relative_to(folder))
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(file)
+            self._court.office.remove_folder(self._scratch)
 
     def _offer_mailbox(self) -> None:
         if self._tried_mailbox or self._device != "cuda":
@@ -197,7 +163,7 @@ class Remote:
             raise DecisiveError(Evidence(rules.UNPROVEN, f"it asks for more than {_MOST_BUILDS} builds"))
         began = time.monotonic()
         with self._court.leaving_gpu():
-            outcome = self._court.builder(self._device).build(request)
+            outcome = self._court.office.build(self._device, request)
         self._builds.append((request, outcome))
         assert self._channel.deadline is not None
         self._channel.deadline += time.monotonic() - began
@@ -256,6 +222,5 @@ class Remote:
 
 def _oom_kills() -> int:
     """How many processes the kernel has killed for want of memory."""
-    counters = Path("/proc/vmstat")
-    lines = counters.read_text().splitlines() if counters.exists() else []
+    lines = MEMORY_COUNTERS.read_text().splitlines() if MEMORY_COUNTERS.exists() else []
     return next((int(line.split()[1]) for line in lines if line.startswith("oom_kill ")), 0)

@@ -47,6 +47,8 @@ def _before_the_cut(examiner: Examiner, first: Evidence, case: Case, attempt: At
     if seen:
         return seen if seen.is_like(first) else None
     try:
+        if first.of_structure and not examiner.book.operators(case.sizes).shapes_may_follow_values:
+            return examiner.wrong_structure(case)
         return examiner.partial_mismatch(case, _FIRST_STEPS)
     except (DecisiveError, InvalidCaseError):
         return None

@@ -41,7 +41,7 @@ class SecondOpinion:
     def start_building(self) -> None:
         """The emulated build goes into the cache while the GPU runs its cases."""
         for request, _ in self._on_gpu.builds:
-            threading.Thread(target=self._court.builder("cpu").build, args=(request,), daemon=True).start()
+            threading.Thread(target=self._court.office.build, args=("cpu", request), daemon=True).start()
 
     def add_to(self, observations: Observations, job: Job, kernels: set[str]) -> str | None:
         """Returns why the emulator could not follow these kernels, if it could not.
@@ -79,9 +79,7 @@ class SecondOpinion:
             in_reach = failure and problem.cost(failure.case.sizes).times_over(*ladder.reach) <= 1
             cases = [*([failure.case] if failure and in_reach else []), *job.stored_cases, cases[0]]
         until = time.monotonic() + _SECONDS
-        Fuzzing(examiner, own, BatchSizes(problem, job.integers, ON_CPU, ON_CPU)).run(
-            cases, lambda: time.monotonic() > until
-        )
+        Fuzzing(examiner, own, BatchSizes(problem, job, ON_CPU, ON_CPU)).run(cases, lambda: time.monotonic() > until)
 
 
 def _adds_to_the_gpus(sighting: Sighting, is_rejected: bool) -> bool:

@@ -6,12 +6,13 @@ from pathlib import Path
 import msgspec
 
 from kprobe.judge.baselines import Baselines
+from kprobe.judge.brief import Program
 from kprobe.judge.court import Court
 from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.repeats import Rotation, is_large
 from kprobe.judge.stopwatch import Runner, SideFailedError, Stopwatch
-from kprobe.judge.subject import Program, Subject
+from kprobe.judge.subject import Subject
 from kprobe.model import runtime_rules as rules
 from kprobe.model.evidence import Evidence
 from kprobe.model.timing import Conditions, Estimate, Profile, Roofline, SideName, Timing

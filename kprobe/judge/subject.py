@@ -1,8 +1,6 @@
 """One implementation in a worker, kept at the sizes and weights that the judge asks for."""
 
 import copy
-import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,21 +10,22 @@ import torch
 
 from kprobe.fuzz.instance import CONSTRUCTION_SEED, Instance, InvalidCaseError
 from kprobe.judge import oracle
+from kprobe.judge.brief import Program
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
 from kprobe.judge.evidence import DecisiveError, from_build_failure, from_raised
-from kprobe.judge.library import Library
-from kprobe.judge.remote import Builds, Remote, Tool
+from kprobe.judge.office import WorkerOrder
+from kprobe.judge.remote import Builds, Remote
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
 from kprobe.model.evidence import Evidence
 from kprobe.model.extension import BuildFailure, Built
 from kprobe.model.options import DeviceName, Mode
-from kprobe.model.project import working_folder
 from kprobe.model.runtime_rules import RuntimeRule
 from kprobe.model.timing import SideName
 from kprobe.timing.trace import CallTrace, read_trace
 from kprobe.wire import messages as m
+from kprobe.wire.jobs import Sanitize
 from kprobe.wire.values import NotPlainError, take_apart
 from kprobe.wire.weights import named_state
 
@@ -36,15 +35,10 @@ _LOG_CHARACTERS = 6000
 _CONFINED = "a candidate is confined: of your files, it can read only sources that it names in its own repository"
 
 
-class Program(NamedTuple):
-    implementation: m.Implementation
-    path: Path
-    text: str
-    python_path: tuple[str, ...] = ()
-    tf32: bool = False
-    companions: tuple[Path, ...] = ()
-    library: Library = Library()
-    entry: str | None = None
+class Tool(NamedTuple):
+    request: Sanitize
+    log: int
+    """The descriptor of the file that it reports to."""
 
 
 class Subject:
@@ -67,7 +61,7 @@ class Subject:
         self._carries_weights = True
         self._is_set_up = self._is_imported = self._is_warm = self._has_profiler = self._has_loader = False
         self._trusts_loader = True
-        self._triton_cache = tempfile.mkdtemp(dir=court.appointment.scratch)
+        self._triton_cache = court.office.new_folder()
         self._tuned: dict[str, int] = {}
         self._tool: Tool | None = None
         self.mode: Mode | None = None
@@ -82,13 +76,13 @@ class Subject:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
-        shutil.rmtree(self._triton_cache, ignore_errors=True)
+        self._court.office.remove_folder(self._triton_cache)
 
     def under(self, tool: Tool) -> "Subject":
         """The same candidate, as far as it is known, in a worker that starts under compute-sanitizer at once."""
         twin = copy.copy(self)
         twin._tool, twin.renewal, twin._is_imported = tool, "none", False
-        twin._remote, twin._is_set_up = Remote(self._court, self.device, self.builds, tool), False
+        twin._remote, twin._is_set_up = twin._new_worker(), False
         return twin
 
     def finish(self) -> None:
@@ -106,12 +100,10 @@ class Subject:
 
     def start(self) -> Remote:
         if self._remote is None or not self._remote.is_open:
-            self._remote, self._is_set_up = Remote(self._court, self.device, self.builds, self._tool), False
+            self._remote, self._is_set_up = self._new_worker(), False
         if not self._is_set_up:
             self._is_set_up, self._is_imported, self._has_profiler, self.history = True, False, False, []
-            files = [self.program.path, *self.program.companions, *self._book.companions]
-            folder = working_folder(self.program.path)
-            missing = self._remote.set_up(files, self.program.library.readable, folder, self._triton_cache)
+            missing = self._remote.await_confinement()
             if self._tool and set(missing) - set(self.missing_guards):
                 self._remote.close()
                 raise DecisiveError(Evidence(rules.MACHINE_FAULT, "the worker cannot be confined under it"))
@@ -119,6 +111,14 @@ class Subject:
         if not self._is_imported:
             self._import(self._remote)
         return self._remote
+
+    def _new_worker(self) -> Remote:
+        program, (request, log) = self.program, self._tool or (None, None)
+        companions = tuple(map(str, (*program.companions, *self._book.companions)))
+        order = WorkerOrder(
+            self.device, str(program.path), companions, program.library.readable, self._triton_cache, request
+        )
+        return Remote(self._court, order, self.builds, log)
 
     def become(self, book: Casebook, program: Program) -> None:
         """Keep the worker for other code. Only for code that is trusted."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from msgspec.structs import replace as changed
 
 from kprobe.judge.baselines import Baselines
+from kprobe.judge.brief import Program
 from kprobe.judge.carry_over import check_carry_over
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.compute_sanitizer import ComputeSanitizer
@@ -33,7 +34,7 @@ from kprobe.judge.sizes import (
     choose_sizes,
 )
 from kprobe.judge.speed import Speed, check_streams
-from kprobe.judge.subject import Program, Subject
+from kprobe.judge.subject import Subject
 from kprobe.judge.summary import add_remarks
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import REPEATED_CALLS, SECOND_CALL, Case, Sizes
@@ -75,9 +76,9 @@ class Trial:
         places.builds.append(self.subject.builds)
         self._examiner = Examiner(self.subject, book, self._options)
         reach = self._ladder.reach
-        deciding = BatchSizes(self._problem, job.integers, reach, reach if gpu else CONFIRMING_REACH)
+        deciding = BatchSizes(self._problem, job, reach, reach if gpu else CONFIRMING_REACH)
         self._fuzzing = Fuzzing(self._examiner, observations, deciding)
-        unanswered = BatchSizes(self._problem, job.integers, reach, reach if gpu else PYTORCH_REACH)
+        unanswered = BatchSizes(self._problem, job, reach, reach if gpu else PYTORCH_REACH)
         self._origin = Origin(self._examiner, observations, unanswered)
         self._last_moment = time.monotonic() + _UTMOST_SHARE * self._options.deadline
         self._until = self._last_moment

@@ -23,6 +23,10 @@ class Evidence:
     """On a stretch input this is a clear refusal, and no fault."""
     at_any_size: bool = False
     """No size excuses it, as none does a race in shared memory."""
+    is_blank: bool = False
+    """The wrong elements all hold one value, as those do that no kernel has reached."""
+    of_structure: bool = False
+    """The result has another shape, type or nesting than the reference's."""
     may_pass: bool = False
     """It comes of the machine's present state, so another try may go better."""
 

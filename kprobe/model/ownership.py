@@ -15,6 +15,9 @@ from kprobe.model.timing import RANGE_PREFIX
 REPORT = "index.html"
 TRACE = "trace.json"
 NSYS_REPORT = "profile.nsys-rep"
+EXTRACTED_REFERENCE = "reference.py"
+UNTRUSTED_MARK = ".untrusted-reference"
+"""Beside a reference that `kprobe extract` wrote."""
 
 _HEAD_BYTES = 2048
 # Reports from before the first of these marks have only the second.

@@ -9,6 +9,7 @@ import sys
 import torch._dynamo
 import torch.utils.cpp_extension  # noqa: F401
 
+from kprobe.judge.confined import serve as serve_confined_judge
 from kprobe.judge.server import serve as serve_judge
 from kprobe.nursery.sanitized import become_sanitizer
 from kprobe.nursery.supervisor import Supervisor
@@ -16,6 +17,7 @@ from kprobe.worker.server import serve as serve_worker
 
 gc.freeze()  # a collection in a child would otherwise copy every page of these imports
 requests = socket.socket(fileno=int(sys.argv[1]))
-Supervisor(requests, {"judge": serve_judge, "worker": serve_worker, "sanitized": become_sanitizer}).run()
+judges = {"judge": serve_judge, "confined judge": serve_confined_judge}
+Supervisor(requests, {**judges, "worker": serve_worker, "sanitized": become_sanitizer}).run()
 shutil.rmtree(sys.argv[2], ignore_errors=True)  # its owner may have been killed
 os._exit(0)

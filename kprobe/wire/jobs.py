@@ -39,6 +39,8 @@ class Job(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     integers: frozenset[int] = frozenset()
     """The integer literals in the candidate's source."""
+    extents: frozenset[int] = frozenset()
+    """Those of them that may be a problem's size."""
     stored_cases: tuple[Case, ...] = ()
     replay_only: bool = False
     """Run the stored cases and nothing else."""
@@ -50,6 +52,8 @@ class Judged(Struct, frozen=True):
     result: Result
     worn_out: bool = False
     """The judge's own state is in doubt, so the next candidate needs another."""
+    trace: str | None = None
+    """The profile as a Chrome trace, if the job asked for it."""
 
 
 SanitizerTool = Literal["racecheck", "memcheck", "synccheck"]
@@ -61,7 +65,8 @@ class Sanitize(Struct, frozen=True):
     tool: SanitizerTool
     kernels: tuple[str, ...]
     """The plain names of those to check."""
-    gpu: str
-    scratch: str
     caches_memory: bool
     """Under PyTorch's cache, memcheck cannot tell where a tensor ends. A CUDA graph cannot do without it."""
+    gpu: str = ""
+    scratch: str = ""
+    """The office fills in both."""

@@ -18,6 +18,7 @@ _MOVES = frozenset(
     | {"resize", "set", "record_stream", "arange", "is_same_size", "is_pinned", "pin_memory"}
 )
 _ARITHMETIC = frozenset({"mul", "div", "add", "sub", "rsub"})
+_READS_VALUES = frozenset({torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output})
 _MOST_CHANNELS = 1 << 16
 _VENDOR = re.compile(r"^(native|cudnn|mkldnn)_|_legit(_no_training)?$|_(with|no)_update$")
 _MATRIX_PRODUCTS = frozenset({"mm", "bmm", "addmm", "baddbmm", "addbmm", "scaled_dot_product_attention"})
@@ -80,8 +81,10 @@ class OperatorLog(OperatorWatch):
         self.names: dict[str, None] = {}
         self.rescales = False
         """Whether any step scales or shifts a whole tensor by one number."""
+        self.shapes_may_follow_values = False
 
     def operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        self.shapes_may_follow_values |= not _READS_VALUES.isdisjoint(func.tags)
         if computes(func):
             name = operator_name(func)
             self.names[name] = None

@@ -9,7 +9,7 @@ from typing import Literal
 
 from kprobe.wire.channel import Channel, ChannelClosedError
 
-Role = Literal["judge", "worker", "sanitized"]
+Role = Literal["judge", "confined judge", "worker", "sanitized"]
 STATUS = struct.Struct("<i")
 _BUFFER_BYTES = 4 << 20
 
@@ -20,13 +20,30 @@ class Process:
         self._lifeline, far_lifeline = socket.socketpair()
         for end in (ours, theirs):
             end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
-        self.channel = Channel(ours)
+        self._connection, self.channel = ours, Channel(ours)
         with theirs, far_lifeline:
             try:
                 socket.send_fds(nursery, [role.encode()], [far_lifeline.fileno(), theirs.fileno(), *descriptors])
             except OSError as error:
                 self.close()
                 raise ChannelClosedError from error
+
+    @classmethod
+    def received_from(cls, connection: socket.socket) -> "Process":
+        descriptors = socket.recv_fds(connection, 1, 2)[1]
+        if not descriptors:
+            raise ChannelClosedError
+        process = cls.__new__(cls)
+        process._connection, process._lifeline = (socket.socket(fileno=each) for each in descriptors)
+        process.channel = Channel(process._connection)
+        return process
+
+    def hand_over(self, connection: socket.socket) -> None:
+        """Whoever is at the other end becomes its owner."""
+        try:
+            socket.send_fds(connection, [b"."], [self._connection.fileno(), self._lifeline.fileno()])
+        finally:
+            self.close()
 
     def kill(self) -> None:
         """Safe from any thread."""

@@ -196,3 +196,24 @@ def test_a_source_of_load_is_in_the_language_that_pytorch_takes_it_for(suffix, r
     Path(f"fill{suffix}").write_text("__global__ void fill(float* y) { *y = 1; }\nvoid f() { fill<<<1, 1>>>(0); }\n")
     Path("setup.py").write_text(f"from torch.utils.cpp_extension import load\nload('fill', ['fill{suffix}'])\n")
     assert [rule for rule, _, _ in found("setup.py", "--select", "KP118")] == rules
+
+
+@pytest.mark.parametrize(
+    ("code", "is_extent"),
+    [
+        ("SOURCE = 'void f() { dim3 block(48, 2); }'", False),
+        ("SOURCE = '#define TILE 48'", False),
+        ("BLOCK_M = 48", False),
+        ("SOURCE = dict(num_warps=48)", False),
+        ("SOURCE = {'BLOCK_M': 48}", False),
+        ("SOURCE = 'void f() { int threads = 2; int rows = 48; }'", True),
+        ("SOURCE = 'void f() { int row = blockIdx.x / 48; }'", True),
+        ("SOURCE = '#define BATCH_TILE 48'", True),
+        ("SOURCE = x.view(48, -1)", True),
+    ],
+)
+def test_a_number_that_shapes_a_launch_is_no_size_of_the_problem(code, is_extent):
+    Path("kernel.py").write_text(f"{code}\nprint({code.split()[0]})\n")
+    examination = examine(Path("kernel.py"), None)
+    assert 48 in examination.integers
+    assert (48 in examination.extents) == is_extent

@@ -128,7 +128,7 @@ def test_a_workspace_or_a_scalar_hinders_nothing():
         assert match(one_layer, with_derived(lambda _, other=other: other)).names == {"fc.weight": ("fc.weight",)}
 
 
-def test_a_square_weight_stored_transposed_under_its_own_name_is_left_alone():
+def test_a_square_weight_under_its_own_name_is_loaded_by_that_name():
     found = match(lambda: linear(False), lambda: holder(weight=nn.Parameter(linear(False).weight.T.contiguous())))
     assert (found.names, found.doubtful) == ({}, False)
 

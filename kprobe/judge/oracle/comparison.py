@@ -47,6 +47,14 @@ def compare(expectation: Expectation, actual: Any, tolerance: Tolerance) -> Mism
     return _after_its_own_choices(expectation, actual, numbers, tolerance, mismatch)
 
 
+def compare_structure(expectation: Expectation, actual: Any) -> Mismatch | None:
+    try:
+        align(expectation.output, actual)
+    except StructureError as error:
+        return Mismatch(str(error))
+    return None
+
+
 def compare_written(expectation: Expectation, before: Any, after: Any, tolerance: Tolerance) -> Mismatch | None:
     """For a result that is only partly written: the elements that are as they were `before` are not compared."""
     try:

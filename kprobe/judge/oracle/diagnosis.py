@@ -54,6 +54,11 @@ class Evidence:
         return (f"at {index} it is {self._values(worst)}",)
 
     @cached_property
+    def is_blank(self) -> bool:
+        _, given, _ = self._sample
+        return bool((given == given[0]).all()) and (len(given) > 1 or bool(given[0] == 0))
+
+    @cached_property
     def holds_poison(self) -> bool:
         # As a bool, the poison looks like any computed value.
         if self.poison is None or self.actual.dtype == torch.bool:

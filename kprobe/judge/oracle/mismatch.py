@@ -26,6 +26,14 @@ class Mismatch:
         """Whether wrong elements still hold the poison."""
         return self._evidence is not None and self._evidence.holds_poison
 
+    @property
+    def is_blank(self) -> bool:
+        return self._evidence is not None and self._evidence.is_blank
+
+    @property
+    def of_structure(self) -> bool:
+        return self._evidence is None
+
     @cached_property
     def error_map(self) -> ErrorMap | None:
         return self._evidence.error_map() if self._evidence else None
