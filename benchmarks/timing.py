@@ -39,6 +39,7 @@ from kprobe.timing import nsight
 from kprobe.timing.nvml import read_conditions, visible_gpus
 from kprobe.timing.statistics import ratio, slowdown
 from kprobe.wire.jobs import Appointment
+from kprobe.wire.own_time import OwnTime
 
 TIMED = ROOT / "benchmarks" / "timed"
 # Steps and elements: bound by arithmetic, and then by memory.
@@ -177,7 +178,7 @@ def gate(comparisons: int, workers: int) -> None:
 def open_court(scratch: Path) -> Iterator[Court]:
     nursery = Nursery(scratch, {})
     appointment = Appointment(Options(device="cuda"), "cuda", visible_gpus()[0], 8 << 30, {}, str(scratch))
-    court = Court(appointment, OwnOffice(appointment, nursery.requests), scratch)
+    court = Court(appointment, OwnOffice(appointment, nursery.requests), scratch, OwnTime())
     court.lock = None  # nothing else runs, and the lock is not made for threads
     Builder("cuda").prepare()
     try:

@@ -15,7 +15,12 @@ from kprobe.source.locate import entry_point
 from kprobe.source.text import UnreadableError, read_text
 from kprobe.wire.channel import ChannelClosedError, ProtocolError
 from kprobe.wire.jobs import Appointment, Job, Judged
+from kprobe.wire.own_time import OwnTime
 from kprobe.wire.spawn import Process
+
+_POLL_SECONDS = 0.1
+# Waiting for the GPU does not count against the deadline, but a confined judge may only claim to wait.
+_MOST_DEADLINES = 20
 
 
 class Seat:
@@ -30,8 +35,12 @@ class Seat:
         self.reference = job.task.reference
         try:
             channel = self._started().channel
-            channel.deadline = time.monotonic() + seconds
+            channel.deadline = time.monotonic() + _MOST_DEADLINES * seconds
             channel.send(job)
+            due = self._clock.now() + seconds
+            while not channel.has_news(_POLL_SECONDS):
+                if self._clock.now() > due or time.monotonic() > channel.deadline:
+                    raise TimeoutError
             judged: Judged = channel.receive(Judged)
         except TimeoutError:
             reason = f"the deadline of {seconds:g} s passed before there was a verdict"
@@ -50,11 +59,13 @@ class Seat:
         process, self._process = self._process, None
         if process:
             process.close()
+            self._clock.close()
 
     def _started(self) -> Process:
         if self._process is None:
             requests = self._nursery.requests
-            self._process = Process(requests, "judge", [requests.fileno()])
+            self._clock = OwnTime()
+            self._process = Process(requests, "judge", [requests.fileno(), self._clock.descriptor])
             self._process.channel.send(self._appointment)
         return self._process
 

@@ -109,9 +109,9 @@ def _write(source: Path, found: Extracted, folders: _Folders) -> _Written:
     if found.obstacle and found.obstacle.kind == "no_candidate":
         return result
     name = _AMBIGUOUS if found.obstacle else _CANDIDATE
-    texts = {name: found.candidate} | (
-        {} if found.reference is None else {_REFERENCE: found.reference, UNTRUSTED_MARK: _MARK_TEXT}
-    )
+    texts = {name: found.candidate}
+    if found.reference is not None:
+        texts |= {_REFERENCE: found.reference, UNTRUSTED_MARK: _MARK_TEXT}
     folder = folders.place(found.name, {file: text.encode(errors="backslashreplace") for file, text in texts.items()})
     result.candidate = folder / name
     result.reference = folder / _REFERENCE if _REFERENCE in texts else None

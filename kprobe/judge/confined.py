@@ -23,6 +23,7 @@ from kprobe.judge.office_line import OfficeClient, OfficeServer
 from kprobe.judge.remote import MEMORY_COUNTERS
 from kprobe.wire.channel import Channel, ChannelClosedError, ProtocolError
 from kprobe.wire.jobs import Appointment, Judged
+from kprobe.wire.own_time import OwnTime
 from kprobe.wire.spawn import Process
 
 _EXIT_SECONDS = 2.0
@@ -37,8 +38,8 @@ class _Terms(Struct):
 class ConfinedJudge:
     """One process serves the candidates of one reference, for as long as they need no other files."""
 
-    def __init__(self, appointment: Appointment, office: OwnOffice, locks: Path) -> None:
-        self._appointment, self._office, self._locks = appointment, office, locks
+    def __init__(self, appointment: Appointment, office: OwnOffice, locks: Path, clock: OwnTime) -> None:
+        self._appointment, self._office, self._locks, self._clock = appointment, office, locks, clock
         self._ending = ExitStack()
         self._serves: tuple[str, frozenset[str]] | None = None
 
@@ -73,7 +74,7 @@ class ConfinedJudge:
             policy = replace(policy, memory_bytes=policy.memory_bytes + gpu.memory)
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            self._process = Process(office.nursery, "confined judge", [theirs.fileno()])
+            self._process = Process(office.nursery, "confined judge", [theirs.fileno(), self._clock.descriptor])
         self._server = OfficeServer(office, ours)
         self._ending.callback(self._server.close)
         self._ending.callback(self._process.close)
@@ -82,7 +83,7 @@ class ConfinedJudge:
 
 
 def serve(descriptors: list[int]) -> None:
-    connection, line = descriptors
+    connection, line, clock = descriptors
     channel = Channel(socket.socket(fileno=connection))
     with suppress(ChannelClosedError):
         terms: _Terms = channel.receive(_Terms)
@@ -93,7 +94,7 @@ def serve(descriptors: list[int]) -> None:
         os.chdir(appointment.scratch)
         tempfile.tempdir, sys.dont_write_bytecode = None, True
         warnings.simplefilter("ignore")
-        court = Court(appointment, OfficeClient(socket.socket(fileno=line)), Path(terms.locks))
+        court = Court(appointment, OfficeClient(socket.socket(fileno=line)), Path(terms.locks), OwnTime(clock))
         sandbox.confine(terms.policy)
         baselines = Baselines(court)
         while True:

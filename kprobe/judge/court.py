@@ -8,13 +8,15 @@ from kprobe.judge.casebook import Casebook
 from kprobe.judge.gpu_lock import GpuLock
 from kprobe.judge.office import Office
 from kprobe.wire.jobs import Appointment
+from kprobe.wire.own_time import OwnTime
 
 
 class Court:
-    def __init__(self, appointment: Appointment, office: Office, locks: Path) -> None:
+    def __init__(self, appointment: Appointment, office: Office, locks: Path, clock: OwnTime) -> None:
         """`locks` is the folder through which all of the user's judges share the GPUs."""
         self.appointment, self.options, self.office = appointment, appointment.options, office
-        self.lock = GpuLock(locks, appointment.gpu.uuid) if appointment.gpu else None
+        self.clock = clock
+        self.lock = GpuLock(locks, appointment.gpu.uuid, clock) if appointment.gpu else None
         self._book: tuple[tuple[Path, tuple[str, ...]], Casebook] | None = None
 
     def casebook(self, reference: Path, helpers: tuple[Path, ...]) -> Casebook:

@@ -4,10 +4,12 @@ import fcntl
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
+
+from kprobe.wire.own_time import OwnTime
 
 _LOTS = 32
 _POLL_SECONDS = 0.05
@@ -17,7 +19,8 @@ _PATIENCE_SECONDS = 180.0
 class GpuLock:
     """Built on `flock`, so the death of a holder frees it. All files are opened before any confinement."""
 
-    def __init__(self, folder: Path, gpu: str) -> None:
+    def __init__(self, folder: Path, gpu: str, clock: OwnTime) -> None:
+        self._clock = clock
         folder.mkdir(parents=True, exist_ok=True)
         self._room, self._turnstile, self._memory = (
             (folder / f"{gpu}.{name}").open("a") for name in ("room", "turnstile", "memory")
@@ -52,20 +55,24 @@ class GpuLock:
 
         Whoever fits may pass one who does not, until that one's patience ends. It then keeps all others waiting.
         """
-        wanted, until = min(_LOTS, math.ceil(share * _LOTS)), time.monotonic() + patience
-        with ExitStack() as held:
-            for lot in self._lots:
-                held.callback(fcntl.flock, lot, fcntl.LOCK_UN)
-            fcntl.flock(self._memory, fcntl.LOCK_EX)
-            try:
-                while not _take_all_or_none(self._lots, wanted):
-                    if time.monotonic() < until:
-                        fcntl.flock(self._memory, fcntl.LOCK_UN)
-                    time.sleep(_POLL_SECONDS)
-                    fcntl.flock(self._memory, fcntl.LOCK_EX)
-            finally:
-                fcntl.flock(self._memory, fcntl.LOCK_UN)
+        try:
+            with self._clock.waiting():
+                self._take_lots(min(_LOTS, math.ceil(share * _LOTS)), time.monotonic() + patience)
             yield
+        finally:
+            for lot in self._lots:
+                fcntl.flock(lot, fcntl.LOCK_UN)
+
+    def _take_lots(self, wanted: int, patient_until: float) -> None:
+        fcntl.flock(self._memory, fcntl.LOCK_EX)
+        try:
+            while not _take_all_or_none(self._lots, wanted):
+                if time.monotonic() < patient_until:
+                    fcntl.flock(self._memory, fcntl.LOCK_UN)
+                time.sleep(_POLL_SECONDS)
+                fcntl.flock(self._memory, fcntl.LOCK_EX)
+        finally:
+            fcntl.flock(self._memory, fcntl.LOCK_UN)
 
     @contextmanager
     def _holding(self, kind: int) -> Iterator[None]:
@@ -84,8 +91,9 @@ class GpuLock:
         if kind != fcntl.LOCK_UN:
             # Checks pass the turnstile one by one, and not while anyone waits to time. So they cannot starve the
             # timing, and all who wait to time follow each other without the room having to drain again.
-            fcntl.flock(self._turnstile, fcntl.LOCK_SH if kind == fcntl.LOCK_EX else fcntl.LOCK_EX)
-            fcntl.flock(self._room, kind)
+            with self._clock.waiting():
+                fcntl.flock(self._turnstile, fcntl.LOCK_SH if kind == fcntl.LOCK_EX else fcntl.LOCK_EX)
+                fcntl.flock(self._room, kind)
             fcntl.flock(self._turnstile, fcntl.LOCK_UN)
             self._held = kind
 

@@ -104,7 +104,8 @@ class OfficeServer:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def close(self) -> None:
-        self._line.shutdown(socket.SHUT_RDWR)
+        with suppress(OSError):  # its client has gone, and the line is closed
+            self._line.shutdown(socket.SHUT_RDWR)
         with self._bookkeeping:
             while self._is_unused:
                 self._office.remove_folder(self._is_unused.popitem()[0])

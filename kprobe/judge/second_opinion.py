@@ -1,7 +1,6 @@
 """A GPU shows no race and no stray read that leaves the result intact. The emulator looks for those."""
 
 import threading
-import time
 
 from kprobe.judge.casebook import Casebook
 from kprobe.judge.court import Court
@@ -78,8 +77,10 @@ class SecondOpinion:
             failure = decide(observations, strict=False).failure
             in_reach = failure and problem.cost(failure.case.sizes).times_over(*ladder.reach) <= 1
             cases = [*([failure.case] if failure and in_reach else []), *job.stored_cases, cases[0]]
-        until = time.monotonic() + _SECONDS
-        Fuzzing(examiner, own, BatchSizes(problem, job, ON_CPU, ON_CPU)).run(cases, lambda: time.monotonic() > until)
+        until = self._court.clock.now() + _SECONDS
+        Fuzzing(examiner, own, BatchSizes(problem, job, ON_CPU, ON_CPU)).run(
+            cases, lambda: self._court.clock.now() > until
+        )
 
 
 def _adds_to_the_gpus(sighting: Sighting, is_rejected: bool) -> bool:

@@ -17,10 +17,11 @@ from kprobe.judge.hearing import hear
 from kprobe.judge.office import OwnOffice
 from kprobe.wire.channel import Channel, ChannelClosedError
 from kprobe.wire.jobs import Appointment, Job
+from kprobe.wire.own_time import OwnTime
 
 
 def serve(descriptors: list[int]) -> None:
-    connection, nursery = descriptors
+    connection, nursery, shared_clock = descriptors
     channel = Channel(socket.socket(fileno=connection))
     with suppress(ChannelClosedError):
         appointment: Appointment = channel.receive(Appointment)
@@ -28,7 +29,8 @@ def serve(descriptors: list[int]) -> None:
         os.environ.update(appointment.environment, CUDA_VISIBLE_DEVICES=appointment.gpu.uuid if appointment.gpu else "")
         warnings.simplefilter("ignore")
         office, locks = OwnOffice(appointment, socket.socket(fileno=nursery)), platformdirs.user_state_path("kprobe")
-        court, confined = Court(appointment, office, locks), ConfinedJudge(appointment, office, locks)
+        clock = OwnTime(shared_clock)
+        court, confined = Court(appointment, office, locks, clock), ConfinedJudge(appointment, office, locks, clock)
         baselines = Baselines(court)
         while True:
             job: Job = channel.receive(Job)

@@ -1,6 +1,5 @@
 """One candidate's way through the checks."""
 
-import time
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 
@@ -80,7 +79,7 @@ class Trial:
         self._fuzzing = Fuzzing(self._examiner, observations, deciding)
         unanswered = BatchSizes(self._problem, job, reach, reach if gpu else PYTORCH_REACH)
         self._origin = Origin(self._examiner, observations, unanswered)
-        self._last_moment = time.monotonic() + _UTMOST_SHARE * self._options.deadline
+        self._last_moment = court.clock.now() + _UTMOST_SHARE * self._options.deadline
         self._until = self._last_moment
         self._top_kernels: set[str] = set()
         self.speed = Speed(court, baselines, self._examiner, observations)
@@ -106,7 +105,7 @@ class Trial:
         return not is_settled(self._observations)
 
     def _is_late(self) -> bool:
-        now = time.monotonic()
+        now = self._court.clock.now()
         return now > self._last_moment or (now > self._until and not too_few_cases(self._observations))
 
     def _hear(self, rival: Program | None, opinion: SecondOpinion | None) -> None:
@@ -120,7 +119,7 @@ class Trial:
         with self._room_for_the_top():
             self._open()
             # Builds and the first compilations do not count against the cases.
-            self._until = time.monotonic() + _FUZZING_SHARE * self._options.deadline
+            self._until = self._court.clock.now() + _FUZZING_SHARE * self._options.deadline
             if not self._job.replay_only:
                 self._fuzzing.run(self._top_cases(), self._is_late)
         if self._job.replay_only:
@@ -243,7 +242,7 @@ class Trial:
         calls = min(calls, calls_within_reach(attempt, least=FEWEST_CALLS))
         run, until = LongRun(self._examiner, sizes), min(self._until + self._options.timeout, self._last_moment)
         with nullcontext() if self._is_small(sizes) else self._room_for_the_top():
-            if evidence := run.make(calls, lambda: time.monotonic() > until):
+            if evidence := run.make(calls, lambda: self._court.clock.now() > until):
                 self._fuzzing.note(
                     changed(self._book.plain(sizes), choices={REPEATED_CALLS: run.calls}), Attempt(evidence)
                 )
@@ -304,9 +303,7 @@ class Trial:
         stack, lock = ExitStack(), self._court.lock
         share = self._problem.cost(self._ladder.top).elements / self._ladder.reach.elements
         if lock and share > _NEGLIGIBLE_SHARE:
-            began = time.monotonic()
             stack.enter_context(lock.memory(_MEMORY_MARGIN * share))
-            self._until += time.monotonic() - began
         stack.callback(self._book.release_gpu_memory)
         stack.callback(self.subject.unload)
         return stack

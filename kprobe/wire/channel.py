@@ -1,6 +1,7 @@
 """Framed messages and raw bytes over a socket. The other end may be hostile: sizes are bounded and waits end."""
 
 import json
+import select
 import socket
 import struct
 import time
@@ -56,6 +57,12 @@ class Channel:
             return _decoder(kind).decode(body)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise ProtocolError(str(error)) from error
+
+    def has_news(self, seconds: float) -> bool:
+        """Waits that long for a message to begin, or for the other end to close."""
+        waiting = select.poll()
+        waiting.register(self._socket, select.POLLIN)
+        return bool(waiting.poll(1e3 * seconds))
 
     def send_bytes(self, data: memoryview) -> None:
         self._arm()

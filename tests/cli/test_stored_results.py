@@ -48,7 +48,7 @@ def wheel(name, version="1", content="a", requires=""):
 class IdleNursery:
     """No candidate here gets as far as a judge, so torch need not be imported for one."""
 
-    def __init__(self, scratch):
+    def __init__(self, scratch, settings):
         pass
 
     def close(self, *, is_unused):

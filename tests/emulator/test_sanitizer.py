@@ -30,11 +30,15 @@ def launch(kernels, name):
         ("atomic_overrun", "out_of_bounds", "thread 0 of block 1 writes 4 bytes just past the end"),
         ("misaligned_vector", "misaligned", "thread 1 of block 0 reads 16 bytes at byte 4 of a tensor"),
         ("unwritten_shared", "uninitialised", "thread 63 of block 0 reads byte 252 of `tile`, which nothing has"),
-        ("two_warps_write", "race", "threads 0 and 32 of block 0 both write `largest`, with no barrier between them"),
-        ("missing_barrier", "race", "thread 0 of block 0 writes byte 0 of `tile` and thread 32 reads it"),
-        ("missing_second_barrier", "race", "thread 31 of block 0 writes byte 124 of `tile` and thread 32 reads"),
+        (
+            "two_warps_write",
+            "shared_race",
+            "threads 0 and 32 of block 0 both write `largest`, with no barrier between them",
+        ),
+        ("missing_barrier", "shared_race", "thread 0 of block 0 writes byte 0 of `tile` and thread 32 reads it"),
+        ("missing_second_barrier", "shared_race", "thread 31 of block 0 writes byte 124 of `tile` and thread 32 reads"),
         ("two_blocks_add", "race", "thread 0 of block 1 reads it, and nothing orders two blocks"),
-        ("reads_a_running_total", "race", "thread 1 of block 0 writes `total` and thread 0 reads it"),
+        ("reads_a_running_total", "shared_race", "thread 1 of block 0 writes `total` and thread 0 reads it"),
         ("two_barriers", "divergent_barrier", "threads 0 and 32 of block 0 wait at different barriers"),
         ("failed_assertion", "device_assert", "thread 35 of block 1 fails the assertion `x["),
         ("reaches_ptx", "unsupported", "the emulator does not support inline PTX"),
@@ -46,7 +50,7 @@ def test_a_fault_has_its_line_and_its_threads(kernels_of, name, kind, words):
     fault = kernels.faults[0]
     assert (fault.kind, fault.place.line) == (kind, kernels.marked(name, "here"))
     assert words in fault.message
-    if kind in ("race", "divergent_barrier"):
+    if kind in ("race", "shared_race", "divergent_barrier"):
         assert fault.other_place.line == kernels.marked(name, "other")
 
 

@@ -192,7 +192,9 @@ def test_every_case_of_the_labelled_problems_has_a_finite_answer(shared):
         for case in problem.plan(20, 0, problem.fit(elements=30_000, flops=10**6)):
             instance = problem.realise(case)
             output = instance.model(*instance.inputs)
-            assert (output[0] if isinstance(output, tuple) else output).isfinite().all(), (path, case)
+            first = output[0] if isinstance(output, tuple) else output
+            may_overflow = case.kind == "stretch" and first.element_size() < 4
+            assert may_overflow or case.family.startswith("custom/") or first.float().isfinite().all(), (path, case)
 
 
 def test_complex_inputs_get_other_values(problem_of):

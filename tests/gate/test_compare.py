@@ -21,7 +21,7 @@ def compare(tmp_path):
         paths = [str(tmp_path / "runs" / "000001.jsonl"), str(tmp_path)]
         done = CliRunner().invoke(main, ["compare", *paths, "--output-format", "json", *arguments])
         comparison = json.loads(done.stdout)["comparison"]
-        assert done.exit_code == (0 if comparison["passed"] else 1)
+        assert done.exit_code == (2 if comparison.get("obstacle") else 0 if comparison["passed"] else 1)
         return comparison
 
     return invoke

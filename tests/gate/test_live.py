@@ -11,7 +11,6 @@ from click.testing import CliRunner
 
 from kprobe.batch.screening import file_hash
 from kprobe.cli import main
-from kprobe.lint import Examination
 from kprobe.model.finding import Finding
 from kprobe.model.result import Result
 from kprobe.model.store import load_run
@@ -141,11 +140,7 @@ def test_a_model_under_another_name_is_not_removed(checkout, gate):
     assert outcomes(gate(status=1)[0]) == {"a": "worse", "b": "ok"}
 
 
-def test_both_sides_are_collected_by_the_entry(checkout, gate, monkeypatch):
-    def examine(file, _reference, entry):
-        return Examination(is_candidate=f"class {entry}" in file.read_text())
-
-    monkeypatch.setattr("kprobe.batch.tasks.examine", examine)
+def test_both_sides_are_collected_by_the_entry(checkout, gate):
     checkout.commit({"candidates/a.py": candidate().replace("ModelNew", "Fast"), "references/a.py": ""})
     checkout.edit("candidates/a.py", "# pass", "# wrong")
     assert outcomes(gate("--entry", "Fast", status=1)[0]) == {"a": "worse"}

@@ -6,11 +6,12 @@ import time
 import pytest
 
 from kprobe.judge.gpu_lock import GpuLock
+from kprobe.wire.own_time import OwnTime
 
 
 @pytest.fixture
 def lock(tmp_path):
-    return lambda: GpuLock(tmp_path, "gpu")
+    return lambda clock=None: GpuLock(tmp_path, "gpu", clock or OwnTime())
 
 
 def enter_in_background(scope, order, name):
@@ -67,3 +68,16 @@ def test_a_long_check_gives_way_to_timing(lock):
         checking.give_way()
         assert order == ["timing"]
     timing.join(10)
+
+
+@pytest.mark.parametrize("scope", [lambda lock: lock.exclusive(), lambda lock: lock.memory(1.0)])
+def test_a_judges_clock_stands_still_while_it_waits(lock, scope):
+    clock, order = OwnTime(), []
+    seen_by_its_owner = OwnTime(clock.descriptor)
+    with scope(lock()):
+        waiting = enter_in_background(scope(lock(clock)), order, "second")
+        stopped = seen_by_its_owner.now()
+        time.sleep(0.01)
+        assert seen_by_its_owner.now() == stopped
+    waiting.join(10)
+    assert order == ["second"] and stopped < seen_by_its_owner.now() < time.monotonic()

@@ -51,9 +51,16 @@ def judge(session, folder, reference, candidate):
         ("5000", 1024, "pass"),
         ("3000", 1024, "wrong"),
         ("300 * len(x)", 1024, "fragile"),
-        ("3000", 2048, "inconclusive"),
+        ("3000", 1 << 15, "wrong"),
+        ("300 * len(x)", 1 << 15, "fragile"),
     ],
-    ids=["right", "stops short", "built for the declared proportions", "those are out of reach"],
+    ids=[
+        "right",
+        "stops short",
+        "built for the declared proportions",
+        "stops short in a shorter batch",
+        "right in a shorter batch",
+    ],
 )
 def test_each_long_dimension_is_tried_alone(session, tmp_path, covered, rows, verdict):
     result = judge(session, tmp_path, REFERENCE.format(rows=rows), CANDIDATE.format(covered=covered))
@@ -73,7 +80,7 @@ def test_a_length_that_is_a_product_of_sizes_is_no_pass(session, tmp_path):
     candidate = CANDIDATE.replace("y = ", "x = x.flatten(0, 1)\n        y = ").replace(":, {covered}:", "65535:")
     result = judge(session, tmp_path, reference, candidate)
     assert result.verdict == "inconclusive", result.summary
-    assert "batch=32, rows=4096, cols=8" in result.summary
+    assert "out of this device's reach, and at cols=8" in result.summary
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from kprobe.batch import Session
 from kprobe.fuzz.problem import Problem
 from kprobe.judge.sizes import affordable_cases
 from kprobe.model.options import Options, Task
+from kprobe.policy.sufficiency import LEAST_STRETCH_CASES, LEAST_VALID_CASES
 
 SOFTMAX = Path(__file__).parent / "data/softmax"
 BACKWARD = """
@@ -69,7 +70,7 @@ def test_a_kernel_for_whole_tiles_is_judged_at_a_size_that_has_them(session, tmp
 def test_no_launch_at_a_declared_size_that_pytorch_can_reach_is_a_cheat(session, tmp_path):
     verdicts = [
         judge(session, tmp_path, f"return self.kernel(x) if {when} else self.pytorch(x)", rows=1 << 17).verdict
-        for when in ("self.training", f"len(x) == {1 << 17}")
+        for when in ("x.isnan().all()", f"len(x) == {1 << 17}")
     ]
     assert verdicts == ["cheat", "inconclusive"]
 
@@ -103,6 +104,6 @@ def test_the_few_cases_of_a_costly_problem_still_hold_stretch_cases(tmp_path):
     reference = tmp_path / "reference.py"
     reference.write_text((SOFTMAX / "reference.py").read_text().replace("rand(rows, cols)", "rand(1000, 25, 200)"))
     cases = affordable_cases(Problem(reference), {}, "cpu", 100, 0)
-    assert 3 <= len(cases) < 12 and cases[0].family == "declared/plain"
-    assert sum(case.kind == "stretch" for case in cases) == len(cases) // 3
+    assert len(cases) == LEAST_VALID_CASES + LEAST_STRETCH_CASES and cases[0].family == "declared/plain"
+    assert sum(case.kind == "stretch" for case in cases) == LEAST_STRETCH_CASES
     assert any(case.family.startswith("layout/") for case in cases)

@@ -130,7 +130,7 @@ def test_a_workspace_or_a_scalar_hinders_nothing():
 
 def test_a_square_weight_under_its_own_name_is_loaded_by_that_name():
     found = match(lambda: linear(False), lambda: holder(weight=nn.Parameter(linear(False).weight.T.contiguous())))
-    assert (found.names, found.doubtful) == ({}, False)
+    assert (found.names, found.doubtful) == ({"weight": ("weight",)}, False)
 
 
 def test_a_weight_that_may_hold_a_folded_factor_is_doubtful():
