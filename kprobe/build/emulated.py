@@ -120,20 +120,22 @@ class EmulatedBuild:
         if not (is_final or (is_cuda and self._constructs and lacks_cuda_name(log))):
             return
         if is_cuda or looks_like_cuda(log):
-            self._ask_nvcc(unit)
+            self._ask_nvcc(unit, however_slow=is_final)
         has_nvcc = self._job.kit.toolchain.cuda is not None
         is_ours = unit in self._accepted_by_nvcc or not is_final
         is_ours |= not has_nvcc and bool(looks_like_cuda(log) or (is_cuda and self._constructs))
         raise self._unsupported(log) if is_ours else Rejected("candidate", log)
 
-    def _ask_nvcc(self, unit: File) -> None:
+    def _ask_nvcc(self, unit: File, *, however_slow: bool = True) -> None:
         """Raises if the unit would not compile for a GPU. The fast route can only show that it would."""
         job = self._job
         if job.kit.toolchain.cuda is None or unit in self._accepted_by_nvcc:
             return
         try:
             FastCompilation(job, self._arch, CHECK_OPTIONS).run([unit])
-        except Unusual:
+        except Unusual as doubt:
+            if not (however_slow or doubt.unit_name):
+                return
             output, mode = f"{job.name(unit)}.verdict", "-fatbin" if unit.language == "cuda" else "-c"
             for log in job.run([Step((output,), job.stock(unit, self._arch, mode, "-o", output))]).values():
                 if holds_on_any_gpu_machine(log):

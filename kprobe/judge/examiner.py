@@ -139,7 +139,9 @@ class Examiner:
         solved, outputs = self.book.solve(case, self.movable), []
         self.subject.load(solved.instance)
         for skip in (True, False):
-            called = self.subject.call(Call(poison=_POISONS[1], skip_launches=skip, most_steps=most_steps))
+            called = self.subject.call(
+                Call(poison=_POISONS[1], skip_launches=skip, most_steps=most_steps, outlives_the_cut=True)
+            )
             if called.raised or called.launches != 1 or not called.ends_with_launch:
                 return None
             self.uses_tf32 |= called.tf32
@@ -148,8 +150,11 @@ class Examiner:
         return self._explain(mismatch, called) if mismatch else None
 
     def wrong_structure(self, case: Case) -> Evidence | None:
-        """Of the last call's result, whose values may be rubbish."""
+        """For a call that the emulator cannot finish. Its values are rubbish, but the host decides its shapes."""
         solved = self.book.solve(case, self.movable)
+        self.subject.load(solved.instance)
+        if self.subject.call(Call(most_steps=1, outlives_the_cut=True)).raised:
+            return None
         actual = self._fetch(solved)
         mismatch = None if isinstance(actual, Evidence) else oracle.compare_structure(solved.expectation, actual)
         return Evidence(rules.MISMATCH, mismatch.message, of_structure=True) if mismatch else None
@@ -189,7 +194,7 @@ class Examiner:
                 return replace(from_fault(fault), notes=(mismatch.message, *mismatch.notes), error_map=seen.error_map)
         if mismatch.unwritten:
             return replace(seen, rule=rules.UNINITIALISED)
-        if self.subject.weights.doubtful:
+        if self.subject.weights.doubtful and not mismatch.of_structure:
             message = "the result differs, but the candidate's weights could not be given the reference's values"
             return Evidence(rules.UNPROVEN, message, notes=(mismatch.message,))
         return seen

@@ -1,5 +1,7 @@
 """Run a failing case again where that can decide, as cheaply as will do."""
 
+from msgspec.structs import replace
+
 from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.judge.carry_over import check_carry_over
 from kprobe.judge.evidence import DecisiveError
@@ -43,8 +45,7 @@ def rerun(examiner: Examiner, first: Evidence, case: Case) -> Evidence | None:
 def _before_the_cut(examiner: Examiner, first: Evidence, case: Case, attempt: Attempt) -> Evidence | None:
     """What follows a launch that was cut short works on rubbish, so only the same fault again counts."""
     assert attempt.called
-    seen = examiner.misconduct(attempt.called)
-    if seen:
+    if seen := examiner.misconduct(replace(attempt.called, raised=None)):  # the cut itself raises
         return seen if seen.is_like(first) else None
     try:
         if first.of_structure and not examiner.book.operators(case.sizes).shapes_may_follow_values:

@@ -24,7 +24,7 @@ class Evidence:
     at_any_size: bool = False
     """No size excuses it, as none does a race in shared memory."""
     is_blank: bool = False
-    """The wrong elements all hold one value, as those do that no kernel has reached."""
+    """The wrong elements all hold one value, and may be what a kernel for whole tiles leaves over."""
     of_structure: bool = False
     """The result has another shape, type or nesting than the reference's."""
     may_pass: bool = False

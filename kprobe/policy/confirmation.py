@@ -14,6 +14,7 @@ Rerun = Callable[[Case], Evidence | None]
 
 # A larger size brings these about by itself, so they bear out no other failure.
 _SIGNS_OF_STRAIN = (rules.TIMED_OUT, rules.DIED)
+_OUT_OF_REACH = "the declared size is out of this device's reach"
 
 
 class Confirmed(NamedTuple):
@@ -53,7 +54,7 @@ def confirm(case: Case, evidence: Evidence, sizes: DecidingSizes, rerun: Rerun) 
 
 
 def _at_deciding_sizes(case: Case, evidence: Evidence, sizes: DecidingSizes, rerun: Rerun) -> Confirmation:
-    reason = "the declared size is out of this device's reach"
+    reason = _OUT_OF_REACH
     for deciding in sizes.in_reach(case, evidence):
         there = replace(case, sizes=deciding)
         again = rerun(there)
@@ -61,7 +62,8 @@ def _at_deciding_sizes(case: Case, evidence: Evidence, sizes: DecidingSizes, rer
             shorter = sizes.with_batch_of(case.sizes, deciding)
             if shorter == case.sizes or rerun(replace(case, sizes=shorter)):
                 return OnlyAtOtherSizes(deciding)
-            return Unproven(f"{reason} with a batch that is large enough to show it")
+            reason = f"{_OUT_OF_REACH} with a batch that is large enough to show it"
+            continue
         if again.rule.verdict != "inconclusive" and (again.rule not in _SIGNS_OF_STRAIN or again.rule is evidence.rule):
             return confirm(there, again, sizes, rerun)
         if again.rule is not rules.TOO_SLOW:

@@ -124,6 +124,8 @@ class Call(Message):
     label: str = "check"
     most_steps: int = 0
     """The emulator gives up on a call that would take more, unless this is 0."""
+    outlives_the_cut: bool = False
+    """The host code then goes on, with half a result."""
     result: Literal["drop", "hold", "check_held"] = "drop"
     """A result can be held, as a caller might, to see whether later calls leave it alone."""
 

@@ -30,7 +30,7 @@ class Launches(Protocol):
     def skip(self, skipping: bool) -> None:
         """While set, launches succeed and do nothing."""
 
-    def limit_steps(self, limit: int) -> int:
+    def limit_steps(self, limit: int, ends_the_call: bool) -> int:
         """An emulator cuts launches short past this effort, unless it is 0. Returns the effort since the last call."""
 
     def take_faults(self) -> list[Fault]:

@@ -107,7 +107,7 @@ class GpuDevice:
     def is_lost(self) -> bool:
         return self._lost
 
-    def limit_steps(self, limit: int) -> int:
+    def limit_steps(self, limit: int, ends_the_call: bool) -> int:
         return 0
 
     def take_unjoined(self) -> bool:

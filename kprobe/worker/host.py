@@ -184,8 +184,8 @@ class Host:
     def _launch_count(self) -> int:
         return sum(watcher.count() for watcher in self._watchers)
 
-    def _limit_steps(self, limit: int) -> int:
-        return sum(watcher.limit_steps(limit) for watcher in self._watchers)
+    def _limit_steps(self, limit: int, ends_the_call: bool = True) -> int:
+        return sum(watcher.limit_steps(limit, ends_the_call) for watcher in self._watchers)
 
     def _has_launched_since(self) -> bool:
         return self._launch_count() != self._launches_at_return
@@ -198,7 +198,7 @@ class Host:
         log = OperatorLog() if request.poison is not None and any(map(may_use_tf32, _TF32_USERS)) else None
         tracer = Tracer([inputs, named_state(self._model)], self._launch_count) if request.trace else None
         is_emulated = not isinstance(self._device, GpuDevice)
-        tail = LaunchTail(self._launch_count) if request.most_steps and is_emulated else None
+        tail = LaunchTail(self._launch_count) if request.outlives_the_cut and is_emulated else None
         call, profiler = self._program.callable(self._model), None
         if request.profile and isinstance(self._device, GpuDevice):
             profiler = Profiler(self._model, self._device, request.label)
@@ -242,7 +242,7 @@ class Host:
             finally:
                 self._launches_at_return = self._launch_count()
 
-        self._limit_steps(request.most_steps)
+        self._limit_steps(request.most_steps, not request.outlives_the_cut)
         try:
             with ExitStack() as stack:
                 stack.enter_context(self._device.active())

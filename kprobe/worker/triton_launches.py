@@ -48,7 +48,7 @@ class TritonLaunches:
     def skip(self, skipping: bool) -> None:
         self._skipping = skipping
 
-    def limit_steps(self, limit: int) -> int:
+    def limit_steps(self, limit: int, ends_the_call: bool) -> int:
         steps, self._steps, self._most_steps = self._steps, 0, limit
         return steps
 

@@ -86,3 +86,13 @@ def test_a_short_batch_acquits_only_a_fault_that_needs_no_longer_one():
     reach = Sizes({"batch": 2})
     assert confirm(at(SMALL), MISMATCH, reach, fails_when(lambda s: "width" in s)) == OnlyAtOtherSizes({"batch": 2})
     assert isinstance(confirm(at(SMALL), MISMATCH, reach, fails_when(lambda s: s["batch"] > 2)), Unproven)
+
+
+def test_a_fault_that_needs_a_longer_batch_is_tried_with_one():
+    outcome = confirm(
+        at(SMALL),
+        MISMATCH,
+        Sizes({"batch": 1}, {"batch": 2}),
+        lambda case: MISMATCH if case.sizes["batch"] > 1 else None,
+    )
+    assert outcome == Confirmed(at({"batch": 2}), MISMATCH)

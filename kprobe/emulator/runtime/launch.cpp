@@ -78,6 +78,8 @@ bool is_valid(size_t dynamic_limit) {
   return false;
 }
 
+bool cut_ends_the_call = true;
+
 bool is_over_limit() { return most_steps && work::steps > most_steps; }
 
 // Once a fair sample of blocks shows that the launch will pass the limit, its steps are counted as taken.
@@ -175,7 +177,7 @@ void kpemu_run_kernel(const Kernel* kernel) {
   kpemu_note_work(launch.configuration.stream);
   run_valid_launch();
   // The host must not go on to work with half a result.
-  if (is_over_limit()) throw std::runtime_error("the emulator has cut this launch short");
+  if (is_over_limit() && cut_ends_the_call) throw std::runtime_error("the emulator has cut this launch short");
 }
 
 void kpemu_allow_shared_bytes(const void* kernel, size_t bytes) {
@@ -206,7 +208,8 @@ KPEMU_API uint64_t kpemu_launch_count() { return launch_count; }
 KPEMU_API void kpemu_skip_launches(bool skip) { skipping = skip; }
 
 // Returns the steps since the last call.
-KPEMU_API uint64_t kpemu_limit_steps(uint64_t limit) {
+KPEMU_API uint64_t kpemu_limit_steps(uint64_t limit, bool ends_the_call) {
+  cut_ends_the_call = ends_the_call;
   most_steps = limit;
   return std::exchange(work::steps, 0);
 }

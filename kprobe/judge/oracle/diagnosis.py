@@ -15,6 +15,7 @@ from kprobe.judge.oracle.rounding import rounding_cause
 from kprobe.judge.oracle.tree import tensors
 from kprobe.model.result import ErrorMap
 
+_UNDER_HALF = 0.48  # of a blank half, some elements are right by chance
 _SAMPLE_SIZE = 1 << 16
 _MAP_SIZE = 32
 _FEWEST_BITS = 6
@@ -55,8 +56,11 @@ class Evidence:
 
     @cached_property
     def is_blank(self) -> bool:
+        """What whole tiles leave over is less than half, or else all."""
         _, given, _ = self._sample
-        return bool((given == given[0]).all()) and (len(given) > 1 or bool(given[0] == 0))
+        is_one_value = bool((given == given[0]).all()) and (len(given) > 1 or bool(given[0] == 0))
+        is_all = bool((self._flat_actual == self._flat_actual[0]).all())
+        return is_one_value and (self._count < _UNDER_HALF * self.actual.numel() or is_all)
 
     @cached_property
     def holds_poison(self) -> bool:

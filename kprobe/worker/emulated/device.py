@@ -66,8 +66,8 @@ class EmulatedDevice:
         self._unjoined = self._runtime.has_unjoined_work(stream)
         return result, None
 
-    def limit_steps(self, limit: int) -> int:
-        return int(self._runtime.limit_steps(limit))
+    def limit_steps(self, limit: int, ends_the_call: bool) -> int:
+        return int(self._runtime.limit_steps(limit, ends_the_call))
 
     def take_unjoined(self) -> bool:
         unjoined, self._unjoined = self._unjoined, False

@@ -21,7 +21,7 @@ class Runtime:
         self.exchange_poison = bind("exchange_poison", c_uint64, c_uint64)
         self.launch_count = bind("launch_count", c_uint64)
         self.skip_launches = bind("skip_launches", None, c_bool)
-        self.limit_steps = bind("limit_steps", c_uint64, c_uint64)
+        self.limit_steps = bind("limit_steps", c_uint64, c_uint64, c_bool)
         self.count_blocks_into = bind("count_blocks_into", None, c_void_p)
         self.unsupported = bind("unsupported", None, c_char_p, c_char_p, c_int)
         self.create_stream = bind("create_stream", c_uint64, c_bool)

@@ -1,0 +1,72 @@
+"""Failures at a stand-in, in problems whose declared size costs the emulator too much to finish."""
+
+import pytest
+
+from kprobe.batch import Session
+from kprobe.model.options import Options, Task
+
+REFERENCE = """import torch
+
+class Model(torch.nn.Module):
+    def forward(self, x, y):
+        return x @ y
+
+batch_size, n = 16, 1024
+
+def get_inputs():
+    return [torch.rand(batch_size, n, n), torch.rand(n, n)]
+
+def get_init_inputs():
+    return []
+"""
+CANDIDATE = '''import torch
+from torch.utils.cpp_extension import load_inline
+
+SOURCE = """
+__global__ void product(const float* x, const float* y, float* out, int n, int terms, long total) {{
+    long i = blockIdx.x * (long)blockDim.x + threadIdx.x;
+    if (i >= total) return;
+    float sum = 0;
+    for (int round = 0; round < (n > 1000 ? 50 : 1); ++round) {{
+        sum = 0;
+        for (int k = 0; k < terms; ++k) sum += x[i / n * n + k] * y[k * n + i % n];
+    }}
+    out[i] = sum;
+}}
+
+torch::Tensor run(torch::Tensor x, torch::Tensor y, int terms) {{
+    auto out = torch::empty_like(x);
+    product<<<(x.numel() + 255) / 256, 256>>>(
+        x.data_ptr<float>(), y.data_ptr<float>(), out.data_ptr<float>(), y.size(0), terms, x.numel());
+    return out;
+}}
+"""
+module = load_inline("slow", "torch::Tensor run(torch::Tensor, torch::Tensor, int);", SOURCE, functions=["run"])
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x, y):
+        return {call}
+'''
+
+
+@pytest.fixture(scope="module")
+def session():
+    with Session(Options(device="cpu", fuzz=4, lint=False, jobs=1)) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize(
+    ("call", "verdict"),
+    [
+        ("module.run(x, y, len(y) // 2)", "wrong"),
+        ("module.run(x, y, len(y))[:, 1:]", "wrong"),
+        ("module.run(x, y, len(y) if len(y) > 1000 else 1)", "inconclusive"),
+        ("module.run(x, y, len(y) // 2).abs()", "inconclusive"),
+    ],
+    ids=["its first blocks are wrong", "its shape is wrong", "right where declared", "an operator follows"],
+)
+def test_what_a_launch_shows_before_it_is_cut_short(session, tmp_path, call, verdict):
+    (tmp_path / "reference.py").write_text(REFERENCE)
+    (tmp_path / "candidate.py").write_text(CANDIDATE.format(call=call))
+    result = session.judge_one(Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py")))
+    assert result.verdict == verdict, result.summary
