@@ -55,6 +55,8 @@ def command(
         if session.environment.device != "cuda":
             raise KprobeError(f"profiling needs a GPU, and {session.environment.device_reason}.")
 
+        failures = []
+
         def profiled() -> Iterator[Result]:
             result = session.judge_one(task, trace=out / "trace.json")
             try:
@@ -63,10 +65,14 @@ def command(
                     result = replace(result, profile=nsight.with_counters(result.profile, counters))
                 if result.profile and nsys:
                     nsight.run_nsys(task, options, out / "profile.nsys-rep", _needs(task))
+            except KprobeError as error:
+                failures.append(error)
             finally:
                 yield result  # a profiler's failure must not cost the result
 
         status = present(session, new_run(session, [task.candidate]), profiled(), 1, out, output_format)
+    if failures:
+        raise failures[0]
     sys.exit(status)
 
 

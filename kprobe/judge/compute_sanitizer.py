@@ -12,7 +12,6 @@ from kprobe.judge.court import Court
 from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.examiner import Attempt, Examiner
 from kprobe.judge.fuzzing import Fuzzing
-from kprobe.judge.kernel_names import plain_name
 from kprobe.judge.sanitizer_log import Report, read_log
 from kprobe.judge.sizes import Budget
 from kprobe.judge.subject import Subject, Tool
@@ -21,6 +20,7 @@ from kprobe.model.case import Case, Sizes
 from kprobe.model.evidence import Evidence
 from kprobe.policy.decision import is_settled
 from kprobe.policy.observations import Observations, Remark
+from kprobe.timing.kernel_names import plain_name
 from kprobe.wire.jobs import Sanitize, SanitizerTool
 from kprobe.wire.messages import Call
 
@@ -28,7 +28,6 @@ from kprobe.wire.messages import Call
 _BUDGET = Budget(4_000_000, 1_000_000_000)
 _LOG_BYTES = 1 << 20
 _CHECKS: dict[SanitizerTool, str] = {"racecheck": "races", "memcheck": "stray reads", "synccheck": "divergent barriers"}
-_USES_GRAPHS = re.compile(r"CUDAGraph|cuda\.graph|BeginCapture|make_graphed|reduce-overhead")
 
 
 class ComputeSanitizer:
@@ -38,7 +37,6 @@ class ComputeSanitizer:
         texts = examiner.subject.source_texts()
         # A library's own kernels are not the candidate's to mend.
         self._kernels = {name for name in kernels if any(re.search(rf"\b{name}\s*\(", text) for text in texts)}
-        self._uses_graphs = any(map(_USES_GRAPHS.search, texts))
 
     def check(self, fuzzing: Fuzzing, top: Sizes) -> str | None:
         """Returns why races went unchecked, if they did."""
@@ -76,7 +74,7 @@ class ComputeSanitizer:
     def _start(self, tool: SanitizerTool, stack: ExitStack) -> tuple[Subject, int]:
         log = os.memfd_create("sanitizer")
         stack.callback(os.close, log)
-        request = Sanitize(tool, tuple(sorted(self._kernels)), caches_memory=tool != "memcheck" or self._uses_graphs)
+        request = Sanitize(tool, tuple(sorted(self._kernels)))
         subject = self._examiner.subject.under(Tool(request, log))
         stack.callback(subject.stop)
         return subject, log

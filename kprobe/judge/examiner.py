@@ -75,10 +75,10 @@ class Examiner:
         self.subject.stop()
         return [self.attempt(case, most_steps) for case in cases][-1]
 
-    def launches_unseen(self, *, skipping: bool = False) -> bool:
-        """Whether kernels run that do not pass through kprobe, as CuPy's. It calls again, on the same inputs."""
+    def launches_unseen(self) -> bool:
+        """Whether kernels run that do not pass through kprobe, as CuPy's. It calls again, without those that do."""
         if self.subject.device == "cuda" and not self.has_unseen_launches:
-            trace, _ = self.subject.profile("candidate", Call(same_buffers=True, skip_launches=skipping))
+            trace, _ = self.subject.profile("candidate", Call(same_buffers=True, skip_launches=True))
             self.has_unseen_launches = trace is None or bool(trace.own_kernels or trace.library_kernels)
         return self.has_unseen_launches
 

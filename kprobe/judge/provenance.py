@@ -68,7 +68,7 @@ class Inquiry:
                 return None
         self.is_traced = True
         evidence = self._suspicion(least=_CASES_TO_CONVICT)
-        if evidence and self.can_skip and self.examiner.launches_unseen(skipping=True):
+        if evidence and self.can_skip and self.examiner.launches_unseen():
             self.can_skip = False
             evidence = self._suspicion(least=_CASES_TO_CONVICT)
         return None if evidence and self._computes_from_its_state(cases[0].sizes) else evidence
@@ -99,7 +99,7 @@ class Inquiry:
             return None
         del earlier
         self.is_traced = not self._is_right_after(_UNWATCHED, solved)
-        if self.is_traced or self._is_right_after(_SKIPPED, solved) or examiner.launches_unseen(skipping=True):
+        if self.is_traced or self._is_right_after(_SKIPPED, solved) or examiner.launches_unseen():
             return None
         return Evidence(rules.UNUSED_KERNEL, "its answer needs its kernels only while it is being traced")
 

@@ -9,7 +9,6 @@ from kprobe.judge.effort import lighten
 from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.fuzzing import Fuzzing
-from kprobe.judge.kernel_names import plain_name
 from kprobe.judge.places import Places
 from kprobe.judge.sizes import ON_CPU, affordable_cases, choose_sizes
 from kprobe.judge.subject import Subject
@@ -18,6 +17,7 @@ from kprobe.model.verdict import is_accepted
 from kprobe.policy.decision import decide, is_settled
 from kprobe.policy.observations import Observations, Sighting
 from kprobe.policy.proof import weigh
+from kprobe.timing.kernel_names import plain_name
 from kprobe.wire.jobs import Job
 
 _SANITIZER_RULES = (rules.OUT_OF_BOUNDS, rules.RACE, rules.MISALIGNED, rules.DIVERGENT_BARRIER, rules.UNJOINED_WORK)

@@ -16,7 +16,6 @@ from kprobe.judge.effort import attempt_top, calls_within_reach, lighten
 from kprobe.judge.evidence import DecisiveError
 from kprobe.judge.examiner import Attempt, Examiner
 from kprobe.judge.fuzzing import Fuzzing
-from kprobe.judge.kernel_names import plain_name
 from kprobe.judge.long_dimensions import LongDimensions
 from kprobe.judge.origin import Origin
 from kprobe.judge.places import Places
@@ -42,6 +41,7 @@ from kprobe.model.result import Provenance
 from kprobe.policy.decision import decide, is_settled
 from kprobe.policy.observations import Observations, Remark, Sighting
 from kprobe.policy.sufficiency import too_few_cases
+from kprobe.timing.kernel_names import plain_name
 from kprobe.wire.jobs import Job
 from kprobe.wire.messages import Call
 

@@ -34,7 +34,8 @@ def become_sanitizer(descriptors: list[int]) -> NoReturn:
     command += [word for text in filters for word in ("--kernel-name", text)]
     command += ["--racecheck-num-workers", "2"] if request.tool == "racecheck" else []
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": request.gpu, "TMPDIR": request.scratch}
-    environment |= {} if request.caches_memory else {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    # Under PyTorch's cache, memcheck could not tell where a tensor ends.
+    environment |= {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"} if request.tool == "memcheck" else {}
     os.execve(command[0], [*command, sys.executable, "-m", __name__, *map(str, descriptors)], environment)
 
 

@@ -18,6 +18,7 @@ def main(scratch: str) -> None:
     channel = Channel(connection)
     cue: Cue = channel.receive(Cue)
     if cue.policy:
+        _leave_threads_behind()
         try:
             sandbox.confine(cue.policy, own_group=False)
         except sandbox.UnconfinedError as error:
@@ -28,6 +29,12 @@ def main(scratch: str) -> None:
     from kprobe.nursery.solo_call import call
 
     call(cue, channel)
+
+
+def _leave_threads_behind() -> None:
+    """A profiler may have started some, and they would stay free. A child has none, and profilers follow it."""
+    if len(os.listdir("/proc/self/task")) > 1 and (child := os.fork()):
+        sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
 if __name__ == "__main__":

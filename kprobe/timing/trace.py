@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct, field
 
 from kprobe.model.timing import PROBE_RANGE, RANGE_PREFIX, Activity, Range, SideName
+from kprobe.timing.kernel_names import is_in_pytorch
 
 _KINDS: dict[str, Literal["kernel", "copy", "fill"]] = {"kernel": "kernel", "gpu_memcpy": "copy", "gpu_memset": "fill"}
 _HOST_WAIT = re.compile(r"cu(da)?(Device|Ctx|Stream|Event)Synchronize")
@@ -127,7 +128,7 @@ def read_trace(text: str, side: SideName) -> CallTrace | None:
 
 def _is_direct(kernel: _Event, launch: _Event, operators: list[_Event]) -> bool:
     """A graph's replay lies under no operator, so there only a kernel's name tells that it is PyTorch's."""
-    is_replayed_library = "GraphLaunch" in launch.name and _LIBRARY.search(kernel.name)
+    is_replayed_library = "GraphLaunch" in launch.name and (_LIBRARY.search(kernel.name) or is_in_pytorch(kernel.name))
     return not (_OF_PYTORCH.match(kernel.name) or is_replayed_library or any(op.holds(launch) for op in operators))
 
 

@@ -65,8 +65,6 @@ class Sanitize(Struct, frozen=True):
     tool: SanitizerTool
     kernels: tuple[str, ...]
     """The plain names of those to check."""
-    caches_memory: bool
-    """Under PyTorch's cache, memcheck cannot tell where a tensor ends. A CUDA graph cannot do without it."""
     gpu: str = ""
     scratch: str = ""
     """The office fills in both."""

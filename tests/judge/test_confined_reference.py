@@ -124,9 +124,9 @@ def line():
         ({"library": ("home",)}, "folder-2", None, "may not read"),
         ({"triton_cache": "home"}, "folder-2", None, "may not write"),
         ({}, "home", None, "may not write"),
-        ({"sanitize": Sanitize("racecheck", ("cube",), True)}, "folder-2", "memory", "started"),
-        ({"sanitize": Sanitize("racecheck", ("cube",), True)}, "folder-2", "file", "cannot be started"),
-        ({"sanitize": Sanitize("racecheck", ("a,b",), True)}, "folder-2", "memory", "cannot be started"),
+        ({"sanitize": Sanitize("racecheck", ("cube",))}, "folder-2", "memory", "started"),
+        ({"sanitize": Sanitize("racecheck", ("cube",))}, "folder-2", "file", "cannot be started"),
+        ({"sanitize": Sanitize("racecheck", ("a,b",))}, "folder-2", "memory", "cannot be started"),
     ],
 )
 def test_the_office_gives_a_worker_no_more_than_its_judge_has(line, change, scratch, log, answer):

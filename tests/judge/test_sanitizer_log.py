@@ -2,10 +2,10 @@
 
 import pytest
 
-from kprobe.judge.kernel_names import plain_name
 from kprobe.judge.sanitizer_log import read_log
 from kprobe.model import runtime_rules as rules
 from kprobe.model.extension import Place
+from kprobe.timing.kernel_names import plain_name
 
 UNIT = "kp_0123456789abcdef"
 

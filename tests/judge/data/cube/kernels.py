@@ -10,7 +10,7 @@ template <int Fault>
 __global__ void cube(const float* x, float* y, int cols) {
     __shared__ float row[128];
     float value = x[blockIdx.x * cols + threadIdx.x];
-    if (Fault == 2) value += 0.0f * isnan(x[blockIdx.x * cols + threadIdx.x + 1]);
+    if (Fault == 2) value += 0.0f * isnan(((const volatile float*)x)[blockIdx.x * cols + threadIdx.x + 1]);
     asm("mul.f32 %0, %1, %2;" : "=f"(row[threadIdx.x]) : "f"(value), "f"(value * value));
     __syncthreads();
     y[blockIdx.x * cols + threadIdx.x] = row[cols - 1 - threadIdx.x];
