@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import tempfile
+from pathlib import Path
 
 from kprobe import sandbox
 from kprobe.timing.stage import SOCKET, Cue
@@ -33,7 +34,7 @@ def main(scratch: str) -> None:
 
 def _leave_threads_behind() -> None:
     """A profiler may have started some, and they would stay free. A child has none, and profilers follow it."""
-    if len(os.listdir("/proc/self/task")) > 1 and (child := os.fork()):
+    if len(list(Path("/proc/self/task").iterdir())) > 1 and (child := os.fork()):
         sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 

@@ -24,8 +24,8 @@ def is_in_pytorch(spelled: str) -> bool:
     name = plain_name(spelled)
     if f"::{name}" in spelled:
         with suppress(OSError), _cuda_library().open("rb") as file:
-            with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-                return content.find(f"{len(name)}{name}".encode()) >= 0  # as in a mangled name
+            content = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+            return content.find(f"{len(name)}{name}".encode()) >= 0  # as in a mangled name
     return False
 
 
