@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from kprobe.batch.dependencies import Dependencies, UnknownError
 from kprobe.batch.screening import file_hash, text_hash
+from kprobe.build.search_paths import stamp_of_headers
 from kprobe.model.case import Case
 from kprobe.model.case_store import CaseStore
 from kprobe.model.options import Task
@@ -27,7 +28,8 @@ class Fingerprints:
 
     def __init__(self, run: Run, out: Path) -> None:
         options, machine = replace(run.options, jobs=None, device="auto"), replace(run.environment, device_reason="")
-        self._settings = options, machine, sorted(item for item in os.environ.items() if _VARIABLES.fullmatch(item[0]))
+        variables = sorted(item for item in os.environ.items() if _VARIABLES.fullmatch(item[0]))
+        self._settings = options, machine, variables, stamp_of_headers()
         self._dependencies, self._cases = Dependencies(out), CaseStore(out)
 
     def stamped(self, task: Task, result: Result) -> Result:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from kprobe import emulator, sandbox
 from kprobe.build import flags
 from kprobe.build.cache import Cache, key_of
+from kprobe.build.search_paths import stamp_of_headers
 from kprobe.build.toolchain import Cuda, Toolchain
 from kprobe.build.workshop import MachineTrouble, Step, Workshop, command
 
@@ -65,7 +66,7 @@ class Kit:
     @functools.cached_property
     def identity(self) -> str:
         """Changes with all that shapes a build, apart from the request."""
-        return key_of(self._machine, self._digest(NATIVE.parent, emulator.INCLUDE_DIR.parent))
+        return key_of(self._machine, self._digest(NATIVE.parent, emulator.INCLUDE_DIR.parent), stamp_of_headers())
 
     @property
     def cuda(self) -> Cuda:

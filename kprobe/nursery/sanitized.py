@@ -17,6 +17,8 @@ _OPTIONS = (
     *("--target-processes", "application-only", "--launch-timeout", "0", "--report-api-errors", "no"),
     *("--show-backtrace", "device", "--print-limit", "16"),
 )
+# Without padding, an overrun may land in the next allocation, where memcheck takes it for valid.
+_TOOL_OPTIONS = {"racecheck": ("--racecheck-num-workers", "2"), "memcheck": ("--padding", "4096")}
 # What the tool's library in the worker reads when CUDA starts.
 _TOOL_SETTINGS = ("NV_SANITIZER", "NVIDIA-PROCESS", "NVIDIA_PROCESS", "NVTX_INJECTION", "PYTORCH_NO_CUDA_MEMORY")
 
@@ -32,7 +34,7 @@ def become_sanitizer(descriptors: list[int]) -> NoReturn:
     filters = [text for name in request.kernels for text in (f"kne={name}", f"kns={len(name)}{name}")]
     command = [str(Toolchain.find().sanitizer), "--tool", request.tool, *_OPTIONS, "--log-file", f"/dev/fd/{log}"]
     command += [word for text in filters for word in ("--kernel-name", text)]
-    command += ["--racecheck-num-workers", "2"] if request.tool == "racecheck" else []
+    command += _TOOL_OPTIONS.get(request.tool, ())
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": request.gpu, "TMPDIR": request.scratch}
     # Under PyTorch's cache, memcheck could not tell where a tensor ends.
     environment |= {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"} if request.tool == "memcheck" else {}

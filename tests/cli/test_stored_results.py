@@ -11,10 +11,12 @@ import pytest
 from click.testing import CliRunner
 
 from kprobe.batch import Session, devices, session
+from kprobe.build import Builder
 from kprobe.cli import main
 from kprobe.model.case import Case
 from kprobe.model.case_store import CaseStore, load_case
 from kprobe.model.errors import KprobeError
+from kprobe.model.extension import BuildRequest
 from kprobe.model.options import Options, Task
 from kprobe.model.ownership import NSYS_REPORT, TRACE, require_own
 from kprobe.model.result import Failure
@@ -111,6 +113,17 @@ def test_resume_judges_again_what_read_a_change(judged, monkeypatch, change):
     monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 60)  # a folder's listing is kept briefly
     put(CHANGES[change])
     assert resumed(judged) == ["a"]
+
+
+def test_a_header_on_the_compilers_search_path_counts_for_resuming_and_for_the_cache(judged, monkeypatch):
+    put({"outside/include/scale.h": "#define SCALE 1"})
+    monkeypatch.setenv("CPATH", str(Path("outside/include").absolute()))
+    request = BuildRequest("empty", (), inline=True)
+    kprobe("run")
+    key = Builder("cpu").key(request)
+    assert resumed(judged) == []
+    put({"outside/include/scale.h": "#define SCALE 22"})
+    assert resumed(judged) == ["a", "b"] and Builder("cpu").key(request) != key
 
 
 def test_resume_keeps_what_read_no_change(judged, monkeypatch):
