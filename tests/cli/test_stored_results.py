@@ -118,7 +118,7 @@ def test_resume_judges_again_what_read_a_change(judged, monkeypatch, change):
 def test_a_header_on_the_compilers_search_path_counts_for_resuming_and_for_the_cache(judged, monkeypatch):
     put({"outside/include/scale.h": "#define SCALE 1"})
     monkeypatch.setenv("CPATH", str(Path("outside/include").absolute()))
-    request = BuildRequest("empty", (), inline=True)
+    request = BuildRequest(name="empty", sources=())
     kprobe("run")
     key = Builder("cpu").key(request)
     assert resumed(judged) == []

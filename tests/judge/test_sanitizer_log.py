@@ -5,6 +5,7 @@ import pytest
 from kprobe.judge.sanitizer_log import read_log
 from kprobe.model import runtime_rules as rules
 from kprobe.model.extension import Place
+from kprobe.timing import kernel_names
 from kprobe.timing.kernel_names import plain_name
 
 UNIT = "kp_0123456789abcdef"
@@ -86,3 +87,17 @@ def test_silence_counts_only_in_a_whole_report():
 )
 def test_every_spelling_of_a_kernel_gives_its_plain_name(spelled):
     assert plain_name(spelled) == "scale"
+
+
+@pytest.mark.parametrize(
+    ("spelled", "expected"),
+    [
+        ("void (anonymous namespace)::softmax_warp_forward<float, 8>(float*)", True),
+        ("void (anonymous namespace)::warp_forward<float>(float*)", False),
+        ("softmax_warp_forward", False),
+    ],
+)
+def test_a_kernel_is_pytorchs_if_its_library_holds_the_name(tmp_path, monkeypatch, spelled, expected):
+    (library := tmp_path / "libtorch_cuda.so").write_bytes(b"\0_ZN12_GLOBAL__N_120softmax_warp_forwardIfLi8EEEvPf\0")
+    monkeypatch.setattr(kernel_names, "_cuda_library", lambda: library)
+    assert kernel_names.is_in_pytorch.__wrapped__(spelled) == expected
