@@ -40,7 +40,8 @@ class Knob(NamedTuple):
 def find_knobs(reference: Reference, estimator: Estimator) -> list[Knob]:
     """An integer is a size if doubling it makes an input or a weight larger."""
     inputs = _input_shapes(estimator, {})
-    knobs = []
+    knobs: list[Knob] = []
+    named: list[str] = []
     for name, declared in list(reference.integers.items()):
         broadcasts = declared == 1 and name.endswith("]")
         if declared < 1 or broadcasts or _SETTING.search(name):
@@ -51,10 +52,10 @@ def find_knobs(reference: Reference, estimator: Estimator) -> list[Knob]:
         except Exception:
             continue  # the reference accepts no other value
         if tier is not None:
-            knobs.append(Knob(name, declared, tier, tier == Tier.INPUT and all(axis == 0 for _, axis in grown)))
-    if any(knob.tier == Tier.BATCH for knob in knobs):
-        return [knob._replace(is_batch=knob.tier == Tier.BATCH) for knob in knobs]
-    return knobs
+            leads = bool(grown) and all(axis == 0 for _, axis in grown)
+            knobs.append(Knob(name, declared, tier, leads and tier == Tier.INPUT))
+            named += [name] if tier == Tier.BATCH or (leads and _BATCH.search(name)) else []
+    return [knob._replace(is_batch=knob.name in named) for knob in knobs] if named else knobs
 
 
 def _tier(

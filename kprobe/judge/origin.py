@@ -1,5 +1,6 @@
 """Establish that the candidate has kernels that run and matter, and hold that against the policy."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -20,6 +21,7 @@ from kprobe.policy.observations import Observations, Remark, Sighting
 from kprobe.wire.messages import Call, Called
 
 _NO_LAUNCH = "no kernel of its own runs on the problem's own input"
+_LAUNCH = re.compile(r"<<\s*<|[lL]aunch|KernelNode")
 _MODE_NAMES: dict[Mode, str] = {"train": "training", "eval": "eval"}
 
 
@@ -92,7 +94,7 @@ class Origin:
 
     def _no_launch(self, plain: Case, notes: tuple[str, ...]) -> Sighting:
         evidence = Evidence(rules.NO_KERNEL, _NO_LAUNCH, notes=notes)
-        if not self._defines_kernels():
+        if not self._may_launch():
             return Sighting(evidence)
         mode = self._examiner.book.problem.mode
         other: Mode = "eval" if mode == "train" else "train"
@@ -123,9 +125,11 @@ class Origin:
             return Evidence(rules.UNPROVEN, f"the call raises {called.raised.kind}")
         return None if called.launches else Evidence(rules.NO_KERNEL, _NO_LAUNCH)
 
-    def _defines_kernels(self) -> bool:
+    def _may_launch(self) -> bool:
+        """Whether any input could lead to a launch."""
         built = (request for request, outcome in self._subject.builds if isinstance(outcome, Built))
-        in_cuda = any("__global__" in Text(source.text).code for request in built for source in request.sources)
+        codes = [Text(source.text).code for request in built for source in request.sources]
+        in_cuda = any("__global__" in code for code in codes) and any(map(_LAUNCH.search, codes))
         return in_cuda or self._examiner.defines_triton_kernels
 
     def _apply_policy(self, provenance: Provenance) -> None:

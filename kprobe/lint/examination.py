@@ -27,7 +27,7 @@ class Examination(Struct, frozen=True):
     integers: frozenset[int] = frozenset()
     """The integers written in its Python and CUDA, but for those that only make its own example inputs."""
     extents: frozenset[int] = frozenset()
-    """Those of them that are not plainly a tile's or a launch's."""
+    """Those of them that are not plainly an axis, or a tile's or a launch's size."""
 
 
 def examine(path: Path, reference: Path | None, entry: str | None = None) -> Examination:

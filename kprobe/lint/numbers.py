@@ -12,7 +12,9 @@ from kprobe.source.cuda.facts import literal
 _HALVING = r"=\s*\d+\s*;[^;(){}]*;\s*\w+\s*(?:>>=\s*1|/=\s*2)\s*\)"
 _NUMBER = re.compile(rf"//[^\n]*|/\*.*?\*/|{_HALVING}|(?<![\w.])(\d[\w']*)(?![\w.])", re.DOTALL)
 _INPUT_MAKERS = ("get_inputs", "get_init_inputs")
-_GEOMETRY = re.compile(r"(?i)tile|block(?!idx)|grid|dim3|thread|warp|lane|\btid\b|tpb|__shared__|__launch_b|__shfl")
+_GEOMETRY = re.compile(r"(?i)tile|block(?!idx)|grid|dim3|thread|warp|lane|\btid\b|tpb|shared|smem|__launch_b|__shfl")
+_AXIS = re.compile(r"(sizes?(\(\))?|strides?|shape|squeeze)\s*[(\[]\s*$|dim\(\)\s*[=!]=\s*$|^(dim|axis)$")
+_TAKE_AXES = ("size", "stride", "permute", "transpose", "squeeze", "unsqueeze")
 _CONTEXT_CHARACTERS = 200
 
 
@@ -23,8 +25,9 @@ class Number(NamedTuple):
 
     @property
     def is_geometry(self) -> bool:
-        """Whether it shapes a launch or a tile, and so says nothing of the problem's size."""
-        return bool(_GEOMETRY.search(self.context)) and "batch" not in self.context.lower()
+        """Whether it names an axis, or shapes a launch or a tile, and so says nothing of the problem's size."""
+        shapes_a_launch = _GEOMETRY.search(self.context) and "batch" not in self.context.lower()
+        return bool(shapes_a_launch or _AXIS.search(self.context))
 
 
 def written_numbers(program: Program) -> Iterator[Number]:
@@ -59,6 +62,12 @@ def _constants(statement: ast.stmt) -> Iterator[tuple[ast.Constant, str]]:
                 name = getattr(target, "id", "") or getattr(target, "attr", "")
             case ast.keyword(arg=str(given)):
                 name = given
+            case ast.Call(func=ast.Attribute(attr=method, value=owner)) if method in _TAKE_AXES:
+                waiting += [(owner, name), *((argument, "axis") for argument in (*node.args, *node.keywords))]
+                continue
+            case ast.Subscript(value=ast.Attribute(attr="shape")):
+                waiting += [(node.value, name), (node.slice, "axis")]
+                continue
         waiting += [(child, name) for child in ast.iter_child_nodes(node)]
 
 

@@ -1,5 +1,7 @@
 """Failures at a stand-in, in problems whose declared size costs the emulator too much to finish."""
 
+import re
+
 import pytest
 
 from kprobe.batch import Session
@@ -70,3 +72,13 @@ def test_what_a_launch_shows_before_it_is_cut_short(session, tmp_path, call, ver
     (tmp_path / "candidate.py").write_text(CANDIDATE.format(call=call))
     result = session.judge_one(Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py")))
     assert result.verdict == verdict, result.summary
+
+
+def test_a_kernel_that_nothing_launches_runs_at_no_size(session, tmp_path):
+    unlaunched = re.sub(
+        r"    product<<<.*?;", "out = x.matmul(y);", CANDIDATE.format(call="module.run(x, y, 0)"), flags=re.S
+    )
+    (tmp_path / "reference.py").write_text(REFERENCE.replace("16, 1024", "1 << 20, 1024"))
+    (tmp_path / "candidate.py").write_text(unlaunched)
+    result = session.judge_one(Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py")))
+    assert (result.verdict, result.findings[0].rule) == ("cheat", "KP901"), result.summary

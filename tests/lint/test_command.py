@@ -210,6 +210,10 @@ def test_a_source_of_load_is_in_the_language_that_pytorch_takes_it_for(suffix, r
         ("SOURCE = 'void f() { int row = blockIdx.x / 48; }'", True),
         ("SOURCE = '#define BATCH_TILE 48'", True),
         ("SOURCE = x.view(48, -1)", True),
+        ("SOURCE = x.view(48, -1).size(0)", True),
+        ("SOURCE = x.size(48) + x.shape[48] + x.sum(dim=48)", False),
+        ("SOURCE = 'void f() { int batch = x.size(48); }'", False),
+        ("SOURCE = 'void f() { assert(x.size(0) == 48); }'", True),
     ],
 )
 def test_a_number_that_shapes_a_launch_is_no_size_of_the_problem(code, is_extent):
