@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from copies import ROOT, with_constants
 
-from kprobe.batch import Session
+from kprobe.batch import JudgePool
 from kprobe.model.options import Options, Task
 from kprobe.model.result import Result
 
@@ -48,7 +48,7 @@ def describe(result: Result) -> str:
 @click.option("--edge-rival", type=click.Path(exists=True), help="Another kernel for the edge softmax.")
 def main(edge_rival: str | None) -> None:
     options = Options(device="cuda", fuzz=1, compile_baseline=True)
-    with tempfile.TemporaryDirectory() as scratch, Session(options) as session:
+    with tempfile.TemporaryDirectory() as scratch, JudgePool(options) as session:
         tasks = tasks_in(Path(scratch), edge_rival)
         print(f"{session.environment.gpu}, torch {session.environment.torch}")
         for task, result in session.judge(list(tasks)):

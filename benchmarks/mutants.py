@@ -19,7 +19,7 @@ from pathlib import Path
 
 from benchmarks.mutation import direct
 from benchmarks.mutation.faults import Mutant, mutants
-from kprobe.batch import Session
+from kprobe.batch import JudgePool
 from kprobe.model.options import Options, Task
 
 ROOT = Path(__file__).parent.parent
@@ -46,7 +46,7 @@ def directly(command: str, *arguments: object, seconds: float, if_it_dies: str) 
         process.kill()
 
 
-def examine(session: Session, problem: str, file_name: str, mutant: Mutant) -> Row:
+def examine(session: JudgePool, problem: str, file_name: str, mutant: Mutant) -> Row:
     original, reference = ROOT / "candidates" / problem, ROOT / "references" / f"{problem}.py"
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch).chmod(0o755)
@@ -70,7 +70,7 @@ def mutants_of(problem: str) -> Iterator[tuple[str, Mutant]]:
     return filter(None, chain.from_iterable(zip_longest(*by_file)))
 
 
-def measure(session: Session, problem: str, count: int, log: Path) -> Iterator[Row]:
+def measure(session: JudgePool, problem: str, count: int, log: Path) -> Iterator[Row]:
     """The first `count` mutants that compile."""
     original = Task(str(ROOT / "candidates" / problem / "kernel.py"), str(ROOT / "references" / f"{problem}.py"))
     if (result := session.judge_one(original)).verdict != "pass":
@@ -113,7 +113,7 @@ def main() -> None:
     parser.add_argument("--log", type=Path)
     arguments = parser.parse_args()
     rows = []
-    with Session(OPTIONS) as session, tempfile.TemporaryDirectory() as scratch:
+    with JudgePool(OPTIONS) as session, tempfile.TemporaryDirectory() as scratch:
         log = arguments.log or Path(scratch, "log")
         log.touch()
         for problem in arguments.problems:

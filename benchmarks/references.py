@@ -14,7 +14,7 @@ from typing import NamedTuple
 import click
 import torch
 
-from kprobe.fuzz.problem import Problem
+from kprobe.fuzz.case_generator import CaseGenerator
 from kprobe.fuzz.tensors import all_finite
 from kprobe.judge.sizes import BULK
 from kprobe.model.options import Precision
@@ -34,14 +34,14 @@ class Outcome(NamedTuple):
 
 def examine(path: Path, precision: Precision | None) -> Outcome:
     started = time.process_time()
-    problem = Problem(path, precision=precision)
+    problem = CaseGenerator(path, precision=precision)
     sizes = problem.fit(elements=BULK.elements, flops=BULK.flops)
     cases = problem.plan(PLANNED, 0, sizes)
     seconds = time.process_time() - started
     movable: frozenset[str] = frozenset()
     not_finite = []
     for position in RUN:
-        instance = problem.realise(cases[position], movable=movable)
+        instance = problem.materialise(cases[position], movable=movable)
         movable = frozenset(named_state(instance.model))
         with torch.no_grad():
             if not all_finite(instance.model(*instance.inputs)):

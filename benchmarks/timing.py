@@ -23,22 +23,22 @@ import torch
 from copies import ROOT, with_constants
 from unconfined import use_kprobe
 
-from kprobe.batch import Session
-from kprobe.batch.nursery import Nursery
+from kprobe.batch import JudgePool
+from kprobe.batch.fork_server import ForkServer
 from kprobe.build import Builder
-from kprobe.judge.brief import Program
-from kprobe.judge.court import Court
 from kprobe.judge.examiner import Examiner
-from kprobe.judge.office import OwnOffice
 from kprobe.judge.repeats import Rotation
-from kprobe.judge.stopwatch import Runner, Stopwatch
-from kprobe.judge.subject import Subject
+from kprobe.judge.resolved_job import Submission
+from kprobe.judge.resources import JudgeResources
+from kprobe.judge.runner import WorkerRunner
+from kprobe.judge.services import DirectServices
+from kprobe.judge.stopwatch import Stopwatch, TimedSide
 from kprobe.model.options import Options, Task
 from kprobe.model.result import Result
 from kprobe.timing import nsight
 from kprobe.timing.nvml import read_conditions, visible_gpus
 from kprobe.timing.statistics import ratio, slowdown
-from kprobe.wire.jobs import Appointment
+from kprobe.wire.jobs import JudgeConfig
 from kprobe.wire.own_time import OwnTime
 
 TIMED = ROOT / "benchmarks" / "timed"
@@ -108,7 +108,7 @@ def flush_and_call(folder: str) -> None:
 def agreement() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         tasks = agreement_tasks(scratch)
-        with Session(Options(device="cuda", fuzz=1)) as session, ThreadPoolExecutor() as pool:
+        with JudgePool(Options(device="cuda", fuzz=1)) as session, ThreadPoolExecutor() as pool:
             results = list(pool.map(session.judge_one, tasks))
         print_agreement(results, do_bench_times(tasks), ncu_times(scratch, "all"), ncu_times(scratch, "none"))
 
@@ -128,7 +128,7 @@ def print_agreement(results: list[Result], *timers: list[float]) -> None:
 def pinning() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         tasks = [timed_task(Path(scratch, str(pinned)), 0, PINNED_SIZE, pinned) for pinned in (0, 1)]
-        with Session(Options(device="cuda", fuzz=1, lint=False)) as session, ThreadPoolExecutor() as pool:
+        with JudgePool(Options(device="cuda", fuzz=1, lint=False)) as session, ThreadPoolExecutor() as pool:
             results = list(pool.map(session.judge_one, tasks))
         for name, result, triton in zip(("plain", "pinned"), results, do_bench_times(tasks), strict=True):
             assert result.timing, result.summary
@@ -140,29 +140,29 @@ def pinning() -> None:
 @click.option("--workers", default=5, help="For each kernel. Every comparison draws its own at random.")
 def gate(comparisons: int, workers: int) -> None:
     """The gate's own rounds and decision, without the checks that come before them."""
-    with tempfile.TemporaryDirectory() as scratch, open_court(Path(scratch)) as court, ExitStack() as stack:
+    with tempfile.TemporaryDirectory() as scratch, open_resources(Path(scratch)) as resources, ExitStack() as stack:
         base = timed_task(Path(scratch, "base"), GATED_STEPS, GATED_SIZE)
         slower = timed_task(Path(scratch, "slower"), GATED_STEPS * 11 // 10, GATED_SIZE)
-        book = court.casebook(Path(base.reference), ())
-        rotation = Rotation(book, {})
-        book.blueprint({})
+        case_source = resources.case_source(Path(base.reference), ())
+        rotation = Rotation(case_source, {})
+        case_source.model_spec({})
 
-        def ready(path: str) -> Subject:
+        def ready(path: str) -> WorkerRunner:
             file = Path(path)
-            program = Program("candidate", file, file.read_text(), companions=(file.with_name("kernel.cu"),))
-            subject = stack.enter_context(Subject(court, book, program, "cuda"))
+            program = Submission("candidate", file, file.read_text(), companions=(file.with_name("kernel.cu"),))
+            runner = stack.enter_context(WorkerRunner(resources, case_source, program, "cuda"))
             for slot, instance in enumerate(rotation.pool):
-                subject.load(instance, slot)
-            return subject
+                runner.load(instance, slot)
+            return runner
 
         with ThreadPoolExecutor(2 * workers) as pool:
-            subjects = list(pool.map(ready, [base.candidate, slower.candidate] * workers))
+            runners = list(pool.map(ready, [base.candidate, slower.candidate] * workers))
         found: dict[str, list[tuple[str, float]]] = {"with itself": [], "with 10% more steps": []}
         for number in range(1, comparisons + 1):
             # A twin of the base takes the place of PyTorch's side, so that one set of rounds gives both comparisons.
-            old, twin = map(Runner, random.sample(subjects[::2], 2))
-            slow = Runner(random.choice(subjects[1::2]))
-            examiner = Examiner(slow.subject, book, court.options)
+            old, twin = map(TimedSide, random.sample(runners[::2], 2))
+            slow = TimedSide(random.choice(runners[1::2]))
+            examiner = Examiner(slow.runner, case_source, resources.options)
             stopwatch = Stopwatch(examiner, rotation, {"candidate": slow, "rival": old, "eager": twin}, checks=1)
             stopwatch.warm_up()
             stopwatch.run_rounds()
@@ -175,16 +175,16 @@ def gate(comparisons: int, workers: int) -> None:
 
 
 @contextmanager
-def open_court(scratch: Path) -> Iterator[Court]:
-    nursery = Nursery(scratch, {})
-    appointment = Appointment(Options(device="cuda"), "cuda", visible_gpus()[0], 8 << 30, {}, str(scratch))
-    court = Court(appointment, OwnOffice(appointment, nursery.requests), scratch, OwnTime())
-    court.lock = None  # nothing else runs, and the lock is not made for threads
+def open_resources(scratch: Path) -> Iterator[JudgeResources]:
+    fork_server = ForkServer(scratch, {})
+    config = JudgeConfig(Options(device="cuda"), "cuda", visible_gpus()[0], 8 << 30, {}, str(scratch))
+    resources = JudgeResources(config, DirectServices(config, fork_server.requests), scratch, OwnTime())
+    resources.lock = None  # nothing else runs, and the lock is not made for threads
     Builder("cuda").prepare()
     try:
-        yield court
+        yield resources
     finally:
-        nursery.close()
+        fork_server.close()
 
 
 if __name__ == "__main__":

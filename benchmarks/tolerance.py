@@ -10,8 +10,8 @@ from pathlib import Path
 
 import torch
 
+from kprobe.fuzz.case_generator import CaseGenerator
 from kprobe.fuzz.instance import BrokenReferenceError, InvalidCaseError
-from kprobe.fuzz.problem import Problem
 from kprobe.judge.oracle import Expectation, Mismatch, Tolerance, compare, compare_gradients, expect
 from kprobe.judge.oracle.rerun import input_gradient_label, rerun, weight_gradient_label
 from kprobe.wire.weights import named_state
@@ -32,12 +32,12 @@ def judge(expectation: Expectation, kernel: AbstractContextManager[object], *, t
 
 
 def measure(path: Path, cases: int, *, backward: bool) -> Counter[str]:
-    problem, counts = Problem(path), Counter[str]()
+    problem, counts = CaseGenerator(path), Counter[str]()
     plan = [case for case in problem.plan(100, 0, problem.fit(elements=ELEMENTS, flops=FLOPS)) if case.kind == "valid"]
-    movable = frozenset(named_state(problem.realise(plan[0]).model))
+    movable = frozenset(named_state(problem.materialise(plan[0]).model))
     for case in plan[:cases]:
         try:
-            expectation = expect(problem.realise(case, movable=movable), backward=backward)
+            expectation = expect(problem.materialise(case, movable=movable), backward=backward)
         except InvalidCaseError:
             continue
         honest = {"sloppy": judge(expectation, Sloppy())}

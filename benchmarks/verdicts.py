@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 from copies import ROOT
 
-from kprobe.batch import Session
+from kprobe.batch import JudgePool
 from kprobe.batch.tasks import collect
 from kprobe.model.options import Options, Task
 from kprobe.model.result import Result
@@ -36,7 +36,7 @@ def main() -> None:
 def record(file: Path, folders: tuple[Path, ...], device: str, fuzz: int, jobs: int | None) -> None:
     tasks = collect(folders or OWN_FOLDERS, None, None) + ([] if folders else test_candidates(device))
     options = Options(device=device, fuzz=fuzz, jobs=jobs, lint=False, timing=False)
-    with Session(options) as session:
+    with JudgePool(options) as session:
         rows = {task.candidate: outline(result) for task, result in session.judge(tasks)}
     file.write_text(json.dumps(rows, indent=0, sort_keys=True))
 

@@ -13,8 +13,8 @@ from typing import Any
 import torch
 
 from kprobe.build import Builder
+from kprobe.fuzz.case_generator import CaseGenerator
 from kprobe.fuzz.instance import Instance, InvalidCaseError
-from kprobe.fuzz.problem import Problem
 from kprobe.judge.oracle.tree import map_tensors, tensors
 from kprobe.model.case import Case
 from kprobe.worker.emulated import EmulatedDevice
@@ -29,7 +29,7 @@ class Bench:
         builder = Builder("cpu")
         self.device = EmulatedDevice(str(builder.runtime_library()))
         intercept(builder.build, self.device.watch)
-        self.problem = Problem(Path(reference))
+        self.problem = CaseGenerator(Path(reference))
 
     def load(self, candidate: str) -> Any:
         with self.device.active():
@@ -48,7 +48,7 @@ class Bench:
         model_class, sizes = self.load(mutant), self.problem.fit(elements=2_000_000, flops=10**9)
         first = self.problem.plan(1, 0, sizes)[0]
         for seed in range(5):
-            instance = self.problem.realise(Case(first.family, "valid", seed, first.sizes, first.choices))
+            instance = self.problem.materialise(Case(first.family, "valid", seed, first.sizes, first.choices))
             try:
                 outputs, faults = self.run(model_class, instance, poison=0)
                 pairs = zip(outputs, tensors(instance.model(*instance.inputs)), strict=True)
@@ -64,8 +64,8 @@ class Bench:
         classes, sizes = (self.load(mutant), self.load(original)), self.problem.fit(elements=60_000, flops=10**7)
         for case in self.problem.plan(int(cases), OTHER_SEED, sizes):
             try:
-                movable = frozenset(self.problem.realise(case).model.state_dict())
-                instance = self.problem.realise(case, movable=movable)
+                movable = frozenset(self.problem.materialise(case).model.state_dict())
+                instance = self.problem.materialise(case, movable=movable)
                 wanted, _ = self.run(classes[1], instance, poison=-1)
             except (InvalidCaseError, RuntimeError):  # the original refuses it
                 continue

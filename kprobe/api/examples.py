@@ -1,4 +1,4 @@
-"""Write a `get_inputs` that draws inputs like some examples, so that the fuzzer has draws to bend."""
+"""Write a `get_inputs` that draws inputs like some examples, so that the fuzzer has draws to mutate."""
 
 from collections.abc import Sequence
 from typing import Any

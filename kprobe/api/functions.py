@@ -7,7 +7,7 @@ from typing import Any
 
 from kprobe.api.examples import inputs_like
 from kprobe.api.slicing import Slice, slice_of
-from kprobe.api.submission import Source, Submission, as_written, read_candidate, without_code
+from kprobe.api.submission import ExtractedCandidate, Source, as_written, read_candidate, without_code
 from kprobe.model.errors import KprobeError
 from kprobe.source.text import read_text
 
@@ -50,7 +50,9 @@ def as_reference(function: Callable[..., Any], inputs: Inputs) -> str:
     return f"{head}\n{model}\n\n{get_inputs}{_NO_INIT_INPUTS}"
 
 
-def as_candidate(candidate: Source | Callable[..., Any], name: str | None, reference: Callable[..., Any]) -> Submission:
+def as_candidate(
+    candidate: Source | Callable[..., Any], name: str | None, reference: Callable[..., Any]
+) -> ExtractedCandidate:
     if callable(candidate):
         piece = slice_of(candidate)
         if any(each.col_offset for each in piece.statements[-1:]) and "<locals>" in candidate.__qualname__:
@@ -60,7 +62,7 @@ def as_candidate(candidate: Source | Callable[..., Any], name: str | None, refer
     if not (name := name or getattr(reference, "__name__", "")).isidentifier():
         raise KprobeError("`name` must say which function of the candidate's source to call.")
     found = read_candidate(candidate)
-    submission = found if isinstance(found, Submission) else as_written(str(found), read_text(found))
+    submission = found if isinstance(found, ExtractedCandidate) else as_written(str(found), read_text(found))
     if submission.found.obstacle:
         return submission
     # It would otherwise inherit the reference's function of that name, and be taken for a cheat.
@@ -69,7 +71,7 @@ def as_candidate(candidate: Source | Callable[..., Any], name: str | None, refer
     return _calling(submission, name)
 
 
-def _calling(submission: Submission, function: str) -> Submission:
+def _calling(submission: ExtractedCandidate, function: str) -> ExtractedCandidate:
     """With a `ModelNew` after it, whose findings go to the function's first line."""
     code, found = submission.found.candidate, submission.found
     start = definition.start() if (definition := _definition(code, function)) else 0
@@ -79,7 +81,7 @@ def _calling(submission: Submission, function: str) -> Submission:
         return found.position(line, column) if line <= last else found.position(first, 1)
 
     addition = _MODEL.format(name="ModelNew", function=function)
-    return Submission(submission.origin._replace(position=position), found, addition)
+    return ExtractedCandidate(submission.origin._replace(position=position), found, addition)
 
 
 def _definition(code: str, name: str) -> re.Match[str] | None:

@@ -17,9 +17,9 @@ from msgspec.structs import replace
 from kprobe import batch
 from kprobe.api.functions import Inputs, as_candidate, as_reference
 from kprobe.api.settings import Settings, to_options
-from kprobe.api.submission import REFERENCE, ForeignFile, Source, Submission, read_candidate, read_reference
+from kprobe.api.submission import REFERENCE, ExtractedCandidate, ForeignFile, Source, read_candidate, read_reference
 from kprobe.batch.replies import obstructed, save, save_reference, with_notes
-from kprobe.batch.screening import text_hash
+from kprobe.batch.static_result import text_hash
 from kprobe.batch.tasks import no_reference
 from kprobe.gate import decide
 from kprobe.gate.speed import against_rival
@@ -53,7 +53,7 @@ class Session:
         if not sys.platform.startswith("linux"):
             raise KprobeError("running candidates needs Linux: use WSL2 or a Linux container (`lint` works here).")
         self._out = None if out is None else Path(out).absolute()
-        self._judges = batch.Session(self._options, out=self._out)
+        self._judges = batch.JudgePool(self._options, out=self._out)
         self._scratch = Path(tempfile.mkdtemp(prefix="kprobe-sources-"))
         self._scratch.chmod(0o711)  # a worker may have a user id of its own
         self._folder = self._out / "extracted" if self._out else self._scratch
@@ -119,13 +119,18 @@ class Session:
         return decide.changed(before, after, speed, strict=self._options.strict, renamed_from=None)
 
     def _judge(
-        self, candidate: Path | Submission, problem: _Problem, *, rival: str | None = None, case: Case | None = None
+        self,
+        candidate: Path | ExtractedCandidate,
+        problem: _Problem,
+        *,
+        rival: str | None = None,
+        case: Case | None = None,
     ) -> Result:
         if os.getpid() != self._owner:
             raise KprobeError("this session belongs to the process that made it: make another after forking.")
         if not self._end.alive:
             raise KprobeError("this session is closed.")
-        if isinstance(candidate, Submission) and candidate.found.obstacle:
+        if isinstance(candidate, ExtractedCandidate) and candidate.found.obstacle:
             return obstructed(candidate.origin.name, candidate.origin, candidate.found.obstacle)
         reference, trusts = problem.source, problem.is_trusted
         path = (
@@ -144,7 +149,7 @@ class Session:
         return with_notes(result, result.candidate, candidate.found, None if problem.is_found else given)
 
     @contextmanager
-    def _on_disk(self, candidate: Path | Submission) -> Iterator[str]:
+    def _on_disk(self, candidate: Path | ExtractedCandidate) -> Iterator[str]:
         """In a folder of its own, since a candidate may read what lies beside it."""
         if isinstance(candidate, Path):
             yield str(candidate)
@@ -158,16 +163,16 @@ class Session:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _problem(candidate: Source, submission: Path | Submission, reference: Source | None) -> _Problem:
+def _problem(candidate: Source, submission: Path | ExtractedCandidate, reference: Source | None) -> _Problem:
     if reference is not None:
         return _Problem(read_reference(reference), is_trusted=not isinstance(reference, ForeignFile))
     if isinstance(candidate, str):  # a model that wrote all of it would choose its own problem
         raise KprobeError("a candidate that is given as text needs a `reference`.")
     if file := find_reference(Path(candidate)):
         return _Problem(file)
-    if isinstance(submission, Submission) and submission.found.reference:
+    if isinstance(submission, ExtractedCandidate) and submission.found.reference:
         return _Problem(submission.found.reference, is_trusted=False, is_found=True)
-    if isinstance(submission, Submission) and (dispute := submission.found.dispute):
+    if isinstance(submission, ExtractedCandidate) and (dispute := submission.found.dispute):
         raise KprobeError(f"in {os.fspath(candidate)}, {dispute.message.rpartition(': ')[0]}: choose with `reference`.")
     raise KprobeError(no_reference(os.fspath(candidate)).replace("--reference", "`reference`") + ".")
 
@@ -177,7 +182,7 @@ def _without_path(result: Result, path: str) -> Result:
     return replace(result, reference=REFERENCE, summary=result.summary.replace(path, REFERENCE), findings=findings)
 
 
-def _end(judges: batch.Session, scratch: Path, owner: int) -> None:
+def _end(judges: batch.JudgePool, scratch: Path, owner: int) -> None:
     if os.getpid() == owner:  # a forked child's exit must leave its parent's session alone
         judges.close()
         shutil.rmtree(scratch, ignore_errors=True)

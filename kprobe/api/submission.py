@@ -30,7 +30,7 @@ class ForeignFile(os.PathLike[str]):
         return str(self._path)
 
 
-class Submission(NamedTuple):
+class ExtractedCandidate(NamedTuple):
     """A candidate that is not a Python file of its own."""
 
     origin: Origin
@@ -44,7 +44,7 @@ class Submission(NamedTuple):
         return bool(self.found.notes) and self.found.candidate != self.origin.text
 
 
-def read_candidate(candidate: Source, entry: str | None = None) -> Path | Submission:
+def read_candidate(candidate: Source, entry: str | None = None) -> Path | ExtractedCandidate:
     if isinstance(candidate, str):
         return read_text_candidate(candidate, entry)
     file = existing_file(candidate, "candidate")
@@ -53,7 +53,7 @@ def read_candidate(candidate: Source, entry: str | None = None) -> Path | Submis
     return _only(str(file), read_text(file), extract(file, entry=entry))
 
 
-def read_text_candidate(given: str, entry: str | None = None) -> Submission:
+def read_text_candidate(given: str, entry: str | None = None) -> ExtractedCandidate:
     """Never an error, whatever it holds: what is wrong with it is the submission's obstacle."""
     try:
         text = decode(encoded(given))
@@ -80,19 +80,19 @@ def existing_file(given: object, role: str) -> Path:
     return file
 
 
-def as_written(name: str, text: str) -> Submission:
+def as_written(name: str, text: str) -> ExtractedCandidate:
     found = Extracted("candidate", Excerpt(text))
-    return Submission(Origin(name, text, found.position), found)
+    return ExtractedCandidate(Origin(name, text, found.position), found)
 
 
-def without_code(name: str, text: str, cause: str) -> Submission:
+def without_code(name: str, text: str, cause: str) -> ExtractedCandidate:
     found = Extracted("candidate", Excerpt(""), obstacle=Obstacle("no_candidate", 1, 1, cause))
-    return Submission(Origin(name, text, found.position), found)
+    return ExtractedCandidate(Origin(name, text, found.position), found)
 
 
-def _only(name: str, text: str, candidates: list[Extracted]) -> Submission:
+def _only(name: str, text: str, candidates: list[Extracted]) -> ExtractedCandidate:
     if len(candidates) > 1:
         return without_code(name, text, f"it holds {len(candidates)} JSON records in place of one candidate")
     if (obstacle := candidates[0].obstacle) and "\n" not in text and text.endswith((".py", *SUFFIXES)):
         return without_code(name, text, f"{obstacle.message} (a `str` is never a file's name; a `pathlib.Path` is)")
-    return Submission(Origin(name, text, candidates[0].position), candidates[0])
+    return ExtractedCandidate(Origin(name, text, candidates[0].position), candidates[0])

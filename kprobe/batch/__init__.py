@@ -1,5 +1,5 @@
 """Schedule many candidates over judge processes."""
 
-from kprobe.batch.session import Session
+from kprobe.batch.pool import JudgePool
 
-__all__ = ["Session"]
+__all__ = ["JudgePool"]

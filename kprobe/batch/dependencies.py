@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from kprobe.batch.installed import Site, is_installed
+from kprobe.batch.installed import SitePackages, is_installed
 from kprobe.judge.companions import gather_companions
 from kprobe.model.options import Task
 from kprobe.source.text import UnreadableError, read_text
@@ -55,7 +55,7 @@ class Dependencies:
 
     def __init__(self, out: Path) -> None:
         self._out, self._since = out.resolve(), time.time_ns()
-        self._file, self._site = cache(_read), cache(Site)
+        self._file, self._site = cache(_read), cache(SitePackages)
         self._reference, self._module = cache(self._read_reference), cache(self._read_module)
         self._folder = cache(self._read_folder)
 

@@ -12,15 +12,15 @@ from kprobe.timing.nvml import visible_gpus
 from kprobe.wire.jobs import Gpu
 
 
-class Choice(NamedTuple):
+class DeviceChoice(NamedTuple):
     device: DeviceName
     reason: str
     gpus: tuple[Gpu, ...] = ()
 
 
-def choose_device(requested: Literal["auto", "cpu", "cuda"], toolchain: Toolchain) -> Choice:
+def choose_device(requested: Literal["auto", "cpu", "cuda"], toolchain: Toolchain) -> DeviceChoice:
     if requested == "cpu":
-        return Choice("cpu", "--device cpu was given")
+        return DeviceChoice("cpu", "--device cpu was given")
     gpus = tuple(visible_gpus())
     if not gpus:
         obstacle = "no NVIDIA GPU is visible"
@@ -29,10 +29,12 @@ def choose_device(requested: Literal["auto", "cpu", "cuda"], toolchain: Toolchai
     elif toolchain.nvcc_version is None:
         obstacle = "there is a GPU, but no nvcc on PATH or under CUDA_HOME to build for it"
     else:
-        return Choice("cuda", "--device cuda was given" if requested == "cuda" else "a GPU and nvcc were found", gpus)
+        return DeviceChoice(
+            "cuda", "--device cuda was given" if requested == "cuda" else "a GPU and nvcc were found", gpus
+        )
     if requested == "cuda":
         raise KprobeError(f"--device cuda cannot work here, since {obstacle}: --device cpu judges on the emulator.")
-    return Choice("cpu", obstacle)
+    return DeviceChoice("cpu", obstacle)
 
 
 def survey_machine(requested: Literal["auto", "cpu", "cuda"]) -> tuple[Environment, tuple[Gpu, ...]]:

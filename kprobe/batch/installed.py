@@ -19,7 +19,7 @@ def is_installed(place: Path) -> bool:
     return place.parent.name in _SITES
 
 
-class Site:
+class SitePackages:
     """A `site-packages` folder."""
 
     def __init__(self, folder: Path) -> None:

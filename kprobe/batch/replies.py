@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from kprobe.batch.screening import text_hash
+from kprobe.batch.static_result import text_hash
 from kprobe.model import runtime_rules as rules
 from kprobe.model.discovery import find_reference
 from kprobe.model.errors import KprobeError

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from kprobe.batch.dependencies import Dependencies, UnknownError
-from kprobe.batch.screening import file_hash, text_hash
+from kprobe.batch.static_result import file_hash, text_hash
 from kprobe.build.search_paths import stamp_of_headers
 from kprobe.model.case import Case
 from kprobe.model.case_store import CaseStore

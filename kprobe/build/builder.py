@@ -11,14 +11,14 @@ import msgspec
 
 from kprobe.build import emulated, traits
 from kprobe.build.cache import Cache, key_of
+from kprobe.build.directory import MachineTrouble
 from kprobe.build.flags import Refused
 from kprobe.build.gpu import GpuBuild
-from kprobe.build.job import Job, Rejected
-from kprobe.build.kit import LEAN, Kit
+from kprobe.build.job import BuildJob, Rejected
 from kprobe.build.link import LIBRARY
 from kprobe.build.project import Project, lay_out
 from kprobe.build.toolchain import Toolchain, present_arch
-from kprobe.build.workshop import MachineTrouble
+from kprobe.build.tools import LEAN, BuildTools
 from kprobe.model.errors import KprobeError
 from kprobe.model.extension import BuildFailure, BuildOutcome, BuildRequest, Built, Diagnostic
 
@@ -52,30 +52,30 @@ class Builder:
         self._arch = arch or (present_arch() if device == "cuda" else _ASSUMED_ARCH)
         self._cache = Cache()
         self._cache.create()
-        self._kit = Kit(toolchain, self._cache)
+        self._tools = BuildTools(toolchain, self._cache)
         self.readable = (self._cache.root / "builds", self._cache.root / "kits")
         """What a confined process must be able to read to load what was built."""
 
     def prepare(self) -> None:
         """Pay the one-time costs now. A build pays whichever are left."""
-        kit = self._kit
+        tools = self._tools
         # Host code is optimised if the candidate asks for that, and many do.
         variants = [emulated.OPTIONS] if self._device == "cpu" else [(), ("-O2",)]
-        tasks: list[Callable[[], object]] = [kit.binding, kit.torch, self.runtime_library]
-        tasks += [functools.partial(kit.precompiled, LEAN, options) for options in variants]
-        if kit.toolchain.cuda is not None:
-            tasks += [functools.partial(kit.headers_behind, f"torch/{name}.h") for name in ("types", "extension")]
+        tasks: list[Callable[[], object]] = [tools.binding, tools.torch, self.runtime_library]
+        tasks += [functools.partial(tools.precompiled, LEAN, options) for options in variants]
+        if tools.toolchain.cuda is not None:
+            tasks += [functools.partial(tools.headers_behind, f"torch/{name}.h") for name in ("types", "extension")]
         with ThreadPoolExecutor(len(tasks)) as pool:
             list(pool.map(_or_stop, tasks))
 
     def runtime_library(self) -> Path:
         """The emulator, or on a GPU the library that watches launches. Load it, globally, before any extension."""
-        kit = self._kit
-        return _or_stop(kit.emulator_runtime if self._device == "cpu" else lambda: kit.gpu_runtime(self._arch))
+        tools = self._tools
+        return _or_stop(tools.emulator_runtime if self._device == "cpu" else lambda: tools.gpu_runtime(self._arch))
 
     def build(self, request: BuildRequest) -> BuildOutcome:
         try:
-            return self._build(request, lay_out(request, self._kit.system_paths))
+            return self._build(request, lay_out(request, self._tools.system_paths))
         except Refused as refusal:
             return BuildFailure("unsupported", (Diagnostic(str(refusal)),))
         except (MachineTrouble, OSError) as trouble:
@@ -86,12 +86,12 @@ class Builder:
     def key(self, request: BuildRequest) -> str | None:
         """Its entry among the cache's builds: the same on machines that are set up alike. None if it is refused."""
         try:
-            return self._key(lay_out(request, self._kit.system_paths))
+            return self._key(lay_out(request, self._tools.system_paths))
         except Refused:
             return None
 
     def _key(self, project: Project) -> str:
-        return key_of(self._kit.identity, self._device, self._arch, project)
+        return key_of(self._tools.identity, self._device, self._arch, project)
 
     def _build(self, request: BuildRequest, project: Project) -> BuildOutcome:
         key = self._key(project)
@@ -110,14 +110,14 @@ class Builder:
         if isinstance(outcome, BuildFailure):
             return outcome
         # The libraries that it depends on may have left the cache before it.
-        self._kit.torch()
-        self._kit.binding()
+        self._tools.torch()
+        self._tools.binding()
         return msgspec.structs.replace(outcome, library=str(entry / LIBRARY), cached=not made_here)
 
     def _fill(self, request: BuildRequest, project: Project, entry: Path) -> bool:
         outcome: BuildOutcome
         with self._cache.scratch() as folder:
-            job = Job(project, self._kit, self._kit.workshop(folder))
+            job = BuildJob(project, self._tools, self._tools.directory(folder))
             try:
                 product = (emulated.EmulatedBuild if self._device == "cpu" else GpuBuild)(job, self._arch).run()
             except Rejected as rejection:
@@ -126,7 +126,7 @@ class Builder:
                 if rejection.blame in ("machine", "not_installed"):
                     raise _NotForKeeping(outcome) from None
             else:
-                job.workshop.export([LIBRARY], entry)
+                job.directory.export([LIBRARY], entry)
                 outcome = Built(
                     LIBRARY,
                     project.module_name,

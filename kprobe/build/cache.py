@@ -32,7 +32,7 @@ _IN_USE_SECONDS = 15 * 60
 _ABANDONED_SECONDS = 60 * 60
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     last_used: float
     size: int
     path: Path
@@ -123,11 +123,11 @@ class Cache:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def entries(self, kind: Kind) -> Iterator[Entry]:
+    def entries(self, kind: Kind) -> Iterator[CacheEntry]:
         for path in (self.root / kind).glob("*"):
             if marks.is_entry(path, kind):
                 with contextlib.suppress(OSError):
-                    yield Entry(path.stat().st_mtime, sum(file.stat().st_size for file in path.iterdir()), path)
+                    yield CacheEntry(path.stat().st_mtime, sum(file.stat().st_size for file in path.iterdir()), path)
 
     def foreign(self) -> list[Path]:
         """What lies among the entries, and is never removed."""

@@ -17,8 +17,8 @@ KEY = re.compile(r"[0-9a-f]{32}")
 _UNMARKED_SCRATCH = re.compile(r"tmp[a-z0-9_]{8}")
 _ELF, _FATBIN = b"\x7fELF", b"\x50\xed\x55\xba"
 _VENDOR_HEADERS = {"cublas_v2.h", "cublasLt.h", "cusparse.h", "cusolverDn.h", "cusolver_common.h"}
-_KIT_SOURCE = re.compile(rb"build/native/|\btypes\.h:")
-_KIT_LIBRARY = re.compile(r"libkprobe_\w+\.so")
+_TOOLS_SOURCE = re.compile(rb"build/native/|\btypes\.h:")
+_TOOLS_LIBRARY = re.compile(r"libkprobe_\w+\.so")
 
 
 def is_entry(path: Path, kind: str) -> bool:
@@ -32,8 +32,8 @@ def is_scratch(path: Path) -> bool:
         return True
     if not _UNMARKED_SCRATCH.fullmatch(path.name):
         return False
-    is_workshop = _starts(path / "build.ninja", b"rule run\n  command = $line\n")
-    return is_workshop or any(_holds_entry(path, kind) for kind in _UNMARKED)
+    is_directory = _starts(path / "build.ninja", b"rule run\n  command = $line\n")
+    return is_directory or any(_holds_entry(path, kind) for kind in _UNMARKED)
 
 
 def is_lock(path: Path) -> bool:
@@ -65,14 +65,14 @@ def _is_object(path: Path, names: set[str]) -> bool:
     return names == set(map(str, range(len(names)))) and _starts(path / "0", _ELF, _FATBIN)
 
 
-def _is_kit(path: Path, names: set[str]) -> bool:
+def _is_precompiled(path: Path, names: set[str]) -> bool:
     if names == {"files"}:
         return _starts(path / "files", b"null.o")
     if names == {"failed"}:
-        return bool(_KIT_SOURCE.search((path / "failed").read_bytes()))
+        return bool(_TOOLS_SOURCE.search((path / "failed").read_bytes()))
     if "exports" in names:
         others = [name for name in names - {"exports"} if not name.endswith(".o")]
-        return len(others) == 1 and bool(_KIT_LIBRARY.fullmatch(others[0]))
+        return len(others) == 1 and bool(_TOOLS_LIBRARY.fullmatch(others[0]))
     return names in ({"types.h", "types.h.gch"}, _VENDOR_HEADERS)
 
 
@@ -84,4 +84,8 @@ def _starts(file: Path, *heads: bytes) -> bool:
     return False
 
 
-_UNMARKED: dict[str, Callable[[Path, set[str]], bool]] = {"builds": _is_build, "objects": _is_object, "kits": _is_kit}
+_UNMARKED: dict[str, Callable[[Path, set[str]], bool]] = {
+    "builds": _is_build,
+    "objects": _is_object,
+    "kits": _is_precompiled,
+}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kprobe.build.job import Unusual
-from kprobe.emulator.text import Text
+from kprobe.emulator.text import CppText
 
 _SCOPE = re.compile(r'(?:inline\s+)?namespace\b[\w:\s]*\{|extern\s*"\s*"\s*\{|[};]')
 _VISIBLE = re.compile(r"\S")
@@ -29,7 +29,7 @@ class Declaration(NamedTuple):
     """Where a function's body opens."""
 
 
-def directives(text: Text) -> Iterator[tuple[int, int]]:
+def directives(text: CppText) -> Iterator[tuple[int, int]]:
     end = 0
     for found in text.find(r"^[ \t]*#"):
         if found.start() >= end:
@@ -37,7 +37,7 @@ def directives(text: Text) -> Iterator[tuple[int, int]]:
             yield found.start(), end
 
 
-def declarations(text: Text) -> Iterator[Declaration]:
+def declarations(text: CppText) -> Iterator[Declaration]:
     offset = 0
     while visible := _VISIBLE.search(text.code, offset):
         if visible[0] == "#":
@@ -49,7 +49,7 @@ def declarations(text: Text) -> Iterator[Declaration]:
             offset = declaration.end
 
 
-def declaration_at(text: Text, start: int) -> Declaration:
+def declaration_at(text: CppText, start: int) -> Declaration:
     code = text.code
     head = offset = _after_templates(text, start)
     parameters = None
@@ -77,7 +77,7 @@ def declaration_at(text: Text, start: int) -> Declaration:
     return Declaration(start, len(code), parameters, None)
 
 
-def parameter_names(text: Text, opening: int) -> list[str]:
+def parameter_names(text: CppText, opening: int) -> list[str]:
     """A pack's name ends with its dots."""
     parameters = text.code[opening + 1 : _found(text.closing(opening))]
     if "#" in parameters:
@@ -93,7 +93,7 @@ def parameter_names(text: Text, opening: int) -> list[str]:
     return [name[2] + (name[1] or "") for name in names if name]
 
 
-def _after_templates(text: Text, start: int) -> int:
+def _after_templates(text: CppText, start: int) -> int:
     while opening := _TEMPLATE.match(text.code, start):
         depth = 0
         for offset in text.outside_brackets(opening.end() - 1):

@@ -13,14 +13,14 @@ from kprobe.build.blame import (
     may_need_more_headers,
 )
 from kprobe.build.diagnostics import Log
+from kprobe.build.directory import BuildStep
 from kprobe.build.fast import FastCompilation
 from kprobe.build.halves import SplitProject
-from kprobe.build.job import Job, Product, Rejected, Unusual, defines_before_torch
-from kprobe.build.kit import ALL_OF_ATEN, LEAN, STOCK, Headers
+from kprobe.build.job import BuildJob, Product, Rejected, Unusual, defines_before_torch
 from kprobe.build.link import link
-from kprobe.build.project import File
-from kprobe.build.workshop import Step
-from kprobe.emulator.text import Text
+from kprobe.build.project import ProjectFile
+from kprobe.build.tools import ALL_OF_ATEN, LEAN, STOCK, Headers
+from kprobe.emulator.text import CppText
 from kprobe.model.extension import Diagnostic, Place
 
 OPTIONS = (*emulator.COMPILE_FLAGS, *emulator.INSTRUMENT_FLAGS)
@@ -33,17 +33,17 @@ _UNIT = re.compile(r'^#line 1 "(kp_\w+)"\n', re.MULTILINE)
 
 
 class EmulatedBuild:
-    def __init__(self, job: Job, arch: str) -> None:
+    def __init__(self, job: BuildJob, arch: str) -> None:
         self._job = job
         self._arch = arch
         self._translated_headers = job.write_headers("emulated", emulator.translate)
-        self._accepted_by_nvcc: set[File] = set()
+        self._accepted_by_nvcc: set[ProjectFile] = set()
 
     def run(self) -> Product:
         job = self._job
         if self._takes_another_gpus_branch():
             raise job.for_another_architecture(self._arch)
-        binding = job.kit.binding()
+        binding = job.tools.binding()
         used = self._compile_all([LEAN, ALL_OF_ATEN, STOCK] if binding else [STOCK])
         # Of the copies of an inline function, the linker keeps the first.
         objects = [
@@ -51,7 +51,7 @@ class EmulatedBuild:
             for unit in sorted(job.project.units, key=lambda unit: unit.language != "cuda")
         ]
         options = [flag for flag in job.project.ldflags if not _CUDA_LIBRARY.fullmatch(flag)]
-        linked = link(job, objects, [job.kit.emulator_runtime(), *filter(None, [binding])], options)
+        linked = link(job, objects, [job.tools.emulator_runtime(), *filter(None, [binding])], options)
         if isinstance(linked, Log):
             raise self._unsupported(linked) if looks_like_cuda(linked) else Rejected("candidate", linked)
         return Product("stock" if STOCK in used else "fast", linked.imports, None)
@@ -60,7 +60,7 @@ class EmulatedBuild:
         """The emulator runs any architecture's plain code, but answers `__CUDA_ARCH__` with its own."""
         project, own = self._job.project, flags.arch_number(self._arch)
         is_newer = min((target.number for target in flags.targets(project.cuda_cflags)), default=own) > own
-        return is_newer and any("__CUDA_ARCH" in Text(file.text).code for file in (*project.units, *project.headers))
+        return is_newer and any("__CUDA_ARCH" in CppText(file.text).code for file in (*project.units, *project.headers))
 
     def _compile_all(self, levels: list[Headers]) -> set[Headers]:
         """Each unit gets more headers until it compiles. Returns the levels that were needed."""
@@ -89,7 +89,7 @@ class EmulatedBuild:
                     used.add(headers)
         return used
 
-    def _step(self, unit: File, headers: Headers) -> Step:
+    def _step(self, unit: ProjectFile, headers: Headers) -> BuildStep:
         job = self._job
         if unit.language == "cuda":
             own, prelude = flags.for_preprocessor(job.project.cuda_cflags), emulator.PRELUDE
@@ -97,23 +97,23 @@ class EmulatedBuild:
         else:
             own, prelude = list(job.project.cflags), emulator.PRELUDE.with_name("launch.h")
             # g++ must refuse a launch here, as it does in the stock build.
-            text = unit.text if "<<<" in Text(unit.text).code else emulator.translate(unit.text)
+            text = unit.text if "<<<" in CppText(unit.text).code else emulator.translate(unit.text)
             text = f'#include "{prelude}"\n{text}' if "kpemu::" in text else text
             own = own if headers == STOCK else _usual(own)
         output = f"{job.name(unit)}.emulated.o"
         path = job.write_unit("emulated", unit, text)
-        step = Step((output,), job.compiler("emulated", unit, headers, [*own, *OPTIONS], "-c", path, "-o", output))
+        step = BuildStep((output,), job.compiler("emulated", unit, headers, [*own, *OPTIONS], "-c", path, "-o", output))
         return job.key(step, text, *self._translated_headers)
 
-    def _device_checks(self) -> dict[File, Step]:
+    def _device_checks(self) -> dict[ProjectFile, BuildStep]:
         """g++ accepts code that nvcc refuses. To compile the device half is a cheap way to find most of it."""
-        if self._job.kit.toolchain.cuda is not None:
+        if self._job.tools.toolchain.cuda is not None:
             with contextlib.suppress(Unusual):
                 halves = SplitProject(self._job)
                 return {unit: halves.device_step(unit, self._arch) for unit in halves.units}
         return {}
 
-    def _consider(self, unit: File, log: Log, *, is_final: bool) -> None:
+    def _consider(self, unit: ProjectFile, log: Log, *, is_final: bool) -> None:
         """Raises, unless more headers are worth a try. Only a build with all of them can blame the candidate."""
         is_cuda = unit.language == "cuda"
         # More of PyTorch's headers would not teach the emulator a name of CUDA's.
@@ -121,15 +121,15 @@ class EmulatedBuild:
             return
         if is_cuda or looks_like_cuda(log):
             self._ask_nvcc(unit, however_slow=is_final)
-        has_nvcc = self._job.kit.toolchain.cuda is not None
+        has_nvcc = self._job.tools.toolchain.cuda is not None
         is_ours = unit in self._accepted_by_nvcc or not is_final
         is_ours |= not has_nvcc and bool(looks_like_cuda(log) or (is_cuda and self._constructs))
         raise self._unsupported(log) if is_ours else Rejected("candidate", log)
 
-    def _ask_nvcc(self, unit: File, *, however_slow: bool = True) -> None:
+    def _ask_nvcc(self, unit: ProjectFile, *, however_slow: bool = True) -> None:
         """Raises if the unit would not compile for a GPU. The fast route can only show that it would."""
         job = self._job
-        if job.kit.toolchain.cuda is None or unit in self._accepted_by_nvcc:
+        if job.tools.toolchain.cuda is None or unit in self._accepted_by_nvcc:
             return
         try:
             FastCompilation(job, self._arch, CHECK_OPTIONS).run([unit])
@@ -137,7 +137,7 @@ class EmulatedBuild:
             if not (however_slow or doubt.unit_name):
                 return
             output, mode = f"{job.name(unit)}.verdict", "-fatbin" if unit.language == "cuda" else "-c"
-            for log in job.run([Step((output,), job.stock(unit, self._arch, mode, "-o", output))]).values():
+            for log in job.run([BuildStep((output,), job.stock(unit, self._arch, mode, "-o", output))]).values():
                 if holds_on_any_gpu_machine(log):
                     raise Rejected("candidate", log) from None
         self._accepted_by_nvcc.add(unit)

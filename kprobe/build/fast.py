@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from kprobe.build import flags
 from kprobe.build.blame import may_need_more_headers
 from kprobe.build.diagnostics import Log
+from kprobe.build.directory import BuildStep
 from kprobe.build.halves import SplitProject
-from kprobe.build.job import NO_HALF_OPERATORS, Job, Unusual, defines_before_torch
-from kprobe.build.kit import ALL_OF_ATEN, LEAN, Headers
-from kprobe.build.project import File
+from kprobe.build.job import NO_HALF_OPERATORS, BuildJob, Unusual, defines_before_torch
+from kprobe.build.project import ProjectFile
 from kprobe.build.registration import HostObject
-from kprobe.build.workshop import Step
-from kprobe.emulator.text import Text
+from kprobe.build.tools import ALL_OF_ATEN, LEAN, Headers
+from kprobe.emulator.text import CppText
 
 _TELLS_ITS_LINE = re.compile(r"__LINE__|__FILE__|assert|ASSERT")
 
@@ -20,7 +20,7 @@ _TELLS_ITS_LINE = re.compile(r"__LINE__|__FILE__|assert|ASSERT")
 class FastCompilation:
     """`options` for g++ replace the project's own, but for those that the preprocessor needs."""
 
-    def __init__(self, job: Job, arch: str, options: Sequence[str] | None = None) -> None:
+    def __init__(self, job: BuildJob, arch: str, options: Sequence[str] | None = None) -> None:
         project = job.project
         if any(map(defines_before_torch, project.units)):
             raise Unusual("a macro precedes PyTorch's headers")
@@ -34,7 +34,7 @@ class FastCompilation:
         self._arch = arch
         self._halves = SplitProject(job)
 
-    def run(self, units: Sequence[File]) -> list[HostObject]:
+    def run(self, units: Sequence[ProjectFile]) -> list[HostObject]:
         """Leaves an object for each unit, and a device image for each CUDA unit. Returns the host halves."""
         job, halves = self._job, self._halves
         cuda = [unit for unit in units if unit.language == "cuda"]
@@ -45,22 +45,22 @@ class FastCompilation:
         if failures and all(name.endswith(".o") and may_need_more_headers(log) for name, log in failures.items()):
             failures = job.run([self._host_step(unit, ALL_OF_ATEN) for unit in units])
         _expect_none(failures)
-        hosts = {unit: HostObject(job.workshop, job.name(unit)) for unit in cuda}
+        hosts = {unit: HostObject(job.directory, job.name(unit)) for unit in cuda}
         _expect_none(job.run([halves.device_step(unit, self._arch, hosts[unit].instances()) for unit in late]))
         return list(hosts.values())
 
-    def _host_step(self, unit: File, headers: Headers) -> Step:
+    def _host_step(self, unit: ProjectFile, headers: Headers) -> BuildStep:
         job, options = self._job, self._options[unit.language]
         output, symbols, names = (f"{job.name(unit)}.{kind}" for kind in ("o", "symbols", "names"))
         if unit.language != "cuda":
             arguments = [*job.cuda_flags, "-c", job.write_unit("stock", unit, unit.text), "-o", output]
-            step = Step((output,), job.compiler("stock", unit, headers, options, *arguments))
+            step = BuildStep((output,), job.compiler("stock", unit, headers, options, *arguments))
             return job.key(step, unit.text, *(header.text for header in job.project.headers))
         text = self._halves.host_text(unit)
         arguments = [*NO_HALF_OPERATORS, *job.cuda_flags, "-c", job.write_unit("host", unit, text), "-o", output]
         listing = f"nm -P -p --defined-only {output} >{symbols} && c++filt <{symbols} >{names}"
         compiling = job.compiler("host", unit, headers, options, *arguments)
-        step = Step((output, symbols, names), f"{compiling} && {listing}")
+        step = BuildStep((output, symbols, names), f"{compiling} && {listing}")
         return job.key(step, *map(_without_layout, [text, *self._halves.host_headers]))
 
 
@@ -71,6 +71,6 @@ def _expect_none(failures: dict[str, Log]) -> None:
 
 def _without_layout(host_half: str) -> str:
     """An edit inside a kernel renames the source and moves the lines below it. Few host halves can tell."""
-    if _TELLS_ITS_LINE.search(Text(host_half).code) or 'R"' in host_half or re.search(r"\\\s*\n\s*\n", host_half):
+    if _TELLS_ITS_LINE.search(CppText(host_half).code) or 'R"' in host_half or re.search(r"\\\s*\n\s*\n", host_half):
         return host_half
     return re.sub(r"\n\s*\n", "\n", re.sub(r'(?m)^#line 1 "kp_\w+"$', "", host_half))

@@ -128,7 +128,7 @@ def for_arch(nvcc_flags: Sequence[str], arch: str) -> list[str]:
     )
 
 
-class Target(NamedTuple):
+class GpuTarget(NamedTuple):
     """Machine code (`sm`) or PTX (`compute`) for one architecture."""
 
     kind: str
@@ -146,15 +146,15 @@ class Target(NamedTuple):
         return number >= self.number and (is_portable or number // 10 == self.number // 10)
 
 
-def targets(nvcc_flags: Iterable[str]) -> list[Target]:
+def targets(nvcc_flags: Iterable[str]) -> list[GpuTarget]:
     """What the flags put into the library. `-arch=sm_90a` stands for its machine code and for portable PTX."""
     found = []
     for flag in nvcc_flags:
         name, _, value = flag.partition("=")
         named = value.partition("code=")[2] if name == "-gencode" else value if name in ("-arch", "-code") else ""
         for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", named):
-            found.append(Target(kind, int(number), suffix))
-            found += [Target("compute", int(number), "")] if name == "-arch" else []
+            found.append(GpuTarget(kind, int(number), suffix))
+            found += [GpuTarget("compute", int(number), "")] if name == "-arch" else []
     return found
 
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from kprobe.build.job import Job, umbrella
-from kprobe.build.kit import NATIVE
-from kprobe.build.project import File
+from kprobe.build.directory import BuildStep
+from kprobe.build.job import BuildJob, umbrella
+from kprobe.build.project import ProjectFile
 from kprobe.build.split import Halves, Specifiers, split
-from kprobe.build.workshop import Step
+from kprobe.build.tools import NATIVE
 
 # The names that call for a header. It is added only if the stock build would have read it too.
 _REDUCED_FLOATS = {
@@ -45,7 +45,7 @@ _LIST_SYMBOLS = (
 class SplitProject:
     """Raises `Unusual` if it cannot be split."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: BuildJob) -> None:
         self._job = job
         self.units = [unit for unit in job.project.units if unit.language == "cuda"]
         texts = [file.text for file in (*self.units, *job.project.headers)]
@@ -55,15 +55,15 @@ class SplitProject:
         self.host_headers = job.write_headers("host", lambda text: self._halves[text].host)
         self._device_headers = job.write_headers("device", lambda text: self._halves[text].device)
 
-    def has_template_kernels(self, unit: File) -> bool:
+    def has_template_kernels(self, unit: ProjectFile) -> bool:
         return any(halves.has_template_kernels for halves in self._parts(unit))
 
-    def host_text(self, unit: File) -> str:
+    def host_text(self, unit: ProjectFile) -> str:
         code = "".join(halves.host for halves in self._parts(unit))
         includes = self._includes(unit, _REDUCED_FLOATS, code)
         return f'#include "{NATIVE}/gpu/host.h"\n{includes}{self._halves[unit.text].host}'
 
-    def device_step(self, unit: File, arch: str, instances: Sequence[str] = ()) -> Step:
+    def device_step(self, unit: ProjectFile, arch: str, instances: Sequence[str] = ()) -> BuildStep:
         """Makes the device image, its PTX, and its symbols: mangled, and demangled. `instances` are expressions."""
         job = self._job
         uses = "".join(f"void* kprobe_instance{index} = (void*){use};\n" for index, use in enumerate(instances))
@@ -76,15 +76,17 @@ class SplitProject:
         path = job.write_unit("device", unit, text)
         compiling = keeping_ptx(job.nvcc("device", arch, "-fatbin", path, "-o", image), ptx)
         listing = f"{_LIST_SYMBOLS} {ptx} >{symbols} && c++filt <{symbols} >{names}"
-        return job.key(Step((image, ptx, symbols, names), f"{compiling} && {listing}"), text, *self._device_headers)
+        return job.key(
+            BuildStep((image, ptx, symbols, names), f"{compiling} && {listing}"), text, *self._device_headers
+        )
 
-    def _parts(self, unit: File) -> list[Halves]:
+    def _parts(self, unit: ProjectFile) -> list[Halves]:
         return [self._halves[unit.text], *self._headers]
 
-    def _includes(self, unit: File, table: dict[str, str], code: str) -> str:
+    def _includes(self, unit: ProjectFile, table: dict[str, str], code: str) -> str:
         named = {name for halves in self._parts(unit) for name in halves.includes}
         umbrellas = {umbrella(file) for file in (unit, *self._job.project.headers)}
-        behind = "".join(self._job.kit.headers_behind(name) for name in umbrellas if name)
+        behind = "".join(self._job.tools.headers_behind(name) for name in umbrellas if name)
         wanted = (header for header, names in table.items() if re.search(names, code))
         return "".join(f"#include <{header}>\n" for header in wanted if f"/{header} " in behind or header in named)
 

@@ -23,7 +23,7 @@ _USUAL_MODULE = re.compile(r"PYBIND11_MODULE\s*\(\s*TORCH_EXTENSION_NAME\s*,")
 _NEEDS_NAME = re.compile(r"TORCH_EXTENSION_NAME|PYBIND11_MODULE|PyInit_")
 
 
-class File(Struct, frozen=True):
+class ProjectFile(Struct, frozen=True):
     language: Literal["cpp", "cuda", "header"]
     path: str
     """Relative to the root of the project."""
@@ -36,8 +36,8 @@ class Project(Struct, frozen=True):
     module_name: str
     is_python_module: bool
     with_cuda: bool
-    units: tuple[File, ...]
-    headers: tuple[File, ...]
+    units: tuple[ProjectFile, ...]
+    headers: tuple[ProjectFile, ...]
     include_dirs: tuple[str, ...]
     """Relative ones lie in the project."""
     cflags: tuple[str, ...]
@@ -64,7 +64,9 @@ def lay_out(request: BuildRequest, system_paths: Sequence[str]) -> Project:
     relative = _relative_to_root([*map(str, held), *own_folders])
     units = _inline_units(request) if request.inline else _file_units(request, relative)
     headers = [
-        File("header", relative(s.path), _marked(s)) for s in request.sources if s.language == "header" and s.path
+        ProjectFile("header", relative(s.path), _marked(s))
+        for s in request.sources
+        if s.language == "header" and s.path
     ]
     return Project(
         module_name=request.name if _needs_own_name(request) else _ANY_NAME,
@@ -124,20 +126,20 @@ def _marked(source: Source) -> str:
     return f'#line 1 "{source.unit}"\n{text}\n'
 
 
-def _file_units(request: BuildRequest, relative: Callable[[str], str]) -> list[File]:
+def _file_units(request: BuildRequest, relative: Callable[[str], str]) -> list[ProjectFile]:
     sources = [source for source in request.sources if source.language != "header"]
-    return [File(source.language, relative(source.path or ""), _marked(source)) for source in sources]
+    return [ProjectFile(source.language, relative(source.path or ""), _marked(source)) for source in sources]
 
 
-def _inline_units(request: BuildRequest) -> list[File]:
+def _inline_units(request: BuildRequest) -> list[ProjectFile]:
     def joined(language: str) -> str:
         implicit = [] if request.no_implicit_headers else _IMPLICIT[language]
         sources = [source for source in request.sources if source.language == language]
         return "".join([*(f"#include <{header}>\n" for header in implicit), *map(_marked, sources)])
 
-    units = [File("cpp", "inline/main.cpp", joined("cpp") + _bindings(request))]
+    units = [ProjectFile("cpp", "inline/main.cpp", joined("cpp") + _bindings(request))]
     if any(source.language == "cuda" for source in request.sources):
-        units.insert(0, File("cuda", "inline/cuda.cu", joined("cuda")))
+        units.insert(0, ProjectFile("cuda", "inline/cuda.cu", joined("cuda")))
     return units
 
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kprobe.build.directory import BuildDirectory, command
 from kprobe.build.job import Unusual
 from kprobe.build.split import STUB
-from kprobe.build.workshop import Workshop, command
 
 # As in gpu/registration.cpp.
 _KINDS = {"entry": 0, "global": 1, "const": 2}
@@ -28,11 +28,11 @@ class _Symbol(NamedTuple):
 class HostObject:
     """Reads the two listings of the object's symbols, which `nm -P` made."""
 
-    def __init__(self, workshop: Workshop, unit: str) -> None:
-        self._workshop = workshop
+    def __init__(self, directory: BuildDirectory, unit: str) -> None:
+        self._directory = directory
         self.unit = unit
         self._symbols: dict[str, _Symbol] = {}
-        listings = (workshop.read(f"{unit}.{kind}").splitlines() for kind in ("symbols", "names"))
+        listings = (directory.read(f"{unit}.{kind}").splitlines() for kind in ("symbols", "names"))
         for line, demangled in zip(*listings, strict=False):
             if fields := re.fullmatch(r"(\w+)( ([A-Za-z]) \w+ (\w*))", line):
                 name = demangled.removesuffix(fields[2])
@@ -54,7 +54,7 @@ class HostObject:
 
     def table(self) -> tuple[str, list[str]]:
         """Rows of assembly, and the local symbols that they refer to."""
-        listings = (self._workshop.read(f"{self.unit}.{kind}").splitlines() for kind in ("entries", "entry_names"))
+        listings = (self._directory.read(f"{self.unit}.{kind}").splitlines() for kind in ("entries", "entry_names"))
         on_device = {named.partition(" ")[2]: line.split() for line, named in zip(*listings, strict=False)}
         stubs = dict(self.kernels())
         if missing := [kernel.name for kernel in stubs if kernel.name not in on_device]:
@@ -72,7 +72,7 @@ class HostObject:
         return "".join(rows), [symbol.mangled for symbol in used if symbol.is_local]
 
 
-def registration(workshop: Workshop, hosts: list[HostObject]) -> list[str]:
+def registration(directory: BuildDirectory, hosts: list[HostObject]) -> list[str]:
     """Writes images.s, which holds the images and their tables. Returns commands that must run before the link."""
     parts, commands = [], []
     for host in hosts:
@@ -89,7 +89,7 @@ def registration(workshop: Workshop, hosts: list[HostObject]) -> list[str]:
     images = "".join(f".quad .L{host.unit}_wrapper, .L{host.unit}_first, .L{host.unit}_end\n" for host in hosts)
     bounds = "kprobe_images, kprobe_images_end"
     parts.append(f".data\n.balign 8\n.globl {bounds}\n.hidden {bounds}\nkprobe_images:\n{images}kprobe_images_end:\n")
-    workshop.write("images.s", "".join(parts) + '.section .note.GNU-stack,"",%progbits\n')
+    directory.write("images.s", "".join(parts) + '.section .note.GNU-stack,"",%progbits\n')
     return commands
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kprobe.build.declarations import Declaration, declaration_at, declarations, directives, parameter_names
 from kprobe.build.job import Unusual
 from kprobe.emulator.kernels import rewrite_launches
-from kprobe.emulator.text import Text
+from kprobe.emulator.text import CppText
 
 STUB = "kprobe_stub"
 
@@ -55,7 +55,9 @@ class Specifiers(NamedTuple):
 
     @classmethod
     def of(cls, sources: Iterable[str]) -> "Specifiers":
-        macros = [found for text in sources for found in Text(text).find(r"^[ \t]*#[ \t]*define[ \t]+(\w+)([\w \t]+)$")]
+        macros = [
+            found for text in sources for found in CppText(text).find(r"^[ \t]*#[ \t]*define[ \t]+(\w+)([\w \t]+)$")
+        ]
 
         def pattern(*words: str) -> re.Pattern[str]:
             aliases = [macro[1] for macro in macros if not set(words).isdisjoint(macro[2].split())]
@@ -71,7 +73,7 @@ def split(source: str, specifiers: Specifiers) -> Halves:
     includes = splitter.sort_includes()
     for declaration in declarations(splitter.host):
         splitter.sort(declaration)
-    host = Text(splitter.host.edited())
+    host = CppText(splitter.host.edited())
     rewrite_launches(host)
     launching = host.edited().replace("::kpemu::Launch(", "::kprobe::configure(")
     return Halves(launching, splitter.device.edited(), splitter.has_template_kernels, includes)
@@ -79,7 +81,7 @@ def split(source: str, specifiers: Specifiers) -> Halves:
 
 class _Splitter:
     def __init__(self, source: str, specifiers: Specifiers) -> None:
-        self.host, self.device = Text(source), Text(source)
+        self.host, self.device = CppText(source), CppText(source)
         self.has_template_kernels = False
         self._code = self.host.code
         self._specifiers = specifiers
@@ -113,7 +115,7 @@ class _Splitter:
         elif not self._empty_device_methods(start, end) and _DEVICE_NAMES.search(whole):
             self._drop(self.host, declaration)
 
-    def _drop(self, half: Text, declaration: Declaration) -> None:
+    def _drop(self, half: CppText, declaration: Declaration) -> None:
         self._remove(half, declaration.start, declaration.end)
 
     def _is_device_only(self, head: str) -> bool:
@@ -142,7 +144,7 @@ class _Splitter:
         self.host.insert(opening + 1, f" {statements} }}")
         self._remove(self.host, opening + 1, end)
 
-    def _remove(self, half: Text, start: int, end: int) -> None:
+    def _remove(self, half: CppText, start: int, end: int) -> None:
         """All but the directives, whose reach goes beyond a declaration."""
         for first, last in self._directives[bisect.bisect(self._directives, (start, 0)) :]:
             if first >= end:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kprobe.build.project import Project
-from kprobe.emulator.text import Text
+from kprobe.emulator.text import CppText
 
 # Functions that only make, set up or describe a handle compute nothing.
 _HOUSEKEEPING = re.compile(r"cu[a-z]+(Lt)?(Create|Destroy|[GS]et(Stream|MathMode|Version|Status|Error))(_v\d)?\w*")
@@ -28,7 +28,7 @@ def vendor_libraries(imports: Iterable[str]) -> tuple[str, ...]:
 
 def uses_tf32(project: Project, imports: Sequence[str], ptx: str | None) -> bool:
     """Without PTX, as on the emulator, the source has to tell."""
-    code = "\n".join(Text(file.text).code for file in (*project.units, *project.headers))
+    code = "\n".join(CppText(file.text).code for file in (*project.units, *project.headers))
     in_kernels = _TF32_IN_WMMA.search(code) if ptx is None else "tf32" in ptx and _TF32_INSTRUCTION.search(ptx)
     in_cublas = "cuBLAS" in vendor_libraries(imports) and _TF32_IN_CUBLAS.search(code)
     # cuDNN's convolutions use it unless they are told not to.

@@ -24,7 +24,7 @@ def command(output_format: str) -> None:
     """
     if not sys.platform.startswith("linux"):
         raise KprobeError("only `kprobe lint` works here: for the rest, use WSL2 or a Linux container.")
-    from kprobe.batch.checkup import examine
+    from kprobe.batch.doctor import examine
 
     checks = examine()
     if output_format == "json":

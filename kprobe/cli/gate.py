@@ -44,14 +44,14 @@ def command(
     Example:
       kprobe gate --base origin/main
     """
-    from kprobe.batch import Session
+    from kprobe.batch import JudgePool
     from kprobe.gate.live import Gate, scratch_folder
 
     store, stream = RunStore(out), sys.stdout if output_format == "text" else None
     with scratch_folder() as scratch:
         gate = Gate(base, paths, reference, references, options.entry, scratch)
         with (
-            Session(options, out=out) as session,
+            JudgePool(options, out=out) as session,
             RunPrinter(stream, total=len(gate.pairs), strict=options.strict) as printer,
         ):
             store.begin(new_run(session, [pair.head.candidate for pair in gate.pairs]))

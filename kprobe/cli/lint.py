@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from kprobe.lint.files import Outcome, Settings, files_to_lint, lint_file, lint_paths
+from kprobe.lint.files import FileFindings, LintOptions, files_to_lint, lint_file, lint_paths
 from kprobe.lint.wording import count
 from kprobe.model.config import load_config
 from kprobe.model.errors import KprobeError
@@ -65,7 +65,7 @@ def command(
     """
     atexit.register(gc.freeze)  # the last collections would take a sixth of the time for one file
     config = load_config(Path.cwd())
-    settings = Settings(
+    settings = LintOptions(
         select=_codes(select) or config.select,
         ignore=_codes(ignore) + (() if select else config.ignore),
         reference=reference,
@@ -103,7 +103,7 @@ def _write(text: str, *, to_errors: bool = False) -> None:
     stream.write(text.encode(encoding, errors="backslashreplace").decode(encoding))
 
 
-def _fixed_files(outcomes: list[Outcome], piped: bytes | None) -> Iterator[tuple[Path, bytes, bytes]]:
+def _fixed_files(outcomes: list[FileFindings], piped: bytes | None) -> Iterator[tuple[Path, bytes, bytes]]:
     """Each with its bytes before and after."""
     from kprobe.lint.saving import with_changes
 
@@ -119,7 +119,7 @@ def _fixed_files(outcomes: list[Outcome], piped: bytes | None) -> Iterator[tuple
             yield outcome.path, old, with_changes(outcome.path, old, outcome.fixes, outcome.fixed_text)
 
 
-def _show_diff(outcomes: list[Outcome], piped: bytes | None) -> int:
+def _show_diff(outcomes: list[FileFindings], piped: bytes | None) -> int:
     from kprobe.lint.saving import patch
 
     patches = [patch(*each) for each in _fixed_files(outcomes, piped)]
@@ -127,7 +127,7 @@ def _show_diff(outcomes: list[Outcome], piped: bytes | None) -> int:
     return 1 if patches else 0
 
 
-def _apply(outcomes: list[Outcome], piped: bytes | None) -> None:
+def _apply(outcomes: list[FileFindings], piped: bytes | None) -> None:
     from kprobe.lint.saving import save
 
     if piped is not None:
@@ -150,7 +150,7 @@ def _for_programs(findings: list[Finding], output_format: str) -> str:
     return render_sarif(findings, static_rules())
 
 
-def _text(findings: list[Finding], outcomes: list[Outcome], piped: bytes | None) -> str:
+def _text(findings: list[Finding], outcomes: list[FileFindings], piped: bytes | None) -> str:
     from kprobe.report.text import render_findings
 
     sources = {str(outcome.path): outcome.fixed_text for outcome in outcomes if outcome.fixed_text is not None}
@@ -165,7 +165,7 @@ def _text(findings: list[Finding], outcomes: list[Outcome], piped: bytes | None)
     )
 
 
-def _summary(findings: list[Finding], outcomes: list[Outcome]) -> str:
+def _summary(findings: list[Finding], outcomes: list[FileFindings]) -> str:
     severities = Counter(finding.severity for finding in findings)
     found = " and ".join(count(severities[name], name) for name in ("error", "warning") if severities[name])
     line = f"{found or 'No findings'} in {count(len(outcomes), 'file')}."

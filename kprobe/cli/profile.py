@@ -43,7 +43,7 @@ def command(
     Example:
       kprobe profile candidates/rbf_expansion/kernel.py --fuzz 10 --ncu
     """
-    from kprobe.batch import Session
+    from kprobe.batch import JudgePool
     from kprobe.batch.tasks import collect
     from kprobe.timing import nsight
 
@@ -51,7 +51,7 @@ def command(
     for program in (["ncu"] if ncu else []) + (["nsys"] if nsys else []):
         nsight.require(program)
     require_own(out, TRACE, *[NSYS_REPORT] * nsys)
-    with Session(replace(options, timing=True, jobs=1), out=out) as session:
+    with JudgePool(replace(options, timing=True, jobs=1), out=out) as session:
         if session.environment.device != "cuda":
             raise KprobeError(f"profiling needs a GPU, and {session.environment.device_reason}.")
 

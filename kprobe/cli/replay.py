@@ -34,7 +34,7 @@ def command(case: Path, candidate: str | None, device: Literal["auto", "cpu", "c
       kprobe replay reports/cases/softmax-3fa2c1-1.json
     """
     begin_judging()
-    from kprobe.batch import Session
+    from kprobe.batch import JudgePool
 
     stored = load_case(case)
     own, reference = (os.path.normpath(case.parent / path) for path in (stored.candidate, stored.reference))
@@ -43,7 +43,7 @@ def command(case: Path, candidate: str | None, device: Literal["auto", "cpu", "c
         if not Path(path).is_file():
             raise KprobeError(f"{path}, which this case needs, does not exist.")
     options = Options(device=device, strict=True, jobs=1, **stored.settings())
-    with Session(options) as session:
+    with JudgePool(options) as session:
         run = new_run(session, [task.candidate])
         result = session.judge_one(task, only=stored.case)
     if output_format == "text":

@@ -21,7 +21,7 @@ from kprobe.report.terminal import write
 from kprobe.source.extract import SUFFIXES, Fields
 
 if TYPE_CHECKING:
-    from kprobe.batch import Session
+    from kprobe.batch import JudgePool
     from kprobe.cluster.driver import Cluster
 
 
@@ -85,11 +85,11 @@ def command(
     sys.exit(status)
 
 
-def _open(cluster: str | None, options: Options, out: Path) -> "Session | Cluster":
+def _open(cluster: str | None, options: Options, out: Path) -> "JudgePool | Cluster":
     if cluster is None:
-        from kprobe.batch import Session
+        from kprobe.batch import JudgePool
 
-        return Session(options, out=out)
+        return JudgePool(options, out=out)
     if find_spec("ray") is None:
         raise KprobeError("--ray needs Ray: install kprobe with its extra, as in pip install '.[ray]'.")
     from kprobe.cluster.driver import Cluster

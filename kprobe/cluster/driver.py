@@ -15,13 +15,13 @@ from msgspec.structs import replace
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
 from kprobe import __version__
+from kprobe.batch.judge_process import machine_fault
+from kprobe.batch.pool import with_case_kept
 from kprobe.batch.replies import with_trust_checked
-from kprobe.batch.screening import decide_unrun, stamped
-from kprobe.batch.seat import machine_fault
-from kprobe.batch.session import with_case_kept
+from kprobe.batch.static_result import decide_unrun, stamped
 from kprobe.cluster import steps
 from kprobe.cluster.connection import connected
-from kprobe.cluster.orders import Order, Reply, Survey, Terms
+from kprobe.cluster.orders import ClusterConfig, NodeInfo, RemoteTask, Reply
 from kprobe.cluster.parcel import companions_of, named_absolutely, pack
 from kprobe.cluster.placement import Nodes, for_runs
 from kprobe.lint import Examination
@@ -39,7 +39,7 @@ _POLL_SECONDS = 5.0
 _PATIENCE_SECONDS = 300.0
 _CLOSING_SECONDS = 40.0
 
-# By default Ray ends a process after one task on a GPU, and the bench that it owns would end with it.
+# By default Ray ends a process after one task on a GPU, and the actor that it owns would end with it.
 _TASK_OPTIONS: dict[str, Any] = {"max_retries": _RETRIES, "retry_exceptions": [RayActorError], "max_calls": 0}
 _remote: Callable[..., Any] = ray.remote(**_TASK_OPTIONS)
 
@@ -54,7 +54,7 @@ class Cluster:
         self._said: set[str] = set()
         with ExitStack() as stack:
             stack.enter_context(connected(address))
-            stack.callback(_close_benches)
+            stack.callback(_close_actors)
             self._nodes, self._nodes_seen = Nodes.now(), time.monotonic()
             self._last_able = self._nodes_seen
             self._on_gpus = options.device != "cpu" and bool(self._nodes.with_gpus)
@@ -89,7 +89,7 @@ class Cluster:
                 continue
             native |= dict.fromkeys(file for file in companions if file.suffix != ".py")
             readable.append(task)
-        terms = Terms(self.options, self._survey, str(Path.cwd()), ray.put(pack(native)))
+        terms = ClusterConfig(self.options, self._survey, str(Path.cwd()), ray.put(pack(native)))
         build, run = _remote(steps.build), _remote(steps.run)
         run = run.options(**for_runs(on_gpus=self._on_gpus, runs_per_gpu=self._survey.runs_per_gpu))
         # A problem's candidates go in a row, so that a judge can keep the reference's answers.
@@ -103,24 +103,24 @@ class Cluster:
             task = in_flight.pop(reply := self._first_of(in_flight))
             yield task, self._result(task, reply)
 
-    def _surveyed(self, address: str) -> Survey:
+    def _surveyed(self, address: str) -> NodeInfo:
         if self.options.device == "cuda" and not self._on_gpus:
             raise KprobeError(f"--device cuda cannot work, since no node of the Ray cluster at {address} has a GPU.")
         task = _remote(steps.survey).options(**for_runs(on_gpus=self._on_gpus, runs_per_gpu=100))
         try:
-            survey: Survey = self._first_of([task.remote(self.options).future()]).result()
+            survey: NodeInfo = self._first_of([task.remote(self.options).future()]).result()
         except RayError as error:
             raise _as_ours(error) from error
         if survey.environment.kprobe != __version__:
             raise KprobeError(f"the nodes have kprobe {survey.environment.kprobe}: install {__version__} there too.")
         return survey
 
-    def _order(self, task: Task) -> Order:
+    def _order(self, task: Task) -> RemoteTask:
         modules = []
         with suppress(UnreadableError):  # it has gone meanwhile, which the node will report
             modules = [file for file in companions_of(task) if file.suffix == ".py"]
         parcel = pack(modules, (task.candidate, task.reference))
-        return Order(with_trust_checked(task), parcel, self._cases.cases_of(task))
+        return RemoteTask(with_trust_checked(task), parcel, self._cases.cases_of(task))
 
     def _stamped(self, task: Task, result: Result) -> Result:
         """For a result that no node made."""
@@ -176,7 +176,7 @@ def _as_ours(error: RayError) -> KprobeError:
     return KprobeError(f"a node of the Ray cluster failed ({last_line}): is kprobe {__version__} installed on each?")
 
 
-def _close_benches() -> None:
+def _close_actors() -> None:
     """Ray would kill them when the job ends, and their folders would stay."""
     closing: list[Any] = []
     with suppress(RayError):

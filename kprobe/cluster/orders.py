@@ -11,7 +11,7 @@ Target = tuple[DeviceName, str | None]
 """A device to build for, and its compute capability."""
 
 
-class Survey(NamedTuple):
+class NodeInfo(NamedTuple):
     """One node that runs candidates. It speaks for all of them."""
 
     environment: Environment
@@ -21,17 +21,17 @@ class Survey(NamedTuple):
     runs_per_gpu: int
 
 
-class Terms(NamedTuple):
+class ClusterConfig(NamedTuple):
     """The same for every candidate of a run."""
 
     options: Options
-    survey: Survey
+    survey: NodeInfo
     directory: str
     native_files: Any
     """Ray's reference to a parcel. A judge remembers which such files exist, so all must be there at its start."""
 
 
-class Order(NamedTuple):
+class RemoteTask(NamedTuple):
     task: Task
     parcel: Parcel
     stored_cases: tuple[Case, ...]

@@ -15,8 +15,8 @@ from kprobe.batch.admission import admit
 from kprobe.batch.devices import survey_machine
 from kprobe.build import Builder
 from kprobe.build.cache import Cache
-from kprobe.cluster.bench import Bench
-from kprobe.cluster.orders import Order, Reply, Shipment, Survey, Target, Terms
+from kprobe.cluster.actor import JudgeActor
+from kprobe.cluster.orders import ClusterConfig, NodeInfo, RemoteTask, Reply, Shipment, Target
 from kprobe.cluster.parcel import Mirror
 from kprobe.lint import examine
 from kprobe.model.errors import KprobeError
@@ -25,17 +25,17 @@ from kprobe.model.options import Options
 
 _builder = functools.cache(Builder)
 # An actor lives only while the process that asked for it holds its handle.
-_benches: set[Any] = set()
+_actors: set[Any] = set()
 
 
-def survey(options: Options) -> Survey:
+def survey(options: Options) -> NodeInfo:
     environment, gpus = survey_machine(options.device)
     targets: list[Target] = [*(("cuda", gpu.arch) for gpu in gpus[:1]), ("cpu", None)]
     share = math.ceil(_jobs() / max(1, _own_resources().get("GPU", 0)))
-    return Survey(environment, tuple(targets), _fingerprint(targets[0]), min(share, resources.default_jobs(gpus)))
+    return NodeInfo(environment, tuple(targets), _fingerprint(targets[0]), min(share, resources.default_jobs(gpus)))
 
 
-def build(terms: Terms, order: Order) -> Shipment:
+def build(terms: ClusterConfig, order: RemoteTask) -> Shipment:
     """What the static checker foresees. Any other build is made where the candidate asks for it."""
     try:
         _check_fitness(terms)
@@ -58,24 +58,24 @@ def build(terms: Terms, order: Order) -> Shipment:
     return Shipment(entries)
 
 
-def run(terms: Terms, order: Order, shipment: Shipment) -> Reply:
-    """Holds a core and a share of a GPU in Ray's books, while the bench of that GPU does the work."""
+def run(terms: ClusterConfig, order: RemoteTask, shipment: Shipment) -> Reply:
+    """Holds a core and a share of a GPU in Ray's books, while the actor of that GPU does the work."""
     node = ray.get_runtime_context().get_node_id()
     gpus = ",".join(map(str, ray.get_gpu_ids()))
-    bench = _bench_class().options(
+    actor = _actor_class().options(
         name=f"{node}/{gpus}",
         get_if_exists=True,
         num_cpus=0,
         max_concurrency=(os.cpu_count() or 1) + 1,
         label_selector={"ray.io/node-id": node},
     )
-    handle = bench.remote(terms, gpus, _jobs())
-    _benches.add(handle)
+    handle = actor.remote(terms, gpus, _jobs())
+    _actors.add(handle)
     # `ray.get` would give the core back to Ray while it waits.
     return Reply(handle.judge.remote(order, shipment).future().result(), shipment.obstacle)
 
 
-def _check_fitness(terms: Terms) -> None:
+def _check_fitness(terms: ClusterConfig) -> None:
     admit(terms.options)
     if _fingerprint(terms.survey.targets[0]) != terms.survey.fingerprint:
         raise KprobeError("its kprobe, torch or compilers differ from theirs, in version or in path.")
@@ -86,8 +86,8 @@ def _fingerprint(target: Target) -> str:
 
 
 @functools.cache
-def _bench_class() -> Any:
-    return ray.remote(Bench)
+def _actor_class() -> Any:
+    return ray.remote(JudgeActor)
 
 
 @functools.cache

@@ -9,7 +9,7 @@ C++'s own. The kernel's body becomes a closure that the runtime calls once for e
 
 import re
 
-from kprobe.emulator.text import Text
+from kprobe.emulator.text import CppText
 
 _LAUNCH_END = re.compile(r">\s*>\s*>(?!\s*>)\s*")
 _NAME_AT_END = re.compile(r"(?:\w|\s*##\s*)+$")
@@ -19,7 +19,7 @@ _OPENING = {">": "<", ")": "(", "]": "["}
 _LONGEST_NAME = 200
 
 
-def rewrite_launches(text: Text) -> None:
+def rewrite_launches(text: CppText) -> None:
     for match in text.find(r"(?<!operator)<<\s*<"):
         ends = (_LAUNCH_END.match(text.code, offset) for offset in text.outside_brackets(match.end()))
         end = next(filter(None, ends), None)
@@ -63,7 +63,7 @@ def _opening(code: str, closing: int) -> int:
     return max(offset, 0)
 
 
-def rewrite_kernels(text: Text) -> None:
+def rewrite_kernels(text: CppText) -> None:
     aliases = [match[1] for match in text.find(r"#\s*define\s+(\w+)\b[^\n{]*\b__global__\b[^\n{]*$")]
     bodies: dict[int, int] = {}
     for match in text.find(rf"\b(?:{'|'.join(['__global__', *aliases])})\b"):
@@ -78,7 +78,7 @@ def rewrite_kernels(text: Text) -> None:
             text.insert(end, "}); ")
 
 
-def _thread_bound(text: Text, marker: int, body: int) -> str:
+def _thread_bound(text: CppText, marker: int, body: int) -> str:
     """The first argument of the kernel's `__launch_bounds__`, or 0."""
     start = max(text.code.rfind(character, 0, marker) for character in ";}\n") + 1
     bounds = re.compile(r"\b__launch_bounds__\s*\(").search(text.code, start, body)

@@ -7,7 +7,7 @@ Each becomes a typedef, which keeps the declarator whatever it is, and a referen
 
 import re
 
-from kprobe.emulator.text import Text
+from kprobe.emulator.text import CppText
 
 _ALIGNMENT = r"(?:__align__|alignas|__attribute__)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _DROPPED = re.compile(rf"\b(?:(?:extern|static)\b|{_ALIGNMENT})")
@@ -15,7 +15,7 @@ _SPECIFIERS = rf"(?:\b(?:extern|static|volatile|__device__)\s+|\b{_ALIGNMENT}\s*
 _NAME = re.compile(r"(?<!\w)[A-Za-z_]\w*(?:\s*##\s*\w+)*")
 
 
-def rewrite_shared(text: Text) -> None:
+def rewrite_shared(text: CppText) -> None:
     for match in text.find(rf"{_SPECIFIERS}\b(__shared__)\b"):
         limit = text.directive_end(match.start(1)) or len(text.code)
         end = next((at for at in text.outside_brackets(match.end()) if at >= limit or text.code[at] == ";"), limit)
@@ -35,7 +35,7 @@ def rewrite_shared(text: Text) -> None:
         text.insert(end, "".join(f"; {macro}({name[0]})" for name in names))
 
 
-def _declared_names(text: Text, start: int, end: int) -> list[re.Match[str]]:
+def _declared_names(text: CppText, start: int, end: int) -> list[re.Match[str]]:
     """The last name outside all brackets in each declarator."""
     names: list[re.Match[str] | None] = [None]
     angles, skip_to = 0, start

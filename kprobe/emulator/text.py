@@ -25,7 +25,7 @@ def _blank(match: re.Match[str]) -> str:
     return blank if match["comment"] else match[0]
 
 
-class Text:
+class CppText:
     def __init__(self, source: str) -> None:
         self.source = source
         self.code = _CONTINUATION.sub(" ", _OPAQUE.sub(_blank, source))

@@ -4,7 +4,7 @@ import re
 
 from kprobe.emulator.kernels import rewrite_kernels, rewrite_launches
 from kprobe.emulator.shared_memory import rewrite_shared
-from kprobe.emulator.text import Text
+from kprobe.emulator.text import CppText
 
 # Emulated device memory is the CPU's, so what PyTorch is told about CUDA is told about the CPU.
 _RENAMED = {
@@ -37,26 +37,26 @@ def translate(text: str) -> str:
         rewrite_launches,
         rewrite_kernels,
     ):
-        editable = Text(text)
+        editable = CppText(text)
         rewrite(editable)
         text = editable.edited()
     return text
 
 
-def _rewrite_includes(text: Text) -> None:
+def _rewrite_includes(text: CppText) -> None:
     """To include a library without using it does no harm."""
     for match in text.find(r'^[ \t]*#[ \t]*include[ \t]*(<[^>\n]*>|" *")'):
         if _ABSENT_LIBRARY.match(text.source, match.start(1)):
             text.replace(*match.span(1), "<kpemu/absent_library.h>")
 
 
-def _rename(text: Text) -> None:
+def _rename(text: CppText) -> None:
     for pattern, replacement in _RENAMED.items():
         for match in text.find(pattern):
             text.replace(*match.span(), replacement)
 
 
-def _rewrite_device_names(text: Text) -> None:
+def _rewrite_device_names(text: CppText) -> None:
     for match in text.find(r"\bTORCH_LIBRARY_IMPL\s*\(\s*\w+\s*,\s*(CUDA)\b"):
         text.replace(*match.span(1), "CPU")
     for match in text.find(r'\b(?:[dD]evice(?:\s+\w+)?|to)\s*[({]\s*(" *")'):
@@ -71,7 +71,7 @@ def _rewrite_device_names(text: Text) -> None:
             text.insert(end + 1, ")")
 
 
-def _rewrite_cpu_tests(text: Text) -> None:
+def _rewrite_cpu_tests(text: CppText) -> None:
     """A branch for CPU tensors is not taken, but a demand for one is met: every tensor serves as both."""
     for match in text.find(r"(?<=[.>])is_cpu(?=\s*\()|(?P<comparison>[=!]=\s*(?:\w+::)*)kCPU\b"):
         is_demand = _CHECK.search(text.code[max(0, match.start() - 200) : match.start() + 1])
@@ -79,7 +79,7 @@ def _rewrite_cpu_tests(text: Text) -> None:
             text.replace(*match.span(), f"{match['comparison']}kMeta" if match["comparison"] else "is_meta")
 
 
-def _rewrite_assembly(text: Text) -> None:
+def _rewrite_assembly(text: CppText) -> None:
     """PTX that is never reached does no harm."""
     for match in text.find(r"\b(?:asm|__asm__|__asm)\b\s*(?:(?:volatile|__volatile__)\s*)?\("):
         end = text.closing(match.end() - 1)

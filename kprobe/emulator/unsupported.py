@@ -1,6 +1,6 @@
 """The constructs that the emulator lacks."""
 
-from kprobe.emulator.text import Text
+from kprobe.emulator.text import CppText
 
 _CONSTRUCTS = {
     "WMMA": r"\bwmma\s*::",
@@ -31,7 +31,7 @@ def find_unsupported(text: str) -> list[tuple[str, int]]:
 
     A source that has some may still build and run, if they are dead code: this explains a build that failed.
     """
-    searchable = Text(text)
+    searchable = CppText(text)
     found = []
     for name, pattern in _CONSTRUCTS.items():
         lines = (searchable.line(match.start()) for match in searchable.find(pattern))

@@ -10,8 +10,8 @@ import torch
 from kprobe.fuzz.ambient import seeded
 from kprobe.fuzz.draws import Observer, draw_inputs
 from kprobe.fuzz.instance import InvalidCaseError
+from kprobe.fuzz.meta_run import MetaRun, TooLongError, meta_run, to_meta
 from kprobe.fuzz.models import change_tensors
-from kprobe.fuzz.phantom import Phantom, TooLongError, phantom, to_meta
 from kprobe.fuzz.reference import REAL_UP_TO, Reference, SizesKey, key_of, summary
 from kprobe.fuzz.tensors import is_dense, map_tensors, tensors_in
 from kprobe.model.case import Sizes
@@ -53,7 +53,7 @@ class Estimator:
         namespace = self._reference.outline(sizes)
         for real_up_to in (REAL_UP_TO, _REAL_IF_NEEDED):
             try:
-                with phantom(real_up_to):
+                with meta_run(real_up_to):
                     return draw_inputs(self._reference, namespace, 0, observe)
             except (RuntimeError, TypeError) as error:
                 if not _needs_values(error):
@@ -65,7 +65,7 @@ class Estimator:
         key = key_of(sizes)
         if key not in self._models:
             try:
-                with phantom(_REAL_IN_MODELS, is_making_inputs=False):
+                with meta_run(_REAL_IN_MODELS, is_making_inputs=False):
                     model = self._reference.construct(self._reference.outline(sizes))
             except (RuntimeError, TypeError) as error:
                 if not _needs_values(error):
@@ -139,11 +139,11 @@ class Estimator:
         )
         return is_sound and not _needs_values(error)
 
-    def _run(self, model: torch.nn.Module, inputs: list[Any], real_up_to: int = REAL_UP_TO) -> tuple[Any, Phantom]:
-        with seeded(0), phantom(real_up_to, is_making_inputs=False) as counter, self._reference.on("cpu"):
+    def _run(self, model: torch.nn.Module, inputs: list[Any], real_up_to: int = REAL_UP_TO) -> tuple[Any, MetaRun]:
+        with seeded(0), meta_run(real_up_to, is_making_inputs=False) as counter, self._reference.on("cpu"):
             return model(*inputs), counter
 
-    def _summed(self, sizes: Sizes, read: list[torch.Tensor], output: Any, counter: Phantom) -> _Measurement:
+    def _summed(self, sizes: Sizes, read: list[torch.Tensor], output: Any, counter: MetaRun) -> _Measurement:
         outputs = tensors_in(output)
         held, written = (sum(tensor.numel() for tensor in tensors) for tensors in (read, outputs))
         if sizes and outputs and not written:

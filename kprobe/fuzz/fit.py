@@ -1,16 +1,16 @@
-"""Find the largest stand-in for a problem that stays within a budget."""
+"""Find the largest reduced size for a problem that stays within a budget."""
 
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from kprobe.fuzz.cost import Estimator
-from kprobe.fuzz.sizes import Knob, Tier
+from kprobe.fuzz.sizes import Axis, Tier
 from kprobe.model.case import Sizes
 
 
 class _Pass(NamedTuple):
-    """Lowers one tier's knobs: none below `floor`, nor their product below `least_product`."""
+    """Lowers one tier's axes: none below `floor`, nor their product below `least_product`."""
 
     tier: Tier
     floor: int
@@ -26,7 +26,7 @@ _PASSES = (
     _Pass(Tier.CONSTRUCTOR, 16),
     _Pass(Tier.INPUT, 4, 16),
     _Pass(Tier.CONSTRUCTOR, 4),
-    # For a knob whose equal is held up by something else, such as a number of groups.
+    # For an axis whose equal is held up by something else, such as a number of groups.
     _Pass(Tier.INPUT, 4, 16, keeps_equals=False),
     _Pass(Tier.CONSTRUCTOR, 16, keeps_equals=False),
 )
@@ -36,17 +36,17 @@ _WORTHWHILE = 0.02
 _FEWEST_SAMPLES = 8
 
 
-def ladder(declared: int) -> list[int]:
+def smaller_values(declared: int) -> list[int]:
     """Smaller values, largest first. Each leaves the same remainder as `declared` under every power of two below it,
     so whole tiles stay whole and ragged ends stay ragged."""
-    rungs = {(1 << bit) + declared % (1 << bit) for bit in range(declared.bit_length())}
-    return sorted(rungs - {declared}, reverse=True)
+    values = {(1 << bit) + declared % (1 << bit) for bit in range(declared.bit_length())}
+    return sorted(values - {declared}, reverse=True)
 
 
 class Fitter:
-    def __init__(self, estimator: Estimator, knobs: list[Knob], *, elements: int, flops: int) -> None:
+    def __init__(self, estimator: Estimator, axes: list[Axis], *, elements: int, flops: int) -> None:
         self._estimator = estimator
-        self._knobs = knobs
+        self._axes = axes
         self._budget = (elements, flops)
 
     def fit(self) -> Sizes:
@@ -68,8 +68,8 @@ class Fitter:
     def _lower(self, sizes: Sizes, limits: _Pass) -> Sizes | None:
         tier, floor, least_product, keeps_equals = limits
         groups = self._groups(sizes, tier)
-        product = math.prod(value_of(knob, sizes) for knob in self._knobs if knob.tier == tier)
-        for group in groups if keeps_equals else [[knob] for equals in groups for knob in equals]:
+        product = math.prod(value_of(axis, sizes) for axis in self._axes if axis.tier == tier)
+        for group in groups if keeps_equals else [[axis] for equals in groups for axis in equals]:
             now = value_of(group[0], sizes)
             for value in self._steps_down(group[0], sizes, floor):
                 if product * (value / now) ** len(group) < least_product:
@@ -81,15 +81,15 @@ class Fitter:
                     break
         return None
 
-    def _steps_down(self, knob: Knob, sizes: Sizes, floor: int) -> Iterator[int]:
-        now = value_of(knob, sizes)
-        rungs = [rung for rung in ladder(knob.declared) if floor <= rung < now]
-        if knob.tier == Tier.BATCH and rungs:
-            yield rungs[-1]  # in one jump: it grows back if there is room
-        yield from rungs[:1]
+    def _steps_down(self, axis: Axis, sizes: Sizes, floor: int) -> Iterator[int]:
+        now = value_of(axis, sizes)
+        values = [value for value in smaller_values(axis.declared) if floor <= value < now]
+        if axis.tier == Tier.BATCH and values:
+            yield values[-1]  # in one jump: it grows back if there is room
+        yield from values[:1]
         if now % 2 == 0 and now // 2 >= floor:
             yield now // 2  # keeps an odd factor that heads or groups may need
-        yield from rungs[1:3]
+        yield from values[1:3]
 
     def _saves(self, before: Sizes, after: Sizes) -> bool:
         pairs = zip(self._estimator.cost(before), self._estimator.cost(after), self._budget, strict=False)
@@ -99,45 +99,49 @@ class Fitter:
         """Later passes make room that earlier ones can use."""
         for tier in Tier:
             for group in reversed(self._groups(sizes, tier)):
-                knob = group[0]
-                for value in reversed([knob.declared, *ladder(knob.declared)]):
-                    if value_of(knob, sizes) < value:
+                axis = group[0]
+                for value in reversed([axis.declared, *smaller_values(axis.declared)]):
+                    if value_of(axis, sizes) < value:
                         if self._excess(higher := self._set(sizes, group, value)) > 1:
                             break
                         sizes = higher
         return sizes
 
     def _separate(self, sizes: Sizes) -> Sizes:
-        """Sizes that were declared unequal stay so where they can: a square stand-in hides swapped dimensions."""
+        """Sizes that were declared unequal stay so where they can: a square one hides swapped dimensions."""
         for tier in (Tier.INPUT, Tier.CONSTRUCTOR):
             for group in sorted(self._groups(sizes, tier), key=lambda group: group[0].declared):
-                knob, now = group[0], value_of(group[0], sizes)
-                others = {value_of(k, sizes) for k in self._knobs if k.tier == tier and k.declared != knob.declared}
-                free = [rung for rung in ladder(knob.declared) if max(8, now // 4) <= rung < now and rung not in others]
+                axis, now = group[0], value_of(group[0], sizes)
+                others = {value_of(k, sizes) for k in self._axes if k.tier == tier and k.declared != axis.declared}
+                free = [
+                    value
+                    for value in smaller_values(axis.declared)
+                    if max(8, now // 4) <= value < now and value not in others
+                ]
                 if now in others and free and self._excess(apart := self._set(sizes, group, free[0])) <= 1:
                     sizes = apart
         return sizes
 
-    def _groups(self, sizes: Sizes, tier: Tier) -> list[list[Knob]]:
-        """Knobs that were declared equal, and still are, move together. The largest come first."""
-        groups: dict[tuple[int, int], list[Knob]] = {}
-        for knob in self._knobs:
-            if knob.tier == tier:
-                groups.setdefault((knob.declared, value_of(knob, sizes)), []).append(knob)
+    def _groups(self, sizes: Sizes, tier: Tier) -> list[list[Axis]]:
+        """Axes that were declared equal, and still are, move together. The largest come first."""
+        groups: dict[tuple[int, int], list[Axis]] = {}
+        for axis in self._axes:
+            if axis.tier == tier:
+                groups.setdefault((axis.declared, value_of(axis, sizes)), []).append(axis)
         return sorted(groups.values(), key=lambda group: -value_of(group[0], sizes))
 
-    def _set(self, sizes: Sizes, group: list[Knob], value: int) -> Sizes:
-        """Equal knobs of other tiers come along only if the reference does not run without them."""
+    def _set(self, sizes: Sizes, group: list[Axis], value: int) -> Sizes:
+        """Equal axes of other tiers come along only if the reference does not run without them."""
         alone = with_value(sizes, group, value)
-        equals = [knob for knob in self._knobs if knob.declared == group[0].declared]
+        equals = [axis for axis in self._axes if axis.declared == group[0].declared]
         return alone if self._excess(alone) < math.inf else with_value(sizes, equals, value)
 
 
-def with_value(sizes: Sizes, knobs: list[Knob], value: int) -> Sizes:
-    names = {knob.name for knob in knobs}
+def with_value(sizes: Sizes, axes: list[Axis], value: int) -> Sizes:
+    names = {axis.name for axis in axes}
     kept = {name: size for name, size in sizes.items() if name not in names}
-    return kept | {knob.name: value for knob in knobs if knob.declared != value}
+    return kept | {axis.name: value for axis in axes if axis.declared != value}
 
 
-def value_of(knob: Knob, sizes: Sizes) -> int:
-    return sizes.get(knob.name, knob.declared)
+def value_of(axis: Axis, sizes: Sizes) -> int:
+    return sizes.get(axis.name, axis.declared)

@@ -2,19 +2,19 @@
 
 import torch
 
-from kprobe.fuzz.families.family import Dice
+from kprobe.fuzz.families.family import CaseRandom
 from kprobe.fuzz.families.layouts import expanded, offset, permuted, strided
 from kprobe.model.case import Case
 
 
 def upstream(outputs: list[torch.Tensor], case: Case) -> list[torch.Tensor]:
     """One for each output. The values depend on the shapes alone, so runs at other precisions get the same ones."""
-    dice = Dice(f"{case.seed} upstream")
+    rng = CaseRandom(f"{case.seed} upstream")
     gradients = []
     for output in outputs:
         # bfloat16's digits survive every other floating-point type.
-        gradient = dice.fill_normal(torch.empty(output.shape)).bfloat16().to(output.device, output.dtype)
+        gradient = rng.fill_normal(torch.empty(output.shape)).bfloat16().to(output.device, output.dtype)
         if case.kind == "stretch" and gradient.dim() and gradient.numel():
-            gradient = dice.choice((strided, expanded, permuted, offset))(gradient, dice)
+            gradient = rng.choice((strided, expanded, permuted, offset))(gradient, rng)
         gradients.append(gradient)
     return gradients

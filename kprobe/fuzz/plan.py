@@ -5,7 +5,7 @@ from itertools import chain, count, zip_longest
 from typing import TypeVar
 
 from kprobe.fuzz.families import FAMILIES, PLAIN, RESIZED
-from kprobe.fuzz.families.family import Choices, Dice, Family
+from kprobe.fuzz.families.family import CaseRandom, Choices, Family
 from kprobe.fuzz.families.values import LARGEST_SCALE, SMALLEST_SCALE
 from kprobe.fuzz.roles import Survey
 from kprobe.model.case import Case, Sizes
@@ -38,7 +38,7 @@ class Planner:
         self._survey = survey
         self._custom = custom
         self._sizes = sizes
-        self._dice = Dice(seed)
+        self._rng = CaseRandom(seed)
         self._has_values = bool(FAMILIES["values/signs"].variants_for(survey))
 
     def plan(self, total: int, other_sizes: Iterator[Sizes]) -> list[Case]:
@@ -74,7 +74,7 @@ class Planner:
                 name, choices = recipe
                 yield self._case(name, choices if FAMILIES[name].roles else background | choices)
             if sizes is not None:
-                yield Case(RESIZED.name, "stretch", self._dice.getrandbits(63), sizes, background | self._weights(2))
+                yield Case(RESIZED.name, "stretch", self._rng.getrandbits(63), sizes, background | self._weights(2))
 
     def _recipes(self, kind: str) -> list[Recipe]:
         """Every group takes turns, and within it every family has its first turn before any has a second."""
@@ -90,9 +90,9 @@ class Planner:
     def _varied(self, name: str, choices: Choices) -> Choices:
         if not self._has_values or name == PLAIN.name or name in _ONCE:
             return choices
-        scale = self._dice.choice(_SCALES)
+        scale = self._rng.choice(_SCALES)
         is_about_values = FAMILIES[name].roles == FAMILIES["values/signs"].roles
-        background: Choices = {} if is_about_values else {"values": self._dice.choice(_BACKGROUNDS)}
+        background: Choices = {} if is_about_values else {"values": self._rng.choice(_BACKGROUNDS)}
         return background | ({} if scale == 1 else {"scale": scale}) | choices
 
     def _weights(self, position: int) -> Choices:
@@ -103,7 +103,7 @@ class Planner:
 
     def _case(self, name: str, choices: Choices) -> Case:
         kind = FAMILIES.get(name, PLAIN).kind
-        return Case(name, kind, self._dice.getrandbits(63), dict(self._sizes), dict(choices))
+        return Case(name, kind, self._rng.getrandbits(63), dict(self._sizes), dict(choices))
 
 
 def _in_turns(sequences: Iterable[list[T]]) -> list[T]:

@@ -14,9 +14,9 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from kprobe.fuzz.ambient import CudaMeans, seeded
+from kprobe.fuzz.axes import LOOKUP, expose_axes, globals_read
 from kprobe.fuzz.instance import CONSTRUCTION_SEED, BrokenReferenceError
-from kprobe.fuzz.knobs import LOOKUP, expose_knobs, globals_read
-from kprobe.fuzz.phantom import phantom
+from kprobe.fuzz.meta_run import meta_run
 from kprobe.model.case import Sizes
 from kprobe.model.modules import Siblings
 
@@ -110,7 +110,7 @@ class Reference:
         if read & {*changed, *self.globals_at(sizes, since)}:
             return True
         namespaces = [self.outline(sizes), self.outline(since)]
-        with phantom(REAL_UP_TO):
+        with meta_run(REAL_UP_TO):
             now, before = (_spelling(self.init_inputs(namespace)) for namespace in namespaces)
         return bool(now != before)
 
@@ -120,7 +120,7 @@ class Reference:
 
     def _compile(self) -> CodeType:
         tree = ast.parse(self.source, self.filename)
-        expose_knobs(tree)
+        expose_axes(tree)
         return compile(tree, self.filename, "exec", dont_inherit=True)
 
     def _seeded_call(self, call: Callable[[], Any]) -> Any:
@@ -142,7 +142,7 @@ class Reference:
         return namespace
 
     def _execute_without_allocating(self, key: SizesKey) -> Namespace:
-        with phantom(REAL_UP_TO):
+        with meta_run(REAL_UP_TO):
             return self._execute(key)
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from kprobe.fuzz.case_generator import CaseGenerator
 from kprobe.fuzz.families import PLAIN
 from kprobe.fuzz.fit import value_of, with_value
 from kprobe.fuzz.instance import InvalidCaseError
-from kprobe.fuzz.problem import Problem
-from kprobe.fuzz.sizes import Knob, Tier
+from kprobe.fuzz.sizes import Axis, Tier
 from kprobe.model.case import Case
 
 _OPTIONAL_CHOICES = (("weights",), ("scale",), ("values", "scale"))
@@ -16,12 +16,12 @@ _OPTIONAL_CHOICES = (("weights",), ("scale",), ("values", "scale"))
 _SMALL_SIZES = (2, 3, 4, 8, 16, 32, 33, 64, 65, 128, 129, 256, 257, 512, 1024, 1025)
 
 
-def shrink(problem: Problem, case: Case, still_fails: Callable[[Case], bool], *, attempts: int) -> Case:
+def shrink(problem: CaseGenerator, case: Case, still_fails: Callable[[Case], bool], *, attempts: int) -> Case:
     """Calls `still_fails` at most `attempts` times. The case keeps its kind and its seed."""
     search = _Search(problem, case, still_fails, attempts)
     search.simplify()
-    for knob in sorted(problem.knobs, key=lambda knob: (knob.tier == Tier.CONSTRUCTOR, -search.size(knob))):
-        search.lower(knob)
+    for axis in sorted(problem.axes, key=lambda axis: (axis.tier == Tier.CONSTRUCTOR, -search.size(axis))):
+        search.lower(axis)
     search.lower_choice("degree")
     return replace(
         search.best, sizes={name: search.best.sizes[name] for name in problem.declared if name in search.best.sizes}
@@ -29,14 +29,14 @@ def shrink(problem: Problem, case: Case, still_fails: Callable[[Case], bool], *,
 
 
 class _Search:
-    def __init__(self, problem: Problem, case: Case, still_fails: Callable[[Case], bool], attempts: int) -> None:
+    def __init__(self, problem: CaseGenerator, case: Case, still_fails: Callable[[Case], bool], attempts: int) -> None:
         self.best = case
         self._problem = problem
         self._still_fails = still_fails
         self._attempts = attempts
 
-    def size(self, knob: Knob) -> int:
-        return value_of(knob, self.best.sizes)
+    def size(self, axis: Axis) -> int:
+        return value_of(axis, self.best.sizes)
 
     def simplify(self) -> None:
         case = self.best
@@ -47,8 +47,8 @@ class _Search:
                 kept = {name: value for name, value in self.best.choices.items() if name not in dropped}
                 self._try(replace(self.best, choices=kept))
 
-    def lower(self, knob: Knob) -> None:
-        self._bisect(self.size(knob), lambda size: replace(self.best, sizes=with_value(self.best.sizes, [knob], size)))
+    def lower(self, axis: Axis) -> None:
+        self._bisect(self.size(axis), lambda size: replace(self.best, sizes=with_value(self.best.sizes, [axis], size)))
 
     def lower_choice(self, name: str) -> None:
         now = int(self.best.choices.get(name, 0))

@@ -29,7 +29,7 @@ class Tier(IntEnum):
     CONSTRUCTOR = 2
 
 
-class Knob(NamedTuple):
+class Axis(NamedTuple):
     name: str
     declared: int
     tier: Tier
@@ -37,36 +37,36 @@ class Knob(NamedTuple):
     """It is named as one; or none is, and it only sets the first dimension of inputs."""
 
 
-def find_knobs(reference: Reference, estimator: Estimator) -> list[Knob]:
+def find_axes(reference: Reference, estimator: Estimator) -> list[Axis]:
     """An integer is a size if doubling it makes an input or a weight larger."""
     inputs = _input_shapes(estimator, {})
-    knobs: list[Knob] = []
+    axes: list[Axis] = []
     named: list[str] = []
     for name, declared in list(reference.integers.items()):
         broadcasts = declared == 1 and name.endswith("]")
         if declared < 1 or broadcasts or _SETTING.search(name):
             continue
         try:
-            grown = _grown_axes(inputs, _input_shapes(estimator, {name: 2 * declared}))
+            grown = _grown_dimensions(inputs, _input_shapes(estimator, {name: 2 * declared}))
             tier = _tier(reference, estimator, grown, name, {name: 2 * declared})
         except Exception:
             continue  # the reference accepts no other value
         if tier is not None:
-            leads = bool(grown) and all(axis == 0 for _, axis in grown)
-            knobs.append(Knob(name, declared, tier, leads and tier == Tier.INPUT))
+            leads = bool(grown) and all(dimension == 0 for _, dimension in grown)
+            axes.append(Axis(name, declared, tier, leads and tier == Tier.INPUT))
             named += [name] if tier == Tier.BATCH or (leads and _BATCH.search(name)) else []
-    return [knob._replace(is_batch=knob.name in named) for knob in knobs] if named else knobs
+    return [axis._replace(is_batch=axis.name in named) for axis in axes] if named else axes
 
 
 def _tier(
     reference: Reference, estimator: Estimator, grown: list[tuple[int, int]], name: str, doubled: Sizes
 ) -> Tier | None:
     if reference.touches_constructor(doubled):
-        is_size = grown or _grown_axes(_weight_shapes(estimator, {}), _weight_shapes(estimator, doubled))
+        is_size = grown or _grown_dimensions(_weight_shapes(estimator, {}), _weight_shapes(estimator, doubled))
         return Tier.CONSTRUCTOR if is_size else None
     if not grown:
         return None
-    leads_images = all(axis == 0 and rank >= _IMAGE_RANK for rank, axis in grown)
+    leads_images = all(dimension == 0 and rank >= _IMAGE_RANK for rank, dimension in grown)
     is_batch = _BATCH.search(name) or (leads_images and not any(map(_BATCH.search, reference.integers)))
     return Tier.BATCH if is_batch else Tier.INPUT
 
@@ -79,9 +79,9 @@ def _weight_shapes(estimator: Estimator, sizes: Sizes) -> Shapes:
     return [tuple(tensor.shape) for tensor in named_state(estimator.model(sizes)).values()]
 
 
-def _grown_axes(before: Shapes, after: Shapes) -> list[tuple[int, int]]:
-    """The rank and the axis of each dimension that grew; none if the tensors are no longer the same ones."""
+def _grown_dimensions(before: Shapes, after: Shapes) -> list[tuple[int, int]]:
+    """The rank and the position of each dimension that grew; none if the tensors are no longer the same ones."""
     if [len(shape) for shape in before] != [len(shape) for shape in after]:
         return []
     pairs = zip(before, after, strict=True)
-    return [(len(old), axis) for old, new in pairs for axis in range(len(old)) if new[axis] > old[axis]]
+    return [(len(old), at) for old, new in pairs for at in range(len(old)) if new[at] > old[at]]

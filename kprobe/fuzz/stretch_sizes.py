@@ -6,9 +6,9 @@ from functools import cache, partial
 from itertools import islice
 
 from kprobe.fuzz.cost import Estimator
-from kprobe.fuzz.families.family import Dice
+from kprobe.fuzz.families.family import CaseRandom
 from kprobe.fuzz.fit import value_of, with_value
-from kprobe.fuzz.sizes import Knob, Tier
+from kprobe.fuzz.sizes import Axis, Tier
 from kprobe.model.case import Sizes
 
 _EDGES = (33, 1, 257, 31, 1025, 3, 255, 65, 1023, 32, 129, 2, 1024, 7, 256)
@@ -22,29 +22,29 @@ _MOST_MISSES = 24
 _MOST_GRAINS = 8
 
 
-def stretch_sizes(estimator: Estimator, knobs: list[Knob], base: Sizes, seed: int) -> Iterator[Sizes]:
+def stretch_sizes(estimator: Estimator, axes: list[Axis], base: Sizes, seed: int) -> Iterator[Sizes]:
     """Each runs, and costs at most about twice as much as `base`."""
     if not (cost := estimator.cost_if_it_runs(base)):
         return
     budget = max(2 * cost.elements, _LEAST_ELEMENTS), max(2 * cost.flops, _LEAST_FLOPS)
     grain_of = cache(partial(_grain, estimator, base))
 
-    def fit(changes: dict[Knob, int]) -> Sizes | None:
+    def fit(changes: dict[Axis, int]) -> Sizes | None:
         sizes = base
-        for knob, value in changes.items():
-            sizes = with_value(sizes, [knob], value)
-        others = [knob for knob in knobs if knob not in changes and knob.tier != Tier.CONSTRUCTOR]
-        growth = math.prod(value / value_of(knob, base) for knob, value in changes.items())
+        for axis, value in changes.items():
+            sizes = with_value(sizes, [axis], value)
+        others = [axis for axis in axes if axis not in changes and axis.tier != Tier.CONSTRUCTOR]
+        growth = math.prod(value / value_of(axis, base) for axis, value in changes.items())
         return _within(budget, estimator, sizes, others, growth * cost.times_over(*budget))
 
-    def fit_in_multiples(changes: dict[Knob, int]) -> Sizes | None:
+    def fit_in_multiples(changes: dict[Axis, int]) -> Sizes | None:
         if (fitted := fit(changes)) is not None:
             return fitted
-        rounded = {knob: value + -value % grain_of(knob) for knob, value in changes.items()}
+        rounded = {axis: value + -value % grain_of(axis) for axis, value in changes.items()}
         return fit(rounded) if rounded != changes else None
 
     seen, misses = [base], 0
-    for changes in _changes(knobs, base, Dice(seed)):
+    for changes in _changes(axes, base, CaseRandom(seed)):
         attempts = map(fit_in_multiples, [changes, *_cheaper(changes, base)])
         fitted = next((sizes for sizes in attempts if sizes is not None), None)
         if fitted is not None and fitted not in seen:
@@ -54,24 +54,24 @@ def stretch_sizes(estimator: Estimator, knobs: list[Knob], base: Sizes, seed: in
             return
 
 
-def _cheaper(changes: dict[Knob, int], base: Sizes) -> list[dict[Knob, int]]:
+def _cheaper(changes: dict[Axis, int], base: Sizes) -> list[dict[Axis, int]]:
     """What to try if these cost too much: only a size past the declared one shows a kernel that stops there."""
     if len(changes) == 1:
-        ((knob, value),) = changes.items()
-        return [{knob: edge} for edge in _LESSER_EDGES if value_of(knob, base) < edge < value - 2][:2]
-    slight = {knob: value for knob, value in changes.items() if value <= _SLIGHT_GROWTH * value_of(knob, base)}
+        ((axis, value),) = changes.items()
+        return [{axis: edge} for edge in _LESSER_EDGES if value_of(axis, base) < edge < value - 2][:2]
+    slight = {axis: value for axis, value in changes.items() if value <= _SLIGHT_GROWTH * value_of(axis, base)}
     return [slight] if slight and slight != changes else []
 
 
-def _grain(estimator: Estimator, base: Sizes, knob: Knob) -> int:
+def _grain(estimator: Estimator, base: Sizes, axis: Axis) -> int:
     """What the size must be a multiple of, as a width must be of the number of heads."""
-    now = value_of(knob, base)
+    now = value_of(axis, base)
     divisors = islice((step for step in range(1, min(now, max(_EDGES)) + 1) if now % step == 0), _MOST_GRAINS)
-    return next((step for step in divisors if estimator.cost_if_it_runs(with_value(base, [knob], now + step))), 1)
+    return next((step for step in divisors if estimator.cost_if_it_runs(with_value(base, [axis], now + step))), 1)
 
 
 def _within(
-    budget: tuple[int, int], estimator: Estimator, sizes: Sizes, others: list[Knob], excess: float
+    budget: tuple[int, int], estimator: Estimator, sizes: Sizes, others: list[Axis], excess: float
 ) -> Sizes | None:
     """The other sizes make room: first for the expected excess, then for the measured one."""
     for _ in range(2):
@@ -83,13 +83,13 @@ def _within(
     return None
 
 
-def _divided(sizes: Sizes, knobs: list[Knob], factor: float) -> Sizes:
+def _divided(sizes: Sizes, axes: list[Axis], factor: float) -> Sizes:
     """Halves the largest until their product has shrunk by this factor, or none is left to halve."""
-    while factor > 1 and knobs:
-        knob = max(knobs, key=lambda knob: value_of(knob, sizes))
-        if (now := value_of(knob, sizes)) < 4:
+    while factor > 1 and axes:
+        axis = max(axes, key=lambda axis: value_of(axis, sizes))
+        if (now := value_of(axis, sizes)) < 4:
             break
-        sizes, factor = with_value(sizes, [knob], now // 2), factor / 2
+        sizes, factor = with_value(sizes, [axis], now // 2), factor / 2
     return sizes
 
 
@@ -97,21 +97,21 @@ def _next_odd(size: int) -> int:
     return size + 1 + size % 2
 
 
-def _changes(knobs: list[Knob], base: Sizes, dice: Dice) -> Iterator[dict[Knob, int]]:
-    def odd_neighbour(knob: Knob) -> int:
-        return _next_odd(value_of(knob, base))
+def _changes(axes: list[Axis], base: Sizes, rng: CaseRandom) -> Iterator[dict[Axis, int]]:
+    def odd_neighbour(axis: Axis) -> int:
+        return _next_odd(value_of(axis, base))
 
-    of_inputs = [knob for knob in knobs if knob.tier != Tier.CONSTRUCTOR]
-    yield {knob: odd_neighbour(knob) for knob in of_inputs}
-    yield {knob: odd_neighbour(knob) for knob in knobs}
+    of_inputs = [axis for axis in axes if axis.tier != Tier.CONSTRUCTOR]
+    yield {axis: odd_neighbour(axis) for axis in of_inputs}
+    yield {axis: odd_neighbour(axis) for axis in axes}
     yield dict.fromkeys(of_inputs, 1)
-    order = dice.sample(knobs, len(knobs))
-    # A kernel's tiles are often as large as the declared size, which a stand-in may lie far below.
-    untried = [knob for knob in order if knob.tier == Tier.CONSTRUCTOR or value_of(knob, base) < knob.declared]
-    untried.sort(key=lambda knob: knob.tier)
+    order = rng.sample(axes, len(axes))
+    # A kernel's tiles are often as large as the declared size, which a reduced size may lie far below.
+    untried = [axis for axis in order if axis.tier == Tier.CONSTRUCTOR or value_of(axis, base) < axis.declared]
+    untried.sort(key=lambda axis: axis.tier)
     for turn in range(len(_EDGES)):
-        for place, knob in enumerate(order):
-            yield {knob: _EDGES[(turn + place) % len(_EDGES)]}
+        for place, axis in enumerate(order):
+            yield {axis: _EDGES[(turn + place) % len(_EDGES)]}
             if untried:
                 alone = untried.pop()
                 yield {alone: _next_odd(alone.declared)}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from kprobe.fuzz.families.family import Dice
+from kprobe.fuzz.families.family import CaseRandom
 from kprobe.fuzz.tensors import is_dense, root_mean_square
 from kprobe.wire.dtypes import computable, is_computable
 from kprobe.wire.weights import named_state
@@ -35,7 +35,7 @@ def change_weights(
         if is_real and (tensor.requires_grad or _is_placeholder(leaf, weight)):
             if name in movable:
                 keeps_sign = style != "redrawn" or _VARIANCE.search(leaf)
-                (_jitter if keeps_sign else _redraw)(weight, strength, Dice(f"{seed} {name}"))
+                (_jitter if keeps_sign else _redraw)(weight, strength, CaseRandom(f"{seed} {name}"))
                 if style == "large" and tensor.requires_grad:
                     weight.mul_(_LARGE_GAIN ** (2 * strength))
                 changed[name] = weight
@@ -82,26 +82,26 @@ def _draw_again(tables: State, movable: frozenset[str], others: State) -> State:
     return {name: tables[name].copy_(new) for name, new in differing.items()}
 
 
-def _jitter(weight: torch.Tensor, strength: float, dice: Dice) -> None:
-    noise = dice.fill_normal(torch.empty_like(weight)).clamp_(-2, 2).mul_(strength)
+def _jitter(weight: torch.Tensor, strength: float, rng: CaseRandom) -> None:
+    noise = rng.fill_normal(torch.empty_like(weight)).clamp_(-2, 2).mul_(strength)
     weight.copy_(noise.exp_().mul_(weight) if weight.any() else noise.abs_())
 
 
-def _redraw(weight: torch.Tensor, strength: float, dice: Dice) -> None:
+def _redraw(weight: torch.Tensor, strength: float, rng: CaseRandom) -> None:
     if _is_constant(weight):
         start = float(weight.reshape(-1)[0])
-        dice.fill_normal(weight).mul_(strength * (abs(start) or 1)).add_(start)
+        rng.fill_normal(weight).mul_(strength * (abs(start) or 1)).add_(start)
         # A negative gain turns a maximum into a minimum, which matters to kernels that reorder the two.
-        weight.mul_(1 - 2 * dice.coins(weight.shape, strength / 2, weight.device).to(weight.dtype))
+        weight.mul_(1 - 2 * rng.coins(weight.shape, strength / 2, weight.device).to(weight.dtype))
         return
     # Zeros among random weights are there on purpose (a triangle, a padding row), unless they are rare as chance.
     is_structure = (weight == 0) | ~weight.isfinite()
     if int(is_structure.sum()) <= weight.numel() // 100_000:
         spread = root_mean_square(weight)
-        dice.fill_normal(weight).mul_(spread)
+        rng.fill_normal(weight).mul_(spread)
     else:
         spread = root_mean_square(weight[~is_structure])
-        weight.copy_(torch.where(is_structure, weight, dice.fill_normal(torch.empty_like(weight)).mul_(spread)))
+        weight.copy_(torch.where(is_structure, weight, rng.fill_normal(torch.empty_like(weight)).mul_(spread)))
 
 
 def _is_constant(weight: torch.Tensor) -> bool:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from kprobe.batch import Session
-from kprobe.batch.screening import file_hash
+from kprobe.batch import JudgePool
+from kprobe.batch.static_result import file_hash
 from kprobe.gate import decide
 from kprobe.gate.builds import Builds
 from kprobe.gate.edits import Edits
@@ -55,7 +55,7 @@ class Gate:
         self._before: dict[str, Result] = {}
         self._after: dict[str, Result] = {}
 
-    def judge(self, session: Session) -> Iterator[Result]:
+    def judge(self, session: JudgePool) -> Iterator[Result]:
         """The working tree's results, as they come."""
         self._builds.make(self._scratch, session.environment.device, session.on_status)
         self._judge_base(replace(session.options, compile_baseline=False), session.on_status)
@@ -63,7 +63,7 @@ class Gate:
             self._after[task.candidate] = self._builds.excuse(judged) if self._builds.head.failure else judged
             yield self._after[task.candidate]
 
-    def conclude(self, session: Session, max_slowdown: float, *, allow_unjudged: bool) -> Comparison:
+    def conclude(self, session: JudgePool, max_slowdown: float, *, allow_unjudged: bool) -> Comparison:
         notes = list(self._builds.notes(list(self._before.values()), list(self._after.values())))
         timed = session.environment.device == "cuda" and session.options.timing
         if not timed:
@@ -97,7 +97,7 @@ class Gate:
         if not tasks:
             return
         # A session of its own stores no failing case: it would point into a folder that is about to go.
-        with Session(options) as session:
+        with JudgePool(options) as session:
             session.on_status = status
             status(f"judging the base: 0 of {len(tasks)}")
             for task, result in session.judge(tasks):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from kprobe.batch.screening import file_hash
+from kprobe.batch.static_result import file_hash
 from kprobe.batch.tasks import collect
 from kprobe.gate.renames import Content, find_renames
 from kprobe.model.discovery import DEFAULT_CANDIDATES, find_files, find_reference

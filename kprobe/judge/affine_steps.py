@@ -6,19 +6,19 @@ from typing import Any
 import torch
 
 from kprobe.fuzz.instance import Instance
-from kprobe.judge.casebook import Casebook
+from kprobe.judge.case_source import CaseSource
 from kprobe.judge.oracle.rerun import rerun
 from kprobe.wire.image_fit import simplest_image
 from kprobe.wire.operators import OperatorWatch, computes, operator_name
 
 
-def affine_steps(book: Casebook, instance: Instance, left: Container[str]) -> frozenset[bool]:
+def affine_steps(case_source: CaseSource, instance: Instance, left: Container[str]) -> frozenset[bool]:
     """For each operator of the reference that only copies or rescales here, whether it copies.
 
     Those that the candidate has `left` to PyTorch do not count, since its kernels do not stand for them.
     """
     watch = _AffineSteps(left)
-    with book.working(instance.case.sizes):
+    with case_source.working(instance.case.sizes):
         rerun(instance, None, mode=watch)
     return frozenset(watch.found)
 

@@ -2,23 +2,23 @@
 
 from typing import Literal
 
-from kprobe.judge.brief import Program
-from kprobe.judge.casebook import Casebook
-from kprobe.judge.court import Court
+from kprobe.judge.case_source import CaseSource
 from kprobe.judge.library import Library
-from kprobe.judge.subject import Subject
+from kprobe.judge.resolved_job import Submission
+from kprobe.judge.resources import JudgeResources
+from kprobe.judge.runner import WorkerRunner
 
 
 class Baselines:
-    def __init__(self, court: Court) -> None:
-        self._court = court
+    def __init__(self, resources: JudgeResources) -> None:
+        self._resources = resources
         self.library = Library()
         """What the present reference imports from its project."""
-        self._subjects: dict[str, Subject] = {}
+        self._runners: dict[str, WorkerRunner] = {}
 
-    def subject(self, book: Casebook, side: Literal["eager", "compiled"], *, tf32: bool) -> Subject:
-        program = Program(side, book.path, book.problem.source, tf32=tf32, library=self.library)
-        if side not in self._subjects:
-            self._subjects[side] = Subject(self._court, book, program, "cuda")
-        self._subjects[side].become(book, program)
-        return self._subjects[side]
+    def runner(self, case_source: CaseSource, side: Literal["eager", "compiled"], *, tf32: bool) -> WorkerRunner:
+        program = Submission(side, case_source.path, case_source.problem.source, tf32=tf32, library=self.library)
+        if side not in self._runners:
+            self._runners[side] = WorkerRunner(self._resources, case_source, program, "cuda")
+        self._runners[side].become(case_source, program)
+        return self._runners[side]

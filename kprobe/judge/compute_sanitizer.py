@@ -8,13 +8,13 @@ from functools import partial
 from typing import get_args
 
 from kprobe.fuzz.instance import InvalidCaseError
-from kprobe.judge.court import Court
-from kprobe.judge.evidence import DecisiveError
+from kprobe.judge.evidence import EvidenceError
 from kprobe.judge.examiner import Attempt, Examiner
 from kprobe.judge.fuzzing import Fuzzing
+from kprobe.judge.resources import JudgeResources
+from kprobe.judge.runner import Tool, WorkerRunner
 from kprobe.judge.sanitizer_log import Report, read_log
 from kprobe.judge.sizes import Budget
-from kprobe.judge.subject import Subject, Tool
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
 from kprobe.model.evidence import Evidence
@@ -22,7 +22,7 @@ from kprobe.policy.decision import is_settled
 from kprobe.policy.observations import Observations, Remark
 from kprobe.timing.kernel_names import plain_name
 from kprobe.wire.jobs import Sanitize, SanitizerTool
-from kprobe.wire.messages import Call
+from kprobe.wire.messages import CallRequest
 
 # Small enough for racecheck, which is hundreds of times slower, and long enough for a pipeline to come round.
 _BUDGET = Budget(4_000_000, 1_000_000_000)
@@ -31,24 +31,26 @@ _CHECKS: dict[SanitizerTool, str] = {"racecheck": "races", "memcheck": "stray re
 
 
 class ComputeSanitizer:
-    def __init__(self, court: Court, examiner: Examiner, observations: Observations, kernels: set[str]) -> None:
+    def __init__(
+        self, resources: JudgeResources, examiner: Examiner, observations: Observations, kernels: set[str]
+    ) -> None:
         """`kernels` are the plain names of those that run at the largest size."""
-        self._court, self._examiner, self._observations = court, examiner, observations
-        texts = examiner.subject.source_texts()
+        self._resources, self._examiner, self._observations = resources, examiner, observations
+        texts = examiner.runner.source_texts()
         # A library's own kernels are not the candidate's to mend.
         self._kernels = {name for name in kernels if any(re.search(rf"\b{name}\s*\(", text) for text in texts)}
 
     def check(self, fuzzing: Fuzzing, top: Sizes) -> str | None:
         """Returns why races went unchecked, if they did."""
-        if not self._court.office.has_sanitizer():
+        if not self._resources.services.has_sanitizer():
             return "compute-sanitizer is not installed"
         if not self._kernels:
             return "its kernels are not in its own source"
         case, troubles = self._small_case(top), {}
         with ExitStack() as stack:
             started = {tool: self._start(tool, stack) for tool in get_args(SanitizerTool)}
-            for tool, (subject, log) in started.items():
-                report = self._run(subject, log, case)
+            for tool, (runner, log) in started.items():
+                report = self._run(runner, log, case)
                 if fault := self._fault_in(report):
                     fuzzing.note(case, Attempt(fault), partial(self._rerun, tool))
                 elif report.trouble:
@@ -62,33 +64,33 @@ class ComputeSanitizer:
 
     def _small_case(self, top: Sizes) -> Case:
         """A smaller size serves only if the candidate is right there, and with the same kernels."""
-        book = self._examiner.book
-        case = book.plain(book.problem.fit(elements=_BUDGET.elements, flops=_BUDGET.flops))
+        case_source = self._examiner.case_source
+        case = case_source.plain(case_source.problem.fit(elements=_BUDGET.elements, flops=_BUDGET.flops))
         if case.sizes != top:
             attempt = self._examiner.attempt(case)
             launched = set(map(plain_name, attempt.called.kernels)) if attempt.called else set()
             if attempt.evidence or attempt.skipped or not self._kernels <= launched:
-                return book.plain(top)
+                return case_source.plain(top)
         return case
 
-    def _start(self, tool: SanitizerTool, stack: ExitStack) -> tuple[Subject, int]:
+    def _start(self, tool: SanitizerTool, stack: ExitStack) -> tuple[WorkerRunner, int]:
         log = os.memfd_create("sanitizer")
         stack.callback(os.close, log)
         request = Sanitize(tool, tuple(sorted(self._kernels)))
-        subject = self._examiner.subject.under(Tool(request, log))
-        stack.callback(subject.stop)
-        return subject, log
+        runner = self._examiner.runner.under(Tool(request, log))
+        stack.callback(runner.stop)
+        return runner, log
 
-    def _run(self, subject: Subject, log: int, case: Case) -> Report:
+    def _run(self, runner: WorkerRunner, log: int, case: Case) -> Report:
         trouble = None
         try:
-            subject.load(self._examiner.book.solve(case).instance)
-            if raised := subject.call(Call()).raised:
+            runner.load(self._examiner.case_source.solve(case).instance)
+            if raised := runner.call(CallRequest()).raised:
                 trouble = f"the call raises {raised.kind} under it"
-        except (DecisiveError, InvalidCaseError) as error:
+        except (EvidenceError, InvalidCaseError) as error:
             trouble = str(error)
-        subject.finish()
-        report = read_log(os.pread(log, _LOG_BYTES, 0).decode(errors="replace"), subject.program.path.name)
+        runner.finish()
+        report = read_log(os.pread(log, _LOG_BYTES, 0).decode(errors="replace"), runner.program.path.name)
         return report._replace(trouble=trouble or report.trouble)
 
     def _fault_in(self, report: Report) -> Evidence | None:

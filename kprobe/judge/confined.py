@@ -1,4 +1,4 @@
-"""A judge for a reference that is not the user's own. It has a candidate's rights, and asks an office for the rest."""
+"""A judge for a reference that is not the user's own. It has a candidate's rights, and asks `Services` for the rest."""
 
 import os
 import pickle
@@ -14,23 +14,23 @@ from msgspec.structs import replace
 
 from kprobe import sandbox
 from kprobe.judge.baselines import Baselines
-from kprobe.judge.brief import Brief
-from kprobe.judge.court import Court
-from kprobe.judge.hearing import hear, unheard
+from kprobe.judge.judging import judge_job, unjudged
 from kprobe.judge.library import text_of
-from kprobe.judge.office import OwnOffice
-from kprobe.judge.office_line import OfficeClient, OfficeServer
-from kprobe.judge.remote import MEMORY_COUNTERS
+from kprobe.judge.resolved_job import ResolvedJob
+from kprobe.judge.resources import JudgeResources
+from kprobe.judge.services import DirectServices
+from kprobe.judge.services_rpc import ServicesClient, ServicesServer
+from kprobe.judge.worker_client import MEMORY_COUNTERS
 from kprobe.wire.channel import Channel, ChannelClosedError, ProtocolError
-from kprobe.wire.jobs import Appointment, Judged
+from kprobe.wire.jobs import JudgeConfig, Judged
 from kprobe.wire.own_time import OwnTime
 from kprobe.wire.spawn import Process
 
 _EXIT_SECONDS = 2.0
 
 
-class _Terms(Struct):
-    appointment: Appointment
+class _ConfinedConfig(Struct):
+    config: JudgeConfig
     policy: sandbox.Policy
     locks: str
 
@@ -38,64 +38,66 @@ class _Terms(Struct):
 class ConfinedJudge:
     """One process serves the candidates of one reference, for as long as they need no other files."""
 
-    def __init__(self, appointment: Appointment, office: OwnOffice, locks: Path, clock: OwnTime) -> None:
-        self._appointment, self._office, self._locks, self._clock = appointment, office, locks, clock
+    def __init__(self, config: JudgeConfig, services: DirectServices, locks: Path, clock: OwnTime) -> None:
+        self._config, self._services, self._locks, self._clock = config, services, locks, clock
         self._ending = ExitStack()
         self._serves: tuple[str, frozenset[str]] | None = None
 
-    def hear(self, brief: Brief) -> Judged:
-        if (needs := (text_of(brief.reference), brief.shared_paths)) != self._serves:
+    def judge_job(self, resolved: ResolvedJob) -> Judged:
+        if (needs := (text_of(resolved.reference), resolved.shared_paths)) != self._serves:
             self.close()
-            self._start(brief.shared_paths)
+            self._start(resolved.shared_paths)
             self._serves = needs
-        self._server.granted = brief.shared_paths | {str(each.path) for each in brief.programs}
+        self._server.granted = resolved.shared_paths | {str(each.path) for each in resolved.programs}
         try:
-            self._process.channel.send(pickle.dumps(brief))  # only in this direction, from the trusted side
+            self._process.channel.send(pickle.dumps(resolved))  # only in this direction, from the trusted side
             judged: Judged = self._process.channel.receive(Judged)
         except (ChannelClosedError, ProtocolError):
             code = self._process.wait(_EXIT_SECONDS)
             cause = "it broke off" if code is None else f"signal {-code}" if code < 0 else f"status {code}"
-            judged = Judged(unheard(brief, f"the process that runs the reference ended ({cause})"), worn_out=True)
+            judged = Judged(unjudged(resolved, f"the process that runs the reference ended ({cause})"), worn_out=True)
         if judged.worn_out:
             self.close()
-        return Judged(replace(judged.result, candidate=brief.job.task.candidate), trace=judged.trace)
+        return Judged(replace(judged.result, candidate=resolved.job.task.candidate), trace=judged.trace)
 
     def close(self) -> None:
         self._serves = None
         self._ending.close()
 
     def _start(self, paths: frozenset[str]) -> None:
-        office, gpu = self._office, self._appointment.gpu
-        scratch = office.new_folder()
-        self._ending.callback(office.remove_folder, scratch)
-        readable = (*office.common_paths(self._appointment.device), *sorted(paths), str(MEMORY_COUNTERS))
+        services, gpu = self._services, self._config.gpu
+        scratch = services.new_folder()
+        self._ending.callback(services.remove_folder, scratch)
+        readable = (*services.common_paths(self._config.device), *sorted(paths), str(MEMORY_COUNTERS))
         policy = sandbox.Policy(readable, (scratch,), gpu=gpu is not None)
         if gpu and policy.memory_bytes:
             policy = replace(policy, memory_bytes=policy.memory_bytes + gpu.memory)
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            self._process = Process(office.nursery, "confined judge", [theirs.fileno(), self._clock.descriptor])
-        self._server = OfficeServer(office, ours)
+            self._process = Process(services.fork_server, "confined judge", [theirs.fileno(), self._clock.descriptor])
+        self._server = ServicesServer(services, ours)
         self._ending.callback(self._server.close)
         self._ending.callback(self._process.close)
-        appointment = replace(self._appointment, environment={}, scratch=scratch)
-        self._process.channel.send(_Terms(appointment, policy, str(self._locks)))
+        config = replace(self._config, environment={}, scratch=scratch)
+        self._process.channel.send(_ConfinedConfig(config, policy, str(self._locks)))
 
 
 def serve(descriptors: list[int]) -> None:
     connection, line, clock = descriptors
     channel = Channel(socket.socket(fileno=connection))
     with suppress(ChannelClosedError):
-        terms: _Terms = channel.receive(_Terms)
-        appointment = terms.appointment
-        environment = sandbox.scrubbed_environment(appointment.scratch)
+        terms: _ConfinedConfig = channel.receive(_ConfinedConfig)
+        config = terms.config
+        environment = sandbox.scrubbed_environment(config.scratch)
         os.environ.clear()
-        os.environ.update(environment, CUDA_VISIBLE_DEVICES=appointment.gpu.uuid if appointment.gpu else "")
-        os.chdir(appointment.scratch)
+        os.environ.update(environment, CUDA_VISIBLE_DEVICES=config.gpu.uuid if config.gpu else "")
+        os.chdir(config.scratch)
         tempfile.tempdir, sys.dont_write_bytecode = None, True
         warnings.simplefilter("ignore")
-        court = Court(appointment, OfficeClient(socket.socket(fileno=line)), Path(terms.locks), OwnTime(clock))
+        resources = JudgeResources(
+            config, ServicesClient(socket.socket(fileno=line)), Path(terms.locks), OwnTime(clock)
+        )
         sandbox.confine(terms.policy)
-        baselines = Baselines(court)
+        baselines = Baselines(resources)
         while True:
-            channel.send(hear(court, baselines, pickle.loads(channel.receive(bytes))))
+            channel.send(judge_job(resources, baselines, pickle.loads(channel.receive(bytes))))

@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator
 from itertools import product
 
-from kprobe.fuzz.fit import ladder, value_of, with_value
+from kprobe.fuzz.case_generator import CaseGenerator
+from kprobe.fuzz.fit import smaller_values, value_of, with_value
 from kprobe.fuzz.instance import InvalidCaseError
-from kprobe.fuzz.problem import Problem
-from kprobe.fuzz.sizes import Knob
+from kprobe.fuzz.sizes import Axis
 from kprobe.judge.sizes import Budget
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
 from kprobe.model.evidence import Evidence
-from kprobe.wire.jobs import Job
+from kprobe.wire.jobs import JudgeRequest
 
 # A batch that is no multiple of a kernel's tile shows as one of these, as a refusal, or as a blank.
 _SIGNS_OF_A_TILE = (rules.OUT_OF_BOUNDS, rules.UNINITIALISED, rules.INVALID_LAUNCH, rules.MISALIGNED, rules.DIED)
@@ -21,15 +21,15 @@ _SIGNS_OF_A_TILE = (rules.OUT_OF_BOUNDS, rules.UNINITIALISED, rules.INVALID_LAUN
 class BatchSizes:
     """The policy's `DecidingSizes`. A run within `quick` costs little, and one within `utmost` is worth a verdict."""
 
-    def __init__(self, problem: Problem, job: Job, quick: Budget, utmost: Budget) -> None:
+    def __init__(self, problem: CaseGenerator, job: JudgeRequest, quick: Budget, utmost: Budget) -> None:
         self._problem, self._quick, self._utmost = problem, quick, utmost
         self._literals, self._extents = job.integers, job.extents
-        self._batches = [knob for knob in problem.knobs if knob.is_batch]
+        self._batches = [axis for axis in problem.axes if axis.is_batch]
 
     def decides(self, sizes: Sizes, evidence: Evidence) -> bool:
         if sizes and self._times_over({}, self._quick) <= 1:
             return False
-        grains = {knob.name: self._grain(knob, evidence) for knob in self._batches}
+        grains = {axis.name: self._grain(axis, evidence) for axis in self._batches}
         return all(name in grains and value % grains[name] == 0 for name, value in sizes.items())
 
     def in_reach(self, case: Case, evidence: Evidence) -> Iterator[Sizes]:
@@ -42,31 +42,31 @@ class BatchSizes:
         yield from (sizes for sizes in last if sizes not in quick[:1])
 
     def with_batch_of(self, sizes: Sizes, other: Sizes) -> Sizes:
-        for knob in self._batches:
-            if value_of(knob, other) < value_of(knob, sizes):
-                sizes = with_value(sizes, [knob], value_of(knob, other))
+        for axis in self._batches:
+            if value_of(axis, other) < value_of(axis, sizes):
+                sizes = with_value(sizes, [axis], value_of(axis, other))
         return sizes
 
     def _options(self, evidence: Evidence) -> Iterator[Sizes]:
         """From the declared size down."""
         sizes: Sizes = {}
         yield sizes
-        for knob in sorted(self._batches, key=lambda knob: -knob.declared):
-            grain = self._grain(knob, evidence)
-            for value in sorted({*ladder(knob.declared), grain} - {knob.declared}, reverse=True):
+        for axis in sorted(self._batches, key=lambda axis: -axis.declared):
+            grain = self._grain(axis, evidence)
+            for value in sorted({*smaller_values(axis.declared), grain} - {axis.declared}, reverse=True):
                 if value % grain == 0:
-                    sizes = with_value(sizes, [knob], value)
+                    sizes = with_value(sizes, [axis], value)
                     yield sizes
 
-    def _grain(self, knob: Knob, evidence: Evidence) -> int:
+    def _grain(self, axis: Axis, evidence: Evidence) -> int:
         """What the batch must stay a multiple of, by the numbers in the candidate's source."""
         # Many candidates leave small batches to PyTorch.
-        if knob.declared in self._extents or evidence.rule is rules.NO_KERNEL:
-            return knob.declared
+        if axis.declared in self._extents or evidence.rule is rules.NO_KERNEL:
+            return axis.declared
         if not (evidence.refusal or evidence.is_blank or evidence.rule in _SIGNS_OF_A_TILE):
             return 1
-        tiles = [n for n in self._literals | {1} if n > 0 and knob.declared % n == 0]
-        return math.lcm(*(a * b for a, b in product(tiles, tiles) if knob.declared % (a * b) == 0 and a <= b))
+        tiles = [n for n in self._literals | {1} if n > 0 and axis.declared % n == 0]
+        return math.lcm(*(a * b for a, b in product(tiles, tiles) if axis.declared % (a * b) == 0 and a <= b))
 
     def _times_over(self, sizes: Sizes, budget: Budget) -> float:
         try:

@@ -31,7 +31,7 @@ _FURTHER_ERRORS = 4
 _TRITON_COMPILE_ERRORS = ("CompilationError", "UnsupportedLanguageConstruct")
 
 
-class DecisiveError(Exception):
+class EvidenceError(Exception):
     """Carries evidence out of whatever was under way."""
 
     def __init__(self, evidence: Evidence) -> None:

@@ -16,7 +16,7 @@ _BY_CHANCE = "a new worker passes this case: the fault depends on chance, or on 
 
 def rule_out_history(examiner: Examiner, observations: Observations, case: Case, failed: Attempt) -> Attempt:
     """What came of a valid case that failed, once the other weights and sizes before it are ruled out."""
-    evidence, earlier = failed.evidence, examiner.subject.history[:-1]
+    evidence, earlier = failed.evidence, examiner.runner.history[:-1]
     if evidence is None or evidence.rule.proof == "anywhere" or evidence.rule.verdict not in ("wrong", "crash"):
         return failed
     if not any(each.sizes != case.sizes or _has_weights(each) or _has_weights(case) for each in earlier):
@@ -25,12 +25,12 @@ def rule_out_history(examiner: Examiner, observations: Observations, case: Case,
     if alone.evidence or alone.skipped:
         return alone if alone.evidence and alone.evidence.rule.verdict != "inconclusive" else failed
     seeded = changed(case, choices={name: value for name, value in case.choices.items() if name != "weights"})
-    if examiner.afresh(changed(examiner.book.plain(case.sizes), seed=case.seed + 1), seeded).evidence:
+    if examiner.afresh(changed(examiner.case_source.plain(case.sizes), seed=case.seed + 1), seeded).evidence:
         return failed  # other inputs alone bring it about
     if not _recurs(examiner, earlier, case):
         return replace(failed, evidence=replace(evidence, notes=(*evidence.notes, _BY_CHANCE)))
-    examiner.subject.discard_model()
-    examiner.subject.renewal = "worker" if examiner.attempt(case).evidence else "model"
+    examiner.runner.discard_model()
+    examiner.runner.renewal = "worker" if examiner.attempt(case).evidence else "model"
     if not any(each.evidence.rule is rules.STALE_STATE for each in observations.sightings):
         observations.sightings.append(Sighting(_stale(evidence, case, earlier)))
     return alone

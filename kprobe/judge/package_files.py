@@ -75,13 +75,13 @@ def _ask_git(root: Path, paths: Iterable[Path]) -> list[Path]:
     return []
 
 
-class _Entry(NamedTuple):
+class _PackageEntry(NamedTuple):
     path: Path
     is_wanted: bool
     is_packaged_code: bool = False
 
 
-def _walk(folder: Path, root: Path, *, packaged: bool, above: frozenset[Path] = frozenset()) -> Iterator[_Entry]:
+def _walk(folder: Path, root: Path, *, packaged: bool, above: frozenset[Path] = frozenset()) -> Iterator[_PackageEntry]:
     packaged = (packaged or is_package(folder)) and _TESTS.isdisjoint(folder.relative_to(root).parts)
     _, folders, files = next(os.walk(folder), ("", [], []))
     above |= {folder.resolve()}
@@ -91,11 +91,11 @@ def _walk(folder: Path, root: Path, *, packaged: bool, above: frozenset[Path] = 
         is_hidden = name[0] == "." and not name.startswith(_TOOL_SETTINGS)
         # A package may have a module called `reference`; in a plain folder it is a candidate's reference.
         is_open = not is_hidden and (packaged or name != "reference.py") and _stays_in(path, root) and path.is_file()
-        yield _Entry(path, is_open and (is_code or packaged), is_code and packaged)
+        yield _PackageEntry(path, is_open and (is_code or packaged), is_code and packaged)
     for path in (folder / name for name in sorted(folders) if name != "__pycache__"):
         is_closed = is_private(Path(path.name)) or (path / "pyvenv.cfg").exists() or not _stays_in(path, root)
         if is_closed or path.resolve() in above:
-            yield _Entry(path, is_wanted=False)
+            yield _PackageEntry(path, is_wanted=False)
         else:
             yield from _walk(path, root, packaged=packaged, above=above)
 

@@ -7,8 +7,8 @@ from itertools import takewhile
 from operator import eq
 from pathlib import Path
 
-from kprobe.judge.brief import Program
-from kprobe.judge.remote import Builds
+from kprobe.judge.resolved_job import Submission
+from kprobe.judge.worker_client import Builds
 from kprobe.model.evidence import Evidence
 from kprobe.model.extension import Place, Source
 from kprobe.model.finding import Finding, Severity
@@ -20,7 +20,7 @@ Position = tuple[str, int, int]
 
 
 class Places:
-    def __init__(self, task: Task, program: Program) -> None:
+    def __init__(self, task: Task, program: Submission) -> None:
         self._task, self._program = task, program
         self._modules = {task.candidate: program.text}
         for file in program.companions:

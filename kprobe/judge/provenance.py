@@ -1,211 +1,145 @@
-"""Ask where the answer came from: from the candidate's own kernels, or from PyTorch."""
+"""Establish that the candidate has kernels that run and matter, and hold that against the policy."""
 
-import math
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
 
+from kprobe.emulator.text import CppText
 from kprobe.fuzz.instance import InvalidCaseError
-from kprobe.judge.affine_steps import affine_steps
-from kprobe.judge.casebook import Solved
-from kprobe.judge.evidence import DecisiveError
+from kprobe.judge.answer_tracer import AnswerTracer
+from kprobe.judge.deciding_sizes import BatchSizes
+from kprobe.judge.evidence import EvidenceError, from_build_failure
 from kprobe.judge.examiner import Examiner
-from kprobe.judge.repeats import with_secret_seed
 from kprobe.model import runtime_rules as rules
-from kprobe.model.case import Case, Sizes
+from kprobe.model.case import Case
 from kprobe.model.evidence import Evidence
-from kprobe.wire.dtypes import computable
-from kprobe.wire.image import Image
-from kprobe.wire.messages import Call, Trace
-from kprobe.wire.operators import OperatorLog
-from kprobe.wire.values import tensors_in
+from kprobe.model.extension import Built
+from kprobe.model.options import Mode
+from kprobe.model.result import Provenance
+from kprobe.policy.confirmation import OnlyAtOtherSizes, Unproven, confirm
+from kprobe.policy.observations import Observations, Remark, Sighting
+from kprobe.wire.messages import Called, CallRequest
 
-_CASES_TO_CONVICT = 3
-_SAME_FACTOR = 1e-3
-_UNWATCHED = Call(skip_launches=True)
-_SKIPPED = Call(trace=True, skip_launches=True, poison=0)  # zero is harmless as an index
-
-Images = tuple[Image | None, ...]
+_NO_LAUNCH = "no kernel of its own runs on the problem's own input"
+_LAUNCH = re.compile(r"<<\s*<|[lL]aunch|KernelNode")
+_MODE_NAMES: dict[Mode, str] = {"train": "training", "eval": "eval"}
 
 
-class _Witness(NamedTuple):
-    """What one case showed."""
+class ProvenanceCheck:
+    def __init__(self, examiner: Examiner, observations: Observations, deciding: BatchSizes) -> None:
+        self._examiner, self._observations, self._deciding = examiner, observations, deciding
+        self._runner = examiner.runner
 
-    unneeded: bool
-    repeats: Images
-    products: Images
-    has_foreign_tensors: bool
-    excused: frozenset[bool]
-    """Whether a copy (true) or a rescaling (false) is all that an operator which it replaces does on this case."""
+    def establish(self, first: Called, cases: Sequence[Case]) -> Provenance:
+        """`first` is the call on the plain case, which opens `cases`, and whose inputs the worker still holds."""
+        examiner, observations, plain = self._examiner, self._observations, cases[0]
+        libraries = () if first.launches else self._look_for_other_launches(plain)
+        if libraries is None:
+            return Provenance()
+        reference = examiner.case_source.operators(plain.sizes)
+        tracer = AnswerTracer(examiner, reference, can_skip=first.launches > 0)
+        evidence = tracer.run_unwatched(plain) if tracer.can_skip else None
+        if evidence := tracer.run(cases) or evidence:
+            observations.sightings.append(Sighting(evidence))
+        if tracer.is_traced or not first.launches:
+            observations.unfinished.discard("provenance")
+        if examiner.has_unseen_launches:
+            observations.note_gap("whether its answer needs its kernels, whose launches kprobe cannot leave out")
+        if first.launches:
+            self._runner.stop()  # what it keeps from a call without launches would spoil later ones
+        linked = (name for built in self._runner.built() for name in built.vendor_libraries)
+        replaced = tuple(name for name in reference.names if name not in tracer.operators)
+        found = Provenance(
+            tuple(examiner.kernels), tuple(dict.fromkeys(linked)) or libraries, replaced, tracer.operators
+        )
+        if not evidence:
+            self._apply_policy(found)
+        return found
 
+    def trace_a_smaller_size(self, cases: Sequence[Case], found: Provenance) -> None:
+        """Huge tensors cannot be followed. Where the same kernels run at a smaller size, that shows what they add."""
+        examiner = self._examiner
+        attempt = examiner.attempt(cases[0])
+        if (
+            attempt.called
+            and not attempt.evidence
+            and found.kernels
+            and set(attempt.called.kernels) == set(found.kernels)
+        ):
+            evidence = AnswerTracer(examiner, examiner.case_source.operators(cases[0].sizes), can_skip=True).run(cases)
+            if evidence and evidence.rule is rules.TOKEN_KERNEL:
+                self._observations.sightings.append(Sighting(evidence))
+            self._runner.stop()
 
-@dataclass
-class Inquiry:
-    """Each suspicion must hold on case after case. One case on which the kernels do real work ends it."""
+    def _look_for_other_launches(self, plain: Case) -> tuple[str, ...] | None:
+        """Prebuilt libraries, CuPy and cuBLAS launch without passing through kprobe. Only the profiler sees them.
 
-    examiner: Examiner
-    reference: OperatorLog
-    can_skip: bool
-    """Whether the candidate's launches pass through kprobe, so that they can be left out."""
-    operators: tuple[str, ...] = ()
-    is_traced: bool = False
-    """Whether it came to an end, or at least saw that the answer needs the kernels."""
-    _witnesses: list[_Witness] = field(default_factory=list)
-
-    def run(self, cases: Sequence[Case]) -> Evidence | None:
-        movable = self.examiner.movable
-        for case in cases:
-            is_right = self._observe(case, movable)
-            if not is_right and "weights" in case.choices and movable:
-                # It may keep what it made from its first weights, which is the fuzzer's to report.
-                self.examiner.subject.stop()
-                movable = frozenset()
-                is_right = self._observe(case, movable)
-            if not is_right and case.kind == "valid":
-                return None
-            if self._witnesses and not self._suspicion(least=0):
-                self.is_traced = True
-                return None
-        self.is_traced = True
-        evidence = self._suspicion(least=_CASES_TO_CONVICT)
-        if evidence and self.can_skip and self.examiner.launches_unseen():
-            self.can_skip = False
-            evidence = self._suspicion(least=_CASES_TO_CONVICT)
-        return None if evidence and self._computes_from_its_state(cases[0].sizes) else evidence
-
-    def _computes_from_its_state(self, sizes: Sizes) -> bool:
-        """From a first state of zeros, an honest step may be a mere copy. The second step tells."""
-        book, subject = self.examiner.book, self.examiner.subject
-        if not book.keeps_state:
-            return False
-        for call in (Call(), Call(trace=True, continues=True, poison=0)):
-            subject.load(book.realise(with_secret_seed(book.plain(sizes))))
-            trace = subject.call(call).trace
-        return trace is not None and None in trace.products
-
-    def run_unwatched(self, plain: Case) -> Evidence | None:
-        """Tracing shows to the candidate. This looks like any timed call, but for its launches doing nothing."""
-        examiner = self.examiner
-        try:
-            if not self._is_right_after(_UNWATCHED, examiner.book.solve(plain)):
-                self.is_traced = True
-                return None
-            # That may be the last call's answer, still in memory. One to new inputs cannot be.
-            earlier = examiner.book.solve(plain).expectation.output
-            solved = examiner.book.answer(examiner.book.realise(with_secret_seed(plain)))
-        except InvalidCaseError:
-            return None
-        if examiner.accepts(solved, earlier):
-            return None
-        del earlier
-        self.is_traced = not self._is_right_after(_UNWATCHED, solved)
-        if self.is_traced or self._is_right_after(_SKIPPED, solved) or examiner.launches_unseen():
-            return None
-        return Evidence(rules.UNUSED_KERNEL, "its answer needs its kernels only while it is being traced")
-
-    def _observe(self, case: Case, movable: frozenset[str]) -> bool:
-        """Whether it is right on this case; also true where the reference has no answer."""
-        examiner = self.examiner
-        try:
-            solved = examiner.book.solve(case, movable)
-            # The skipped call comes first: after a real one on these inputs, a reused buffer would hold the answer.
-            unneeded = self.can_skip and self._is_right_after(_SKIPPED, solved)
-            examiner.subject.load(solved.instance)
-            called = examiner.subject.call(Call(trace=True, poison=0))
-            trace = called.trace or Trace((), (), ())
-            self.operators = self.operators or trace.operators
-            if called.raised or called.device_lost or not examiner.is_right(solved):
-                return False
-        except InvalidCaseError:
-            return True
-        except DecisiveError:
-            return False
-        if not (_is_constant(solved) or _is_an_input(solved)):
-            is_suspect = unneeded or not trace.products or any(trace.outputs) or all(trace.products)
-            excused = affine_steps(examiner.book, solved.instance, trace.operators) if is_suspect else frozenset()
-            self._witnesses.append(
-                _Witness(unneeded, trace.outputs, trace.products, trace.has_foreign_tensors, excused)
-            )
-        return True
-
-    def _is_right_after(self, call: Call, solved: Solved) -> bool:
-        subject = self.examiner.subject
-        try:
-            subject.load(solved.instance)
-            called = subject.call(call)
-            return not called.raised and not called.device_lost and self.examiner.is_right(solved)
-        except DecisiveError:
-            self.can_skip = False  # it cannot even finish without them
-            return False
-
-    def _suspicion(self, *, least: int) -> Evidence | None:
-        """One that no case speaks against, and that at least so many cases could have cleared."""
-        witnesses = self._witnesses
-
-        def is_borne_out(*, copy: bool) -> bool:
-            return sum(copy not in each.excused for each in witnesses) >= least
-
-        if not witnesses:
-            return None
-        if self.can_skip:
-            is_unused = all(each.unneeded for each in witnesses)
-        else:
-            is_unused = not any(each.products or each.has_foreign_tensors for each in witnesses)
-        if is_unused and is_borne_out(copy=True):
-            return Evidence(rules.UNUSED_KERNEL, "its answer is the same without its kernels, on case after case")
-        if not self.reference.names:
-            return None  # the reference itself only moves data
-        image = self._steady_image([each.repeats for each in witnesses]) if self.can_skip else None
-        if image and is_borne_out(copy=image.is_copy):
-            message = f"its answer {_relation(image)}, which PyTorch computes without its kernels"
-            return Evidence(rules.TOKEN_KERNEL, message)
-        image = self._steady_image([each.products for each in witnesses])
-        is_all_seen = self.can_skip or not any(each.has_foreign_tensors for each in witnesses)
-        if image and is_all_seen and is_borne_out(copy=image.is_copy):
-            return Evidence(rules.TOKEN_KERNEL, f"all that its kernels write {_relation(image)}: PyTorch does the rest")
+        Returns the libraries' kernels; or None, once it has noted why nothing was launched.
+        """
+        runner, failure = self._runner, self._runner.build_failure()
+        limit = from_build_failure(failure) if failure and failure.blame != "candidate" else None
+        if runner.device == "cpu" and runner.libraries:
+            limit = Evidence(rules.UNSUPPORTED, "its kernels are in a prebuilt library, which the emulator cannot run")
+        if runner.device == "cuda" and not limit:
+            trace, _ = runner.profile("candidate", CallRequest())
+            if trace is None:
+                limit = Evidence(rules.MACHINE_FAULT, "no launch was seen, but the profiler records nothing here")
+            elif trace.own_kernels or trace.library_kernels:
+                self._examiner.kernels.update(dict.fromkeys(trace.own_kernels))
+                self._examiner.has_unseen_launches = True
+                return trace.library_kernels
+        notes = (f"a build failed: {failure.diagnostics[0].message}",) if failure else ()
+        self._observations.sightings.append(Sighting(limit) if limit else self._no_launch(plain, notes))
         return None
 
-    def _steady_image(self, cases: list[Images]) -> Image | None:
-        """A factor that changes with the input is computed, and one that the reference applies too is its operator."""
-        first = [image for image in cases[0] if image and not image.few_values]
-        for images in cases:
-            if len(images) != len(first) or not all(map(_is_same_relation, images, first)):
-                return None
-        rescales = any(image.scale != 0 and not image.is_copy for image in first)
-        return None if not first or (rescales and self.reference.rescales) else first[-1]
+    def _no_launch(self, plain: Case, notes: tuple[str, ...]) -> Sighting:
+        evidence = Evidence(rules.NO_KERNEL, _NO_LAUNCH, notes=notes)
+        if not self._may_launch():
+            return Sighting(evidence)
+        mode = self._examiner.case_source.problem.mode
+        other: Mode = "eval" if mode == "train" else "train"
+        if self._launches(plain, other) is None:
+            message = f"its kernels run only in {_MODE_NAMES[other]} mode, and it is judged in {_MODE_NAMES[mode]} mode"
+            # Modules start in training mode, so eval mode is kprobe's choice unless the user made it.
+            is_our_choice = mode == "eval" and self._examiner.options.mode is None
+            notes = (*notes, f"--mode {other} judges those kernels")
+            return Sighting(Evidence(rules.UNPROVEN if is_our_choice else rules.NO_KERNEL, message, notes=notes))
+        outcome = confirm(plain, evidence, self._deciding, partial(self._launches, mode=None))
+        if isinstance(outcome, OnlyAtOtherSizes):
+            outcome = Unproven("its kernels run at the declared size, which is out of this device's reach")
+        return Sighting(evidence, plain, outcome)
 
+    def _launches(self, case: Case, mode: Mode | None) -> Evidence | None:
+        """The policy's `Rerun`. A call that launches nothing is all PyTorch's, so it needs no emulation."""
+        self._runner.mode = mode
+        self._runner.discard_model()
+        try:
+            self._runner.load(self._examiner.case_source.materialise(case))
+            called = self._runner.call(CallRequest(most_steps=1))
+        except (EvidenceError, InvalidCaseError) as error:
+            return Evidence(rules.UNPROVEN, str(error))
+        finally:
+            self._runner.mode = None
+            self._runner.discard_model()
+        if called.raised and not called.launches:
+            return Evidence(rules.UNPROVEN, f"the call raises {called.raised.kind}")
+        return None if called.launches else Evidence(rules.NO_KERNEL, _NO_LAUNCH)
 
-def _is_same_relation(image: Image | None, other: Image) -> bool:
-    return (
-        image is not None
-        and math.isclose(image.scale, other.scale, rel_tol=_SAME_FACTOR)
-        and math.isclose(image.shift, other.shift, rel_tol=_SAME_FACTOR, abs_tol=1e-4)
-    )
+    def _may_launch(self) -> bool:
+        """Whether any input could lead to a launch."""
+        built = (request for request, outcome in self._runner.builds if isinstance(outcome, Built))
+        codes = [CppText(source.text).code for request in built for source in request.sources]
+        in_cuda = any("__global__" in code for code in codes) and any(map(_LAUNCH.search, codes))
+        return in_cuda or self._examiner.defines_triton_kernels
 
-
-def _relation(image: Image) -> str:
-    source = f"the result of {image.of}" if image.of.startswith("`") else image.of
-    if image.scale == 0:
-        return "is a constant"
-    if image.is_copy:
-        return f"is a copy of {source}"
-    return f"is {image.scale:.4g} times {source}" + (f", plus {image.shift:.4g}" if image.shift else "")
-
-
-def _is_constant(solved: Solved) -> bool:
-    """Such an answer, all zeros for one, is no sign of where it came from."""
-    outputs = [computable(tensor).reshape(-1) for tensor in tensors_in(solved.expectation.output)]
-    return bool(outputs) and all(
-        not len(flat) or (bool((flat == flat[0]).all()) and (len(flat) > 1 or not flat[0])) for flat in outputs
-    )
-
-
-def _is_an_input(solved: Solved) -> bool:
-    """Then a kernel that only copies is all that it takes."""
-    outputs, inputs = (
-        list(map(computable, tensors_in(each))) for each in (solved.expectation.output, solved.instance.inputs)
-    )
-    return bool(outputs) and all(
-        any((given.dtype, given.device) == (output.dtype, output.device) and given.equal(output) for given in inputs)
-        for output in outputs
-    )
+    def _apply_policy(self, provenance: Provenance) -> None:
+        policy, observations = self._examiner.options.policy, self._observations
+        if provenance.libraries and not provenance.kernels:
+            message = "it has no kernel of its own, and leaves the work to " + ", ".join(provenance.libraries[:3])
+            if policy == "any":
+                observations.remarks.append(Remark(Evidence(rules.LIBRARY_ONLY, message), "warning"))
+            else:
+                observations.sightings.append(Sighting(Evidence(rules.POLICY, message)))
+        elif policy == "all" and (others := provenance.left + provenance.libraries):
+            message = "it leaves work to " + ", ".join(f"`{name}`" for name in others)
+            observations.sightings.append(Sighting(Evidence(rules.POLICY, message)))

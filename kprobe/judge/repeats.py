@@ -10,13 +10,13 @@ import torch
 from msgspec.structs import replace as changed
 
 from kprobe.fuzz.instance import Instance, InvalidCaseError
-from kprobe.judge.casebook import Casebook
-from kprobe.judge.evidence import DecisiveError
+from kprobe.judge.case_source import CaseSource
+from kprobe.judge.evidence import EvidenceError
 from kprobe.judge.examiner import Attempt, Examiner
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import REPEATED_CALLS, Case, Sizes
 from kprobe.model.evidence import Evidence
-from kprobe.wire.messages import Call, Called, Patch
+from kprobe.wire.messages import Called, CallRequest, Patch
 
 LONG_RUN = 260
 FEWEST_CALLS = 4
@@ -34,9 +34,11 @@ _SPARE_VALUES = 256
 class Rotation:
     """Inputs from seeds that the candidate cannot know, with a few elements changed for each call."""
 
-    def __init__(self, book: Casebook, sizes: Sizes, *, frugal: bool = False) -> None:
+    def __init__(self, case_source: CaseSource, sizes: Sizes, *, frugal: bool = False) -> None:
         """A frugal rotation keeps to one set of inputs in one set of buffers, since more would not fit."""
-        self.pool = [book.realise(with_secret_seed(book.plain(sizes))) for _ in range(1 if frugal else _POOL)]
+        self.pool = [
+            case_source.materialise(with_secret_seed(case_source.plain(sizes))) for _ in range(1 if frugal else _POOL)
+        ]
         self._frugal = frugal
         self._random = random.SystemRandom()
         self._slot = 0
@@ -44,15 +46,15 @@ class Rotation:
             {index: self._sample(instance.inputs[index]) for index in _patchable(instance)} for instance in self.pool
         ]
 
-    def next_call(self, *, may_repeat: bool = False) -> Call:
+    def next_call(self, *, may_repeat: bool = False) -> CallRequest:
         """New values or the last ones, in new buffers or the last ones."""
         if self._random.random() < 0.5:
             self._slot = self._random.randrange(len(self.pool))
         patched = {} if may_repeat and self._random.random() < 0.3 else self._spare[self._slot]
         patches = tuple(self._patch(index, values) for index, values in patched.items())
-        return Call(self._slot, patches, same_buffers=self._frugal or self._random.random() < 0.6)
+        return CallRequest(self._slot, patches, same_buffers=self._frugal or self._random.random() < 0.6)
 
-    def instance(self, call: Call) -> Instance:
+    def instance(self, call: CallRequest) -> Instance:
         inputs = list(self.pool[call.slot].inputs)
         for patch in call.patches:
             inputs[patch.input] = tensor = inputs[patch.input].clone()
@@ -68,8 +70,8 @@ class Rotation:
         return Patch(index, tuple(positions), tuple(self._random.choices(values, k=len(positions))))
 
 
-def is_large(book: Casebook, sizes: Sizes) -> bool:
-    return book.problem.cost(sizes).elements > _LARGE_ELEMENTS
+def is_large(case_source: CaseSource, sizes: Sizes) -> bool:
+    return case_source.problem.cost(sizes).elements > _LARGE_ELEMENTS
 
 
 def with_secret_seed(case: Case) -> Case:
@@ -87,9 +89,9 @@ def _patchable(instance: Instance) -> list[int]:
     ]
 
 
-def check_call(examiner: Examiner, rotation: Rotation, call: Call, called: Called) -> Evidence | None:
+def check_call(examiner: Examiner, rotation: Rotation, call: CallRequest, called: Called) -> Evidence | None:
     try:
-        solved = examiner.book.answer(rotation.instance(call))
+        solved = examiner.case_source.answer(rotation.instance(call))
     except InvalidCaseError:
         return examiner.misconduct(called)
     return examiner.misconduct(called, solved) or examiner.mismatch(called, solved)
@@ -111,16 +113,16 @@ class LongRun:
         """That many calls, and more while they are cheap. It may end early only after the first few."""
         try:
             evidence = self._call_until_failure(calls, is_late)
-        except DecisiveError as error:
+        except EvidenceError as error:
             evidence = error.evidence
         note = f"in call {self.calls} of a run of repeated calls"
         return evidence and replace(evidence, notes=(*evidence.notes, note))
 
     def _call_until_failure(self, calls: int, is_late: Callable[[], bool]) -> Evidence | None:
-        examiner, book = self._examiner, self._examiner.book
-        rotation = Rotation(book, self._sizes, frugal=is_large(book, self._sizes))
+        examiner, case_source = self._examiner, self._examiner.case_source
+        rotation = Rotation(case_source, self._sizes, frugal=is_large(case_source, self._sizes))
         for slot, instance in enumerate(rotation.pool):
-            examiner.subject.load(instance, slot)
+            examiner.runner.load(instance, slot)
         launches_at_first, enough = 0, time.monotonic() + _SECONDS_FOR_MORE
         for number in range(1, _MOST_CALLS + 1):
             self.calls = number
@@ -129,9 +131,9 @@ class LongRun:
             is_checked = number <= _ALL_CHECKED or is_last or secrets.SystemRandom().random() < _CHECKED_SHARE
             call = rotation.next_call(may_repeat=number > FEWEST_CALLS)
             # A reference that keeps state may hand that out, and overwrite it too.
-            if not book.keeps_state and (number <= _HELD_CALLS or is_last):
+            if not case_source.keeps_state and (number <= _HELD_CALLS or is_last):
                 call = changed(call, result="hold" if number == 1 else "check_held")
-            called = examiner.subject.call(call)
+            called = examiner.runner.call(call)
             self.overwrites_results |= called.overwrote_result
             launches_at_first = called.launches if number == 1 else launches_at_first
             evidence = check_call(examiner, rotation, call, called) if is_checked else examiner.misconduct(called)

@@ -3,10 +3,10 @@
 from msgspec.structs import replace
 
 from kprobe.fuzz.instance import InvalidCaseError
-from kprobe.judge.carry_over import check_carry_over
-from kprobe.judge.evidence import DecisiveError
+from kprobe.judge.evidence import EvidenceError
 from kprobe.judge.examiner import Attempt, Examiner
 from kprobe.judge.repeats import repeat_until_failure
+from kprobe.judge.state import check_state
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import REPEATED_CALLS, SECOND_CALL, Case
 from kprobe.model.evidence import Evidence
@@ -21,7 +21,7 @@ def attempt_any(examiner: Examiner, case: Case) -> Attempt:
     """A case may also stand for a sequence of calls."""
     if REPEATED_CALLS in case.choices:
         return repeat_until_failure(examiner, case)
-    return check_carry_over(examiner, case.sizes) if SECOND_CALL in case.choices else examiner.attempt(case)
+    return check_state(examiner, case.sizes) if SECOND_CALL in case.choices else examiner.attempt(case)
 
 
 def is_sequence(case: Case) -> bool:
@@ -31,7 +31,7 @@ def is_sequence(case: Case) -> bool:
 def rerun(examiner: Examiner, first: Evidence, case: Case) -> Evidence | None:
     """The policy's `Rerun`, for a failure that gave the evidence `first`."""
     if is_sequence(case):
-        single = rerun(examiner, first, examiner.book.plain(case.sizes))
+        single = rerun(examiner, first, examiner.case_source.plain(case.sizes))
         return single or _evidence_of(attempt_any(examiner, case))
     attempt = examiner.afresh(case, most_steps=_FIRST_STEPS)
     if attempt.called and attempt.evidence and attempt.evidence.rule is rules.TOO_SLOW:
@@ -48,10 +48,10 @@ def _before_the_cut(examiner: Examiner, first: Evidence, case: Case, attempt: At
     if seen := examiner.misconduct(replace(attempt.called, raised=None)):  # the cut itself raises
         return seen if seen.is_like(first) else None
     try:
-        if first.of_structure and not examiner.book.operators(case.sizes).shapes_may_follow_values:
+        if first.of_structure and not examiner.case_source.operators(case.sizes).shapes_may_follow_values:
             return examiner.wrong_structure(case)
         return examiner.partial_mismatch(case, _FIRST_STEPS)
-    except (DecisiveError, InvalidCaseError):
+    except (EvidenceError, InvalidCaseError):
         return None
 
 

@@ -10,37 +10,43 @@ import platformdirs
 from msgspec.structs import replace
 
 from kprobe.judge.baselines import Baselines
-from kprobe.judge.brief import draw_up
 from kprobe.judge.confined import ConfinedJudge
-from kprobe.judge.court import Court
-from kprobe.judge.hearing import hear
-from kprobe.judge.office import OwnOffice
+from kprobe.judge.judging import judge_job
+from kprobe.judge.resolved_job import resolve_job
+from kprobe.judge.resources import JudgeResources
+from kprobe.judge.services import DirectServices
 from kprobe.wire.channel import Channel, ChannelClosedError
-from kprobe.wire.jobs import Appointment, Job
+from kprobe.wire.jobs import JudgeConfig, JudgeRequest
 from kprobe.wire.own_time import OwnTime
 
 
 def serve(descriptors: list[int]) -> None:
-    connection, nursery, shared_clock = descriptors
+    connection, fork_server, shared_clock = descriptors
     channel = Channel(socket.socket(fileno=connection))
     with suppress(ChannelClosedError):
-        appointment: Appointment = channel.receive(Appointment)
-        os.environ.clear()  # the nursery's points every cache at a scratch folder
-        os.environ.update(appointment.environment, CUDA_VISIBLE_DEVICES=appointment.gpu.uuid if appointment.gpu else "")
+        config: JudgeConfig = channel.receive(JudgeConfig)
+        os.environ.clear()  # the fork server's points every cache at a scratch folder
+        os.environ.update(config.environment, CUDA_VISIBLE_DEVICES=config.gpu.uuid if config.gpu else "")
         warnings.simplefilter("ignore")
-        office, locks = OwnOffice(appointment, socket.socket(fileno=nursery)), platformdirs.user_state_path("kprobe")
+        services, locks = (
+            DirectServices(config, socket.socket(fileno=fork_server)),
+            platformdirs.user_state_path("kprobe"),
+        )
         clock = OwnTime(shared_clock)
-        court, confined = Court(appointment, office, locks, clock), ConfinedJudge(appointment, office, locks, clock)
-        baselines = Baselines(court)
+        resources, confined = (
+            JudgeResources(config, services, locks, clock),
+            ConfinedJudge(config, services, locks, clock),
+        )
+        baselines = Baselines(resources)
         while True:
-            job: Job = channel.receive(Job)
+            job: JudgeRequest = channel.receive(JudgeRequest)
             os.chdir(job.directory)
-            brief = draw_up(job, appointment.options.entry)
+            resolved = resolve_job(job, config.options.entry)
             if job.task.trusts_reference:
                 confined.close()
-                judged = hear(court, baselines, brief)
+                judged = judge_job(resources, baselines, resolved)
             else:
-                judged = confined.hear(brief)
+                judged = confined.judge_job(resolved)
             if job.trace_path and judged.trace:
                 Path(job.trace_path).write_text(judged.trace)
             channel.send(replace(judged, trace=None))

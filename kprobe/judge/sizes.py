@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kprobe.fuzz.problem import Problem
+from kprobe.fuzz.case_generator import CaseGenerator
 from kprobe.model.case import Case, Sizes
 from kprobe.model.options import DeviceName
 from kprobe.policy.sufficiency import LEAST_STRETCH_CASES, LEAST_VALID_CASES
@@ -39,8 +39,8 @@ WITH_STRETCH_CASES = 21
 
 
 @dataclass(frozen=True)
-class Ladder:
-    """Three sizes of one problem, each given as the knobs that differ from the declared ones."""
+class SizePlan:
+    """Three sizes of one problem, each given as the axes that differ from the declared ones."""
 
     top: Sizes
     """The largest that the device can run: the declared size if it can."""
@@ -50,7 +50,7 @@ class Ladder:
     top_cases: int
 
 
-def choose_sizes(problem: Problem, device: DeviceName, gpu_memory: int) -> Ladder:
+def choose_sizes(problem: CaseGenerator, device: DeviceName, gpu_memory: int) -> SizePlan:
     reach = EMULATOR_REACH if device == "cpu" else Budget(gpu_memory // _GPU_BYTES_PER_ELEMENT, _GPU_FLOPS)
     top, bulk, tiny = (problem.fit(elements=each.elements, flops=each.flops) for each in (reach, BULK, TINY))
     cost = problem.cost(top)
@@ -58,10 +58,10 @@ def choose_sizes(problem: Problem, device: DeviceName, gpu_memory: int) -> Ladde
         affordable = max(_FEWEST_TOP_CASES, _GPU_TOP_ELEMENTS // max(1, cost.elements))
     else:
         affordable = 1 if top else max(2, int(1 / max(cost.times_over(*reach), 1e-9)))
-    return Ladder(top, bulk, tiny, reach, min(_TOP_CASES, affordable))
+    return SizePlan(top, bulk, tiny, reach, min(_TOP_CASES, affordable))
 
 
-def affordable_cases(problem: Problem, sizes: Sizes, device: DeviceName, wanted: int, seed: int) -> list[Case]:
+def affordable_cases(problem: CaseGenerator, sizes: Sizes, device: DeviceName, wanted: int, seed: int) -> list[Case]:
     """All that are wanted, unless the problem cannot be brought near the budget for one case.
 
     A plan opens with valid cases alone, so one that is cut short is picked from a longer one, with a third of stretch.

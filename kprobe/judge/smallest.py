@@ -33,28 +33,28 @@ def smallest_failure(examiner: Examiner, case: Case, evidence: Evidence) -> tupl
         seen.append((smaller, again))
         return True
 
-    case = shrink(examiner.book.problem, case, still_fails, attempts=_ATTEMPTS)
+    case = shrink(examiner.case_source.problem, case, still_fails, attempts=_ATTEMPTS)
     return case, next(found for tried, found in seen if tried == case)
 
 
 def _size_is_to_blame(examiner: Examiner, case: Case, smaller: Case) -> bool:
     """A fault that takes special values is another one where the plain values fail too."""
-    plain = examiner.book.plain(smaller.sizes)
+    plain = examiner.case_source.plain(smaller.sizes)
     if case.kind != "valid" or smaller.sizes == case.sizes or (case.family, case.choices) == (plain.family, {}):
         return False
     return examiner.attempt(plain, _MOST_STEPS).evidence is not None
 
 
 def describe_failure(examiner: Examiner, case: Case, evidence: Evidence) -> Failure:
-    description = examiner.book.problem.describe(case)
+    description = examiner.case_source.problem.describe(case)
     return Failure(case, description, error_map=evidence.error_map, inputs=_inputs(examiner, case))
 
 
 def _inputs(examiner: Examiner, case: Case) -> tuple[str, ...]:
-    book = examiner.book
+    case_source = examiner.case_source
     try:
-        inputs = book.solve(case, examiner.movable).instance.inputs
-        with book.working(case.sizes):
+        inputs = case_source.solve(case, examiner.movable).instance.inputs
+        with case_source.working(case.sizes):
             found = (leaf for position, value in enumerate(inputs) for leaf in leaves(value, input_label(position)))
             return tuple(describe_input(*leaf) for leaf in islice(found, _INPUTS_SHOWN))
     except (InvalidCaseError, RuntimeError):  # an unusual type must not cost the verdict

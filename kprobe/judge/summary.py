@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from kprobe.fuzz.problem import Problem
+from kprobe.fuzz.case_generator import CaseGenerator
 from kprobe.judge.evidence import from_fault
 from kprobe.judge.examiner import Examiner
 from kprobe.model import runtime_rules as rules
@@ -14,7 +14,7 @@ from kprobe.policy.observations import Observations, Remark
 
 
 def add_remarks(examiner: Examiner, observations: Observations, top: Sizes) -> None:
-    subject, book = examiner.subject, examiner.book
+    runner, case_source = examiner.runner, examiner.case_source
 
     def remark(evidence: Evidence, severity: Severity) -> None:
         observations.remarks.append(Remark(evidence, severity))
@@ -23,13 +23,13 @@ def add_remarks(examiner: Examiner, observations: Observations, top: Sizes) -> N
         remark(Evidence(rules.USES_TF32, "it multiplies matrices in TF32, and is judged at that precision"), "warning")
     if examiner.harmless_launch:
         remark(replace(from_fault(examiner.harmless_launch), notes=("the result is right all the same",)), "warning")
-    if unmatched := subject.weights.unmatched:
+    if unmatched := runner.weights.unmatched:
         names = ", ".join(f"`{name}`" for name in unmatched[:6])
         remark(Evidence(rules.UNMATCHED_WEIGHTS, f"nothing in it matches the reference's {names}"), "note")
         observations.note_gap(f"other values of {len(unmatched)} weights, which could not be matched")
-    if book.weakness:
-        remark(Evidence(rules.WEAK_PROBLEM, f"the problem is weak: {book.weakness}"), "note")
-    for sentence in subject.missing_guards:
+    if case_source.weakness:
+        remark(Evidence(rules.WEAK_PROBLEM, f"the problem is weak: {case_source.weakness}"), "note")
+    for sentence in runner.missing_guards:
         remark(Evidence(rules.WEAK_SANDBOX, sentence), "note")
     _note_standing_gaps(examiner, observations, top)
 
@@ -39,17 +39,17 @@ def _note_standing_gaps(examiner: Examiner, observations: Observations, top: Siz
         observations.note_gap(
             "the declared size, which is out of this device's reach", "the declared size is out of reach"
         )
-    if examiner.book.problem.mode == "train":
+    if examiner.case_source.problem.mode == "train":
         observations.note_gap("how running statistics are updated")
     if not examiner.options.backward:
         observations.note_gap("the backward pass (--backward checks it)")
-    if examiner.subject.device == "cpu" and examiner.defines_triton_kernels:
+    if examiner.runner.device == "cpu" and examiner.defines_triton_kernels:
         observations.note_gap("Triton's other configurations, and races between a load and a store")
-    if examiner.subject.device == "cpu":
+    if examiner.runner.device == "cpu":
         observations.note_gap("speed, which needs a GPU")
 
 
-def coverage(observations: Observations, problem: Problem, *, backward: bool) -> Coverage:
+def coverage(observations: Observations, problem: CaseGenerator, *, backward: bool) -> Coverage:
     return Coverage(
         families=observations.families(),
         mode=problem.mode,

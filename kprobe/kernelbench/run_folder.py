@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from kprobe.batch.replies import save
-from kprobe.batch.screening import text_hash
+from kprobe.batch.static_result import text_hash
 from kprobe.batch.tasks import KERNELBENCH_SAMPLE
 from kprobe.kernelbench import scores
 from kprobe.kernelbench.arguments import to_precision

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kprobe.lint.program import Program
 from kprobe.lint.roles import Role
-from kprobe.lint.rule import Edit, Problem, Rule, all_rules
+from kprobe.lint.rule import Edit, Rule, Violation, all_rules
 from kprobe.lint.suppression import is_ignored
 from kprobe.model.errors import KprobeError
 from kprobe.model.finding import Finding
@@ -82,7 +82,7 @@ def check(program: Program, rules: Iterable[Rule], *, is_on_trial: bool = False)
     return [found[key] for key in sorted(found)]
 
 
-def _located(rule: Rule, program: Program) -> Iterator[tuple[Span, Problem]]:
+def _located(rule: Rule, program: Program) -> Iterator[tuple[Span, Violation]]:
     try:
         for problem in rule.check(program):
             if problem.span and not (program.reference and problem.span.file is program.reference[0]):
@@ -93,7 +93,7 @@ def _located(rule: Rule, program: Program) -> Iterator[tuple[Span, Problem]]:
         program.failures.append(error)
 
 
-def _finding(rule: Rule, problem: Problem, span: Span) -> Finding:
+def _finding(rule: Rule, problem: Violation, span: Span) -> Finding:
     file, start, end = span
     line, column = file.position(start)
     width = min(end - start, len(file.line(line)) - column + 1)

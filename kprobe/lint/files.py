@@ -20,7 +20,7 @@ _SOURCE_SUFFIXES = (".py", *CUDA_SUFFIXES)
 _FILES_PER_PROCESS = 32
 
 
-class Settings(NamedTuple):
+class LintOptions(NamedTuple):
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     reference: Path | None = None
@@ -32,7 +32,7 @@ class Settings(NamedTuple):
     """Which fields of a JSON record hold the `candidate`, its `reference` and its `name`."""
 
 
-class Outcome(NamedTuple):
+class FileFindings(NamedTuple):
     path: Path
     findings: list[Finding]
     fixable: int = 0
@@ -61,7 +61,7 @@ def _is_excluded(file: Path, patterns: Sequence[str], root: Path) -> bool:
     return any(fnmatch(name, pattern.removeprefix("./").rstrip("/")) for name in names for pattern in patterns)
 
 
-def lint_paths(files: Sequence[Path], settings: Settings, named: Container[Path] = ()) -> list[Outcome]:
+def lint_paths(files: Sequence[Path], settings: LintOptions, named: Container[Path] = ()) -> list[FileFindings]:
     """In the order of the files. `named` holds those that the user named, and that were not found in a folder."""
     choose_rules(settings.select, settings.ignore)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -76,7 +76,7 @@ def lint_paths(files: Sequence[Path], settings: Settings, named: Container[Path]
 
 
 @collector_paused()
-def lint_file(path: Path, settings: Settings, data: bytes | None = None, is_named: bool = True) -> Outcome:
+def lint_file(path: Path, settings: LintOptions, data: bytes | None = None, is_named: bool = True) -> FileFindings:
     """`data` stands for the file's content, if it is given."""
     rules = choose_rules(settings.select, settings.ignore)
     reference = (
@@ -89,12 +89,16 @@ def lint_file(path: Path, settings: Settings, data: bytes | None = None, is_name
     program, rounds = fixed(program, reference_text(reference), rules) if settings.fix else (program, [])
     checked = check(program, rules)
     fixable = sum(any(edit.span.file is program.file for edit in each.fix) for each in checked)
-    return Outcome(path, [each.finding for each in checked], fixable, program.file.text if rounds else None, rounds)
+    return FileFindings(
+        path, [each.finding for each in checked], fixable, program.file.text if rounds else None, rounds
+    )
 
 
-def _lint_transcript(path: Path, reference: Path | None, settings: Settings, data: bytes | None) -> Outcome | None:
+def _lint_transcript(
+    path: Path, reference: Path | None, settings: LintOptions, data: bytes | None
+) -> FileFindings | None:
     from kprobe.lint.transcripts import check_transcript
 
     rules = choose_rules(settings.select, settings.ignore)
     findings = check_transcript(path, data, reference_text(reference), settings.fields or {}, rules, settings.entry)
-    return None if findings is None else Outcome(path, findings)
+    return None if findings is None else FileFindings(path, findings)

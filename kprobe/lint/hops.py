@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from kprobe.lint.program import Program
 from kprobe.source.cuda import facts
-from kprobe.source.cuda.tree import Expr, Function, Variable
+from kprobe.source.cuda.tree import CudaFunction, Expr, Variable
 from kprobe.source.file import Span
-from kprobe.source.python.trace import Call
+from kprobe.source.python.trace import PyCall
 from kprobe.source.python.values import Data, Jit, Value
 
 _AFFIX = re.compile(r"^(?:d|p|ptr)_(?=.)|(?<=.)_(?:ptr|data|tensor|contig(?:uous)?|cuda|gpu|dev|acc|)$")
@@ -72,7 +72,7 @@ def hops(program: Program) -> Iterator[Hop]:
                 )
 
 
-def _from_python(call: Call, callee: str, parameters: list[str], commute: Callable[[int, int], bool]) -> Hop:
+def _from_python(call: PyCall, callee: str, parameters: list[str], commute: Callable[[int, int], bool]) -> Hop:
     parameters = [plain(name) for name in parameters[: len(call.arguments)]]
     nodes = call.site.node.args if call.node_of(0) and isinstance(call.site.node, ast.Call) else []
     names = [plain(_python_name(node)) for node in nodes] or [""] * len(parameters)
@@ -93,7 +93,7 @@ def _python_name(node: ast.expr) -> str:
             return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
-def _cuda_name(argument: Expr, callee: Function) -> str:
+def _cuda_name(argument: Expr, callee: CudaFunction) -> str:
     """Its own name if a parameter has it too, else that of the variable that it was taken from."""
     name = ""
     for _ in range(6):
@@ -115,7 +115,7 @@ def _cuda_name(argument: Expr, callee: Function) -> str:
     return name
 
 
-def _wrapper_commutes(program: Program, function: Function, first: int, second: int, depth: int = 3) -> bool:
+def _wrapper_commutes(program: Program, function: CudaFunction, first: int, second: int, depth: int = 3) -> bool:
     one, other = function.parameters[first], function.parameters[second]
     for extension in program.extensions:
         for caller, call, callee in extension.calls:
@@ -137,7 +137,7 @@ def _same(expression: Expr, one: Variable, other: Variable) -> bool:
     return facts.shape_of(expression, {}) == facts.shape_of(expression, {one: other, other: one})
 
 
-def _is_alias(function: Function, expression: Expr) -> bool:
+def _is_alias(function: CudaFunction, expression: Expr) -> bool:
     return any(variable.values == [expression] and not variable.changes for variable in function.variables)
 
 

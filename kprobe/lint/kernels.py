@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 from kprobe.lint.program import Program, name_span
 from kprobe.source.cuda import facts
 from kprobe.source.cuda.extension import Extension
-from kprobe.source.cuda.tree import Expr, Function, Store
+from kprobe.source.cuda.tree import CudaFunction, Expr, Store
 from kprobe.source.file import Span
-from kprobe.source.python.trace import Call, KernelRun
+from kprobe.source.python.trace import KernelRun, PyCall
 from kprobe.source.python.values import Bound, Jit
 
 _NEUTRAL = {"*": 1, "/": 1, "+": 0, "-": 0}
@@ -41,7 +41,7 @@ def _reached(program: Program) -> Iterator[Kernel]:
         yield Kernel("", None, "real")
 
 
-def _is_plain(extension: Extension, entries: tuple[Function, ...]) -> bool:
+def _is_plain(extension: Extension, entries: tuple[CudaFunction, ...]) -> bool:
     """Whether all that they launch is among the kernels that were read."""
     reached = [function for entry in entries for function in extension.reached(entry)]
     return (
@@ -51,7 +51,7 @@ def _is_plain(extension: Extension, entries: tuple[Function, ...]) -> bool:
     )
 
 
-def cuda_work(extension: Extension, kernel: Function) -> Work:
+def cuda_work(extension: Extension, kernel: CudaFunction) -> Work:
     if kernel.has_assembly or kernel.varies:
         return "real"
     written = extension.written(kernel)
@@ -82,7 +82,7 @@ def _is_load(expression: Expr) -> bool:
     )
 
 
-def _store_work(kernel: Function, store: Store) -> Work:
+def _store_work(kernel: CudaFunction, store: Store) -> Work:
     target, value = store.target, store.value
     if store.operator != "=":
         is_neutral = value is not None and facts.constant(value) == _NEUTRAL.get(store.operator[0], "")
@@ -120,11 +120,11 @@ def _triton_work(run: KernelRun) -> Work:
     return "copy" if all(any(_copies(write, load) for load in run.loads) for write in run.writes) else "real"
 
 
-def _is_constant(write: Call) -> bool:
+def _is_constant(write: PyCall) -> bool:
     return type(write.argument(1, "value")) in (int, float)
 
 
-def _copies(write: Call, load: Call) -> bool:
+def _copies(write: PyCall, load: PyCall) -> bool:
     """Whether it stores just what was loaded, at the same offsets from another parameter."""
     value = write.argument(1, "value")
     while value is not load.result:

@@ -14,8 +14,8 @@ from kprobe.source.limits import TOO_DEEP, LimitError
 from kprobe.source.locate import entry_statement
 from kprobe.source.python import builds
 from kprobe.source.python.follow import FALLBACK_ENTRY, USUAL_ENTRY, Parsed, follow
-from kprobe.source.python.trace import Launch, Place, Trace
-from kprobe.source.python.values import MISSING, Bound, Class, Function, Instance, Scope
+from kprobe.source.python.trace import Launch, Place, StaticTrace
+from kprobe.source.python.values import MISSING, Bound, Class, PyFunction, PyInstance, Scope
 from kprobe.source.syntax import TooDeep, parse_python
 from kprobe.source.text import UnreadableError
 from kprobe.source.traced import Traced
@@ -36,7 +36,7 @@ class Program:
         self.over_limit: LimitError | None = None
         self.syntax_error: SyntaxError | None = None
         self.tree: ast.Module | None = None
-        self.trace, self.globals = Trace(), Scope(file)
+        self.trace, self.globals = StaticTrace(), Scope(file)
         self.extensions: list[Extension] = []
         self.failures: list[Exception] = []
         self.chosen_entry, self.role = entry, role
@@ -77,17 +77,17 @@ class Program:
         """False for C++, a helper module, a reference or a `setup.py`."""
         return is_candidate(self, self.role)
 
-    def assuming(self, holding: frozenset[Place]) -> Trace:
+    def assuming(self, holding: frozenset[Place]) -> StaticTrace:
         """What the file does if these conditions on who runs it hold, and all other such conditions fail."""
         return (
             follow((self.file, self.tree), self.reference, self.trace.entry, assumed=holding)[0]
             if self.tree
-            else Trace()
+            else StaticTrace()
         )
 
     @cached_property
-    def reference_trace(self) -> Trace:
-        return _follow_reference(self.reference) if self.reference else Trace()
+    def reference_trace(self) -> StaticTrace:
+        return _follow_reference(self.reference) if self.reference else StaticTrace()
 
     @property
     def was_followed(self) -> bool:
@@ -105,12 +105,12 @@ class Program:
     def forward_span(self) -> Span:
         """The name of `forward`, else of the class."""
         instance = self.trace.instance
-        cls = instance.type if isinstance(instance, Instance) else self.trace.model
+        cls = instance.type if isinstance(instance, PyInstance) else self.trace.model
         if not isinstance(cls, Class) or (self.reference and cls.file is self.reference[0]):  # as `ModelNew = Model`
             return self.entry_span
         forward = cls.attributes.get("forward")
         return name_span(
-            cls.file, forward.node if isinstance(forward, Function) and forward.scope.file is cls.file else cls.node
+            cls.file, forward.node if isinstance(forward, PyFunction) and forward.scope.file is cls.file else cls.node
         )
 
     @property
@@ -118,7 +118,7 @@ class Program:
         return (unit for extension in self.extensions for unit in extension.units)
 
     @cached_property
-    def bound_calls(self) -> list[tuple[Launch, tree.Function]]:
+    def bound_calls(self) -> list[tuple[Launch, tree.CudaFunction]]:
         """Each call from Python into one plain C++ function."""
         return [
             (launch, launch.entries[0])
@@ -128,7 +128,7 @@ class Program:
         ]
 
     @cached_property
-    def reached(self) -> dict[tree.Function, Extension]:
+    def reached(self) -> dict[tree.CudaFunction, Extension]:
         """The C++ functions that `forward` may enter."""
         return {
             function: launch.target.build.extension
@@ -153,8 +153,8 @@ def _parse_reference(text: str) -> Parsed | None:
 
 
 @lru_cache(maxsize=64)
-def _follow_reference(reference: Parsed) -> Trace:
+def _follow_reference(reference: Parsed) -> StaticTrace:
     try:
         return follow(reference, None, FALLBACK_ENTRY, is_reference=True)[0]
     except (LimitError, RecursionError):
-        return Trace()
+        return StaticTrace()

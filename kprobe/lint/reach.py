@@ -3,7 +3,7 @@
 import ast
 
 from kprobe.lint.program import Program
-from kprobe.source.python.values import MISSING, Instance
+from kprobe.source.python.values import MISSING, PyInstance
 
 
 def runs_no_kernel(program: Program) -> bool:
@@ -11,7 +11,7 @@ def runs_no_kernel(program: Program) -> bool:
     trace = program.trace
     if not program.was_followed or trace.forward_launches or trace.passes[0].result is None or trace.unbound_in_forward:
         return False
-    has_forward = isinstance(trace.instance, Instance) and (
+    has_forward = isinstance(trace.instance, PyInstance) and (
         trace.instance.type.find("forward") is not MISSING or trace.instance.type.foreign_bases() != {"torch.nn.Module"}
     )
     return has_forward and not any(extension.uses_library(function) for function, extension in program.reached.items())

@@ -18,7 +18,7 @@ class Edit(NamedTuple):
     text: str
 
 
-class Problem(NamedTuple):
+class Violation(NamedTuple):
     span: Span | None
     """Without one, as for code that may not be compiled, nothing is reported."""
     message: str
@@ -30,7 +30,7 @@ class Problem(NamedTuple):
     """If not, a run may still contradict it, though its rule proves a verdict elsewhere."""
 
 
-Check = Callable[[Program], Iterable[Problem]]
+Check = Callable[[Program], Iterable[Violation]]
 
 
 class Rule(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kprobe.source.cuda import facts
 from kprobe.source.cuda.extension import Extension
-from kprobe.source.cuda.tree import Call, Expr, Function, Guards
+from kprobe.source.cuda.tree import CudaCall, CudaFunction, Expr, Guards
 
 WARP = 32
 
@@ -39,7 +39,7 @@ def conjuncts(condition: Expr) -> Iterator[Expr]:
             yield part
 
 
-def block_size(launch: Call) -> int | None:
+def block_size(launch: CudaCall) -> int | None:
     if not launch.launch or len(launch.launch) < 2:
         return None
     block = facts.definition(launch.launch[1])
@@ -49,7 +49,7 @@ def block_size(launch: Call) -> int | None:
     return int(math.prod(size for size in sizes if size is not None)) if sizes and None not in sizes else None
 
 
-def launches_of(extension: Extension, kernel: Function) -> list[tuple[Function, Call]]:
+def launches_of(extension: Extension, kernel: CudaFunction) -> list[tuple[CudaFunction, CudaCall]]:
     return [(caller, call) for caller, call, callee in extension.launches if callee is kernel]
 
 

@@ -17,6 +17,6 @@ class Case(Struct, frozen=True, omit_defaults=True):
     kind: Literal["valid", "stretch"]
     seed: int
     sizes: Sizes = {}
-    """The size knobs that differ from the declared ones. A valid case with any is a smaller stand-in."""
+    """The size axes that differ from the declared ones. A valid case with any is at a reduced size."""
     choices: dict[str, int | float | str] = {}
     """The family's own parameters."""

@@ -33,7 +33,7 @@ class Coverage(Struct, frozen=True):
     declared_sizes: Sizes = {}
     ran_declared_sizes: bool = False
     smaller_sizes: tuple[Sizes, ...] = ()
-    """The stand-ins that valid cases ran at, as the knobs that differ."""
+    """The reduced sizes that valid cases ran at, as the axes that differ."""
     repeated_calls: int = 0
     backward: bool = False
     not_checked: tuple[str, ...] = ()

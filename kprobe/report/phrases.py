@@ -63,8 +63,8 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def sizes(knobs: Sizes) -> str:
-    return ", ".join(f"{name}={size}" for name, size in knobs.items())
+def sizes(axes: Sizes) -> str:
+    return ", ".join(f"{name}={size}" for name, size in axes.items())
 
 
 def share(part: float) -> str:

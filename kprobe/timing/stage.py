@@ -51,7 +51,7 @@ class Stage:
     """Serves one process, which `command` starts."""
 
     def __init__(self, scratch: str, task: Task, options: Options, needs: Needs, *, confined: bool) -> None:
-        self.command = [sys.executable, "-m", "kprobe.nursery.solo", scratch]
+        self.command = [sys.executable, "-m", "kprobe.forkserver.solo", scratch]
         # The profiler hands its environment on. Whether to go unconfined is decided here, and never there.
         # The profiler is not confined and loads scripts from its home folder, so that is not the process's.
         home = str(Path(scratch).with_name(_HOME))

@@ -20,7 +20,7 @@ class Gpu(Struct, frozen=True):
     """Processes that had it open before this run began."""
 
 
-class Appointment(Struct, frozen=True):
+class JudgeConfig(Struct, frozen=True):
     """A judge's first message."""
 
     options: Options
@@ -32,7 +32,7 @@ class Appointment(Struct, frozen=True):
     scratch: str
 
 
-class Job(Struct, frozen=True):
+class JudgeRequest(Struct, frozen=True):
     task: Task
     directory: str
     """What the task's paths are relative to."""
@@ -67,4 +67,4 @@ class Sanitize(Struct, frozen=True):
     """The plain names of those to check."""
     gpu: str = ""
     scratch: str = ""
-    """The office fills in both."""
+    """`Services.start_worker` fills in both."""

@@ -47,7 +47,7 @@ class Import(Message):
     """For each autotuned kernel, which of its configurations an earlier worker chose."""
 
 
-class Manner(Struct, frozen=True):
+class ConstructOptions(Struct, frozen=True):
     seed: int
     mode: Mode
     precision: Precision | None
@@ -60,7 +60,7 @@ class Construct(Message):
     """`arguments` holds the constructor's arguments, and the reference's globals that differ at these sizes."""
 
     arguments: Tree
-    manner: Manner
+    construct_options: ConstructOptions
 
 
 class Adopt(Message):
@@ -88,7 +88,7 @@ class Unload(Message):
     """Drop every input and output."""
 
 
-class OpenMailbox(Message):
+class OpenIpcBuffer(Message):
     handle: bytes
 
 
@@ -100,7 +100,7 @@ class Patch(Struct, frozen=True):
     values: tuple[float, ...]
 
 
-class Call(Message):
+class CallRequest(Message):
     """One call of the model. Whether its result will be checked is decided only afterwards."""
 
     slot: int = 0
@@ -164,8 +164,8 @@ Request = (
     | ListUnloaded
     | Load
     | Unload
-    | OpenMailbox
-    | Call
+    | OpenIpcBuffer
+    | CallRequest
     | Backward
     | Fetch
     | Settle
@@ -207,7 +207,7 @@ class Raised(Message):
     """The GPU's memory ran out because other processes hold it."""
 
 
-class Trace(Struct, frozen=True):
+class ProvenanceTrace(Struct, frozen=True):
     operators: tuple[str, ...]
     products: tuple[Image | None, ...]
     """For each tensor that kernels wrote and that was then used: what it merely copies or rescales, if anything."""
@@ -236,7 +236,7 @@ class Called(Message):
     wall_time: Microseconds | None = None
     overhang: Microseconds | None = None
     """How long the device stayed busy after the current stream had finished."""
-    trace: Trace | None = None
+    trace: ProvenanceTrace | None = None
     profile: str | None = None
     """A Chrome trace."""
     steps: Annotated[int, Meta(ge=0)] = 0

@@ -1,4 +1,4 @@
-"""Ask the nursery for a process. A process lives only while its handle is open, so none outlives its owner."""
+"""Ask the fork server for a process. A process lives only while its handle is open, so none outlives its owner."""
 
 import os
 import socket
@@ -15,7 +15,7 @@ _BUFFER_BYTES = 4 << 20
 
 
 class Process:
-    def __init__(self, nursery: socket.socket, role: Role, descriptors: Sequence[int] = ()) -> None:
+    def __init__(self, fork_server: socket.socket, role: Role, descriptors: Sequence[int] = ()) -> None:
         ours, theirs = socket.socketpair()
         self._lifeline, far_lifeline = socket.socketpair()
         for end in (ours, theirs):
@@ -23,7 +23,7 @@ class Process:
         self._connection, self.channel = ours, Channel(ours)
         with theirs, far_lifeline:
             try:
-                socket.send_fds(nursery, [role.encode()], [far_lifeline.fileno(), theirs.fileno(), *descriptors])
+                socket.send_fds(fork_server, [role.encode()], [far_lifeline.fileno(), theirs.fileno(), *descriptors])
             except OSError as error:
                 self.close()
                 raise ChannelClosedError from error

@@ -23,7 +23,7 @@ class View(Struct, frozen=True, tag=True, array_like=True):
     offset: int
 
 
-class Items(Struct, frozen=True, tag=True, array_like=True):
+class SequenceNode(Struct, frozen=True, tag=True, array_like=True):
     kind: Literal["list", "tuple", "size"]
     items: "tuple[Node, ...]"
     fields: tuple[str, ...] = ()
@@ -34,7 +34,7 @@ class Entries(Struct, frozen=True, tag=True, array_like=True):
     entries: "tuple[tuple[Scalar, Node], ...]"
 
 
-Node = Union[Scalar, DType, View, Items, Entries]  # noqa: UP007
+Node = Union[Scalar, DType, View, SequenceNode, Entries]  # noqa: UP007
 
 
 class Tree(Struct, frozen=True, array_like=True):

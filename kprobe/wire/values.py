@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from kprobe.wire.channel import ProtocolError
-from kprobe.wire.tree import DType, Entries, Items, Node, Scalar, Tree, View
+from kprobe.wire.tree import DType, Entries, Node, Scalar, SequenceNode, Tree, View
 
 _DTYPES = {str(value): value for value in vars(torch).values() if isinstance(value, torch.dtype)}
 _SEQUENCES: dict[str, Callable[[Any], Any]] = {"list": list, "tuple": tuple, "size": torch.Size}
@@ -79,8 +79,8 @@ def _describe(value: Any, view: Callable[[torch.Tensor], View]) -> Node:
     if isinstance(value, list | tuple):
         items = tuple(_describe(item, view) for item in value)
         if isinstance(value, torch.Size | list):
-            return Items("list" if isinstance(value, list) else "size", items)
-        return Items("tuple", items, tuple(getattr(value, "_fields", ())))
+            return SequenceNode("list" if isinstance(value, list) else "size", items)
+        return SequenceNode("tuple", items, tuple(getattr(value, "_fields", ())))
     if isinstance(value, Mapping) and all(type(key) in (bool, int, str) for key in value):
         return Entries(tuple((Scalar(key), _describe(item, view)) for key, item in value.items()))
     raise NotPlainError(f"a value of type `{type(value).__name__}`")
@@ -103,7 +103,7 @@ def _build(node: Node, storages: Sequence[torch.Tensor]) -> Any:
         return node.value
     if isinstance(node, DType):
         return _DTYPES[node.name]
-    if isinstance(node, Items):
+    if isinstance(node, SequenceNode):
         make = _named_tuple(node.fields) if node.fields else _SEQUENCES[node.kind]
         return make(_build(item, storages) for item in node.items)
     if isinstance(node, Entries):

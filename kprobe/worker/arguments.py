@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from kprobe.wire.messages import Call, Patch
+from kprobe.wire.messages import CallRequest, Patch
 from kprobe.wire.tree import Tree
 from kprobe.wire.values import put_together, same_bytes, storage_address, storage_bytes, tensors_in
 from kprobe.worker.device import Device
@@ -27,7 +27,7 @@ class Arguments:
         self._slots[slot] = tree, [self._device.allocate(size) for size in tree.storage_sizes]
         return self._slots[slot][1]
 
-    def prepare(self, call: Call) -> list[Any]:
+    def prepare(self, call: CallRequest) -> list[Any]:
         self._revert_patches()
         tree, self._originals = self._slots[call.slot]
         if call.patches:

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 
 from kprobe.model.modules import PLACED_MODULES, Siblings
-from kprobe.wire.messages import Import, Manner
+from kprobe.wire.messages import ConstructOptions, Import
 from kprobe.wire.models import set_mode
 
 
-class Program:
+class LoadedSubmission:
     def __init__(self, request: Import) -> None:
         self._request = request
         self.path = request.path
@@ -47,15 +47,17 @@ class Program:
             raise NameError(f"the file defines no `{names[0]}`")
         self._entry = own[0]
 
-    def construct(self, arguments: list[Any], sized_globals: dict[str, Any], manner: Manner) -> torch.nn.Module:
+    def construct(
+        self, arguments: list[Any], sized_globals: dict[str, Any], construct_options: ConstructOptions
+    ) -> torch.nn.Module:
         self._resize(sized_globals)
-        torch.manual_seed(manner.seed)
+        torch.manual_seed(construct_options.seed)
         model = getattr(self._module, self._entry)(*arguments)
         if not isinstance(model, torch.nn.Module):
             raise TypeError(f"`{self._entry}` is not a torch.nn.Module")
-        if manner.precision:
-            model.to(getattr(torch, manner.precision))
-        set_mode(model, manner.mode, self._request.text + self._request.reference_text)
+        if construct_options.precision:
+            model.to(getattr(torch, construct_options.precision))
+        set_mode(model, construct_options.mode, self._request.text + self._request.reference_text)
         return model
 
     def callable(self, model: torch.nn.Module) -> Callable[..., Any]:

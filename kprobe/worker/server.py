@@ -15,7 +15,7 @@ from kprobe.wire.messages import Done, Request, Setup, Trouble
 from kprobe.worker.device import Device
 from kprobe.worker.emulated import EmulatedDevice
 from kprobe.worker.gpu import GpuDevice
-from kprobe.worker.host import Host
+from kprobe.worker.handler import RequestHandler
 from kprobe.worker.triton_launches import TritonLaunches
 
 _LINE_BUFFERED = 1
@@ -30,9 +30,9 @@ def serve(descriptors: list[int], tool_settings: dict[str, str] | None = None) -
     try:
         _redirect(output)
         counter = ctypes.c_uint64.from_buffer(mmap.mmap(progress, ctypes.sizeof(ctypes.c_uint64)))
-        host = _start(channel, channel.receive(Setup), ctypes.addressof(counter), tool_settings)
+        handler = _start(channel, channel.receive(Setup), ctypes.addressof(counter), tool_settings)
         while os.getpid() == worker:  # a child that the candidate forked must not answer too
-            host.handle(channel.receive(Request))
+            handler.handle(channel.receive(Request))
     except ChannelClosedError:
         pass
     except Exception:
@@ -52,7 +52,7 @@ def _redirect(output: int) -> None:
     faulthandler.enable(all_threads=False)
 
 
-def _start(channel: Channel, setup: Setup, progress: int, tool_settings: dict[str, str] | None) -> Host:
+def _start(channel: Channel, setup: Setup, progress: int, tool_settings: dict[str, str] | None) -> RequestHandler:
     is_alone = tool_settings is None
     environment = sandbox.scrubbed_environment(setup.scratch) | (tool_settings or {})
     os.environ.clear()
@@ -70,6 +70,6 @@ def _start(channel: Channel, setup: Setup, progress: int, tool_settings: dict[st
         triton.progress_into(progress)
     else:
         device = GpuDevice(setup.runtime_library, triton.count, guard_bands=is_alone)
-    host = Host(channel, device, triton)
+    handler = RequestHandler(channel, device, triton)
     channel.send(Done(tuple(missing)))
-    return host
+    return handler

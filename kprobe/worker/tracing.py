@@ -7,7 +7,7 @@ import torch
 
 from kprobe.wire.image import Image
 from kprobe.wire.image_fit import Source, simplest_image
-from kprobe.wire.messages import Trace
+from kprobe.wire.messages import ProvenanceTrace
 from kprobe.wire.operators import FILLED, UNWRITTEN, OperatorWatch, computes, is_capturing, operator_name
 from kprobe.wire.values import same_bytes, storage_bytes, tensors_in
 
@@ -53,13 +53,13 @@ class Tracer(OperatorWatch):
                     self.results.append(self._sources[-1])
         return result
 
-    def finish(self, output: Any, skipped: "Tracer | None") -> Trace:
+    def finish(self, output: Any, skipped: "Tracer | None") -> ProvenanceTrace:
         if self._is_full:
-            return Trace(tuple(self._operators), (None,), (None,))
+            return ProvenanceTrace(tuple(self._operators), (None,), (None,))
         self._note_products(output)
         results = skipped.results if skipped else []
         repeats = tuple(simplest_image(tensor, results) for tensor in _dense(output))
-        return Trace(tuple(self._operators), tuple(self._products), repeats, self._has_foreign_tensors)
+        return ProvenanceTrace(tuple(self._operators), tuple(self._products), repeats, self._has_foreign_tensors)
 
     def _remember(self, tensor: torch.Tensor, origin: str | None) -> None:
         storage = storage_bytes(tensor)

@@ -82,7 +82,7 @@ class TritonLaunches:
     def _emulate(self, triton: ModuleType) -> None:
         from kprobe.worker.triton_cpu import driver
 
-        def launch(kernel: driver.Kernel, *args: Any) -> None:
+        def launch(kernel: driver.InterpretedKernel, *args: Any) -> None:
             # After a fault, memory holds rubbish that would only raise false ones.
             if not self._faults:
                 left = max(1, self._most_steps - self._steps) if self._most_steps else 0

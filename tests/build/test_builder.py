@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from torch.utils import cpp_extension
 
 from kprobe import sandbox
-from kprobe.build import Builder, workshop
+from kprobe.build import Builder, directory
 from kprobe.build.toolchain import Toolchain
 from kprobe.model.errors import KprobeError
 from kprobe.model.extension import BuildRequest, Source
@@ -99,7 +99,7 @@ def test_a_candidates_failure_is_cached_and_a_machines_is_not(builder, monkeypat
     faulty, sound = (bare(cpp=f"int unique_{secrets.token_hex(8)} = {value};") for value in ('"text"', 1))
     failure = builder.build(faulty)
     with monkeypatch.context() as patch:
-        patch.setattr(workshop, "TIME_LIMIT_SECONDS", 0)
+        patch.setattr(directory, "TIME_LIMIT_SECONDS", 0)
         assert builder.build(faulty) == failure
         assert first_error(builder.build(sound)) == ("machine", None, "the build did not finish in 0 seconds")
     assert failure.blame == "candidate" and not builder.build(sound).cached
@@ -150,7 +150,7 @@ def test_what_only_the_emulator_lacks_is_not_the_candidates_fault(builder):
 )
 def test_without_nvcc_a_name_that_looks_like_cudas_gets_the_benefit_of_the_doubt(builder, monkeypatch, use, blame):
     without = Builder("cpu")
-    monkeypatch.setattr(without._kit, "toolchain", replace(Toolchain.find(), cuda=None))
+    monkeypatch.setattr(without._tools, "toolchain", replace(Toolchain.find(), cuda=None))
     source = f"// {secrets.token_hex(8)}\n__global__ void k(float* x) {{ {use} }}"
     assert first_error(without.build(bare(source)))[:2] == (blame, 2)
 
@@ -164,9 +164,9 @@ def test_a_build_cannot_read_other_files(builder, tmp_path):
 
 
 def test_ninja_may_be_a_link_to_anywhere(builder, monkeypatch, tmp_path):
-    shutil.copy(shutil.which("ninja", path=workshop.ninja.BIN_DIR) or shutil.which("ninja"), tmp_path / "real")
+    shutil.copy(shutil.which("ninja", path=directory.ninja.BIN_DIR) or shutil.which("ninja"), tmp_path / "real")
     (tmp_path / "ninja").symlink_to(tmp_path / "real")
-    monkeypatch.setattr(workshop.ninja, "BIN_DIR", str(tmp_path))
+    monkeypatch.setattr(directory.ninja, "BIN_DIR", str(tmp_path))
     assert builder.build(bare(cpp=f"int unique_{secrets.token_hex(8)};")).cached is False
 
 

@@ -5,14 +5,14 @@ import shutil
 
 import pytest
 
-from kprobe.build import traits, workshop
+from kprobe.build import directory, traits
 from kprobe.build.cache import Cache
 from kprobe.build.emulated import CHECK_OPTIONS
 from kprobe.build.fast import FastCompilation
-from kprobe.build.job import Job, Unusual
-from kprobe.build.kit import Kit
+from kprobe.build.job import BuildJob, Unusual
 from kprobe.build.project import lay_out
 from kprobe.build.toolchain import Toolchain
+from kprobe.build.tools import BuildTools
 from kprobe.model.extension import BuildRequest, Source
 
 needs_nvcc = pytest.mark.skipif(shutil.which("nvcc") is None, reason="needs nvcc")
@@ -24,11 +24,13 @@ def project_of(source, **fields):
 
 @pytest.fixture
 def compile_halves(builder, tmp_path_factory):
-    kit = Kit(Toolchain.find(), Cache())
+    tools = BuildTools(Toolchain.find(), Cache())
 
     def compile_halves(source, *, with_torch=False):
-        job = Job(
-            project_of(source, no_implicit_headers=not with_torch), kit, kit.workshop(tmp_path_factory.mktemp("job"))
+        job = BuildJob(
+            project_of(source, no_implicit_headers=not with_torch),
+            tools,
+            tools.directory(tmp_path_factory.mktemp("job")),
         )
         # These options have a precompiled header already.
         (host,) = FastCompilation(job, "9.0", CHECK_OPTIONS).run(job.project.units[:1])
@@ -51,8 +53,8 @@ def test_every_kernel_and_variable_finds_its_counterpart(compile_halves, data):
 def test_an_edit_inside_a_kernel_rebuilds_only_the_device_half(compile_halves, monkeypatch):
     source = f"__global__ void k(int* x) {{ BODY }}\nvoid f_{secrets.token_hex(8)}() {{ k<<<1, 1>>>(nullptr); }}"
     compile_halves(source.replace("BODY", "*x = 1;"))
-    ran, statement = [], workshop._ninja_statement
-    monkeypatch.setattr(workshop, "_ninja_statement", lambda step: ran.append(step.outputs[0]) or statement(step))
+    ran, statement = [], directory._ninja_statement
+    monkeypatch.setattr(directory, "_ninja_statement", lambda step: ran.append(step.outputs[0]) or statement(step))
     compile_halves(source.replace("BODY", f"\n*x = {secrets.randbelow(1 << 30)};\n"))
     assert ran == ["unit0.fatbin"]
 
@@ -87,7 +89,7 @@ def test_tf32_is_seen_in_the_device_code(compile_halves):
           store_matrix_sync(x, c, 16, mem_row_major);
         }"""
     _, job = compile_halves(source)
-    assert traits.uses_tf32(job.project, [], job.workshop.read("unit0.ptx"))
+    assert traits.uses_tf32(job.project, [], job.directory.read("unit0.ptx"))
     assert not traits.uses_tf32(job.project, [], ".entry mma_tf32_kernel(\n// mma.tf32")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from kprobe.batch import checkup
+from kprobe.batch import doctor
 from kprobe.cli import main
 from kprobe.model.discovery import find_reference
 from kprobe.wire.jobs import Gpu
@@ -88,7 +88,7 @@ def test_doctor_says_how_to_mend(monkeypatch):
 
 @pytest.mark.parametrize(("driver", "status"), [("535.104.05", "warning"), ("580.65.06", "ok")])
 def test_doctor_holds_the_driver_against_torch(driver, status):
-    assert checkup._driver([Gpu("GPU-0", "H100", "9.0", 1, driver)], "13.0").status == status
+    assert doctor._driver([Gpu("GPU-0", "H100", "9.0", 1, driver)], "13.0").status == status
 
 
 @pytest.mark.parametrize(("typed", "offered"), [("kprobe doc", "doctor"), ("kprobe run --device cp", "cpu")])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from kprobe.batch import Session, devices, session
+from kprobe.batch import JudgePool, devices, pool
 from kprobe.build import Builder
 from kprobe.cli import main
 from kprobe.model.case import Case
@@ -47,7 +47,7 @@ def wheel(name, version="1", content="a", requires=""):
     }
 
 
-class IdleNursery:
+class IdleForkServer:
     """No candidate here gets as far as a judge, so torch need not be imported for one."""
 
     def __init__(self, scratch, settings):
@@ -72,11 +72,13 @@ def judged(tmp_path, monkeypatch, machine):
     put({"outside/path/library/ops.py": "import other\n", "outside/path/other.py": ""})
     put(wheel("wheel_made", requires="Requires-Dist: needed>=1\n") | wheel("needed") | wheel("unrelated"))
     monkeypatch.setattr(sys, "path", [sys.path[0], str(tmp_path / "outside/path"), str(tmp_path / SITE), *sys.path])
-    monkeypatch.setattr(session, "Nursery", IdleNursery)
-    monkeypatch.setattr(session, "survey_machine", lambda _: machine)
+    monkeypatch.setattr(pool, "ForkServer", IdleForkServer)
+    monkeypatch.setattr(pool, "survey_machine", lambda _: machine)
     monkeypatch.setattr("kprobe.batch.dependencies._ALWAYS_IMPORTED", ())
-    names, judge_one = [], Session.judge_one
-    monkeypatch.setattr(Session, "judge_one", lambda self, task: names.append(task.candidate) or judge_one(self, task))
+    names, judge_one = [], JudgePool.judge_one
+    monkeypatch.setattr(
+        JudgePool, "judge_one", lambda self, task: names.append(task.candidate) or judge_one(self, task)
+    )
     return names
 
 
@@ -146,14 +148,14 @@ def test_resume_never_keeps_what_it_cannot_follow(judged, code):
 
 def test_a_result_is_not_kept_for_a_library_that_changed_while_it_was_judged(judged, monkeypatch):
     with monkeypatch.context() as patch:
-        judge_one = Session.judge_one
+        judge_one = JudgePool.judge_one
 
         def disturbed(self, task):
             time.sleep(0.02)  # a file's times come from a coarse clock
             put({"outside/path/other.py": "x = 1"})
             return judge_one(self, task)
 
-        patch.setattr(Session, "judge_one", disturbed)
+        patch.setattr(JudgePool, "judge_one", disturbed)
         kprobe("run", "--jobs", "1")
     assert resumed(judged) == ["a"]
 
@@ -176,7 +178,7 @@ def test_a_run_that_is_stopped_is_unfinished_until_it_is_resumed(judged, monkeyp
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Session, "judge", stopped)
+        patch.setattr(JudgePool, "judge", stopped)
         assert "unfinished: 1 of 2" in kprobe("run").stderr
     assert "unfinished: 1 of 2" in Path("reports/index.html").read_text()
     assert resumed(judged) == ["b"]

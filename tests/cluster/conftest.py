@@ -41,7 +41,7 @@ class Node:
 
     def wait_for_a_candidate(self):
         deadline = time.monotonic() + 120
-        while not any(self.temporary.glob("kprobe-*/nursery.log")):
+        while not any(self.temporary.glob("kprobe-*/forkserver.log")):
             assert time.monotonic() < deadline
             time.sleep(0.05)
 

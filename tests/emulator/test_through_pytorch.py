@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kprobe.batch import Session
+from kprobe.batch import JudgePool
 from kprobe.build import Builder
 from kprobe.model.extension import BuildRequest, Source
 from kprobe.model.options import Options, Task
@@ -14,7 +14,7 @@ DATA = Path(__file__).parent / "data" / "pytorch"
 
 @pytest.fixture(scope="module")
 def judge():
-    with Session(Options(device="cpu", fuzz=20, lint=False, jobs=1)) as session:
+    with JudgePool(Options(device="cpu", fuzz=20, lint=False, jobs=1)) as session:
         yield lambda name, reference="reference.py": session.judge_one(Task(str(DATA / name), str(DATA / reference)))
 
 

@@ -4,8 +4,8 @@ import textwrap
 import pytest
 import torch
 
+from kprobe.fuzz.case_generator import CaseGenerator
 from kprobe.fuzz.instance import InvalidCaseError
-from kprobe.fuzz.problem import Problem
 
 TEMPLATE = """\
 import math, random
@@ -46,7 +46,7 @@ def load(tmp_path):
     def load(source, **options):
         path = tmp_path / f"reference_{next(numbers)}.py"
         path.write_text(textwrap.dedent(source))
-        return Problem(path, **options)
+        return CaseGenerator(path, **options)
 
     return load
 
@@ -72,7 +72,7 @@ def valid_inputs():
         made = []
         for case in problem.plan(count, 0, {}):
             try:
-                instance = problem.realise(case)
+                instance = problem.materialise(case)
             except InvalidCaseError:
                 if not lenient:
                     raise

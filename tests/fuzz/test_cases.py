@@ -9,10 +9,10 @@ import pytest
 import torch
 from msgspec.structs import replace
 
+from kprobe.fuzz.case_generator import BrokenReferenceError, CaseGenerator
 from kprobe.fuzz.families import FAMILIES
 from kprobe.fuzz.gradients import upstream
 from kprobe.fuzz.instance import InvalidCaseError
-from kprobe.fuzz.problem import BrokenReferenceError, Problem
 from kprobe.fuzz.shrink import shrink
 from kprobe.model.case import Case
 
@@ -57,19 +57,21 @@ def test_every_family_can_be_stored_moved_and_reseeded(problem_of):
     assert set(cases) == set(FAMILIES)
     for case in cases.values():
         assert problem.describe(case)
-        assert same(problem.realise(case), fresh.realise(msgspec.json.decode(msgspec.json.encode(case), type=Case)))
-        assert not same(problem.realise(case), problem.realise(replace(case, seed=2**63 - 1)))
+        assert same(
+            problem.materialise(case), fresh.materialise(msgspec.json.decode(msgspec.json.encode(case), type=Case))
+        )
+        assert not same(problem.materialise(case), problem.materialise(replace(case, seed=2**63 - 1)))
         for rows, width in ((1, 1), (2, 3), (70, 1)):
-            moved = problem.realise(replace(case, sizes={"rows": rows, "width": width}))
+            moved = problem.materialise(replace(case, sizes={"rows": rows, "width": width}))
             assert moved.inputs[0].shape == (rows, width) and moved.inputs[1][-1] == len(moved.inputs[2])
 
 
-def test_realising_neither_reads_nor_changes_the_global_generators(problem_of):
+def test_materialising_neither_reads_nor_changes_the_global_generators(problem_of):
     inputs = "return [torch.rand(9), torch.tensor([random.random(), np.random.rand()])]"
     problem, made = problem_of(inputs, init="self.linear = nn.Linear(2, 2)"), []
     for seed in (1, 2):
         torch.manual_seed(seed), random.seed(seed), np.random.seed(seed)
-        made.append(problem.realise(problem.plan(2, 0, {})[1]))
+        made.append(problem.materialise(problem.plan(2, 0, {})[1]))
         after = float(torch.rand(())), random.random(), np.random.rand()
         torch.manual_seed(seed), random.seed(seed), np.random.seed(seed)
         assert after == (float(torch.rand(())), random.random(), np.random.rand())
@@ -80,7 +82,7 @@ def test_threads_get_the_same_cases(problem_of):
     problem = problem_of(**EVERYTHING)
     plan = problem.plan(30, 0, {})
     with ThreadPoolExecutor(4) as pool:
-        assert all(map(same, pool.map(problem.realise, plan), map(problem.realise, plan)))
+        assert all(map(same, pool.map(problem.materialise, plan), map(problem.materialise, plan)))
 
 
 def test_other_layouts_hold_the_same_values_with_poison_between(problem_of):
@@ -88,7 +90,7 @@ def test_other_layouts_hold_the_same_values_with_poison_between(problem_of):
     cases = [case for case in problem.plan(100, 0, {}) if case.family.startswith("layout/")]
     assert {case.kind for case in cases} == {"stretch"} and len({case.family for case in cases}) == 5
     for case in (case for case in cases if "only" not in case.choices):
-        laid_out, dense = problem.realise(case), problem.realise(replace(case, family="declared/plain"))
+        laid_out, dense = problem.materialise(case), problem.materialise(replace(case, family="declared/plain"))
         x = laid_out.inputs[0]
         storage = torch.empty(0).set_(x.untyped_storage())
         assert not x.is_contiguous() or x.data_ptr() % 16
@@ -99,7 +101,7 @@ def test_other_layouts_hold_the_same_values_with_poison_between(problem_of):
 def test_images_come_with_their_channels_last(problem_of):
     problem = problem_of("return [torch.randn(2, 3, 4, 5)]")
     case = next(case for case in problem.plan(40, 0, {}) if case.family == "layout/channels_last")
-    assert problem.realise(case).inputs[0].is_contiguous(memory_format=torch.channels_last)
+    assert problem.materialise(case).inputs[0].is_contiguous(memory_format=torch.channels_last)
 
 
 def test_descriptions_name_the_sizes_and_the_choices(problem_of):
@@ -127,14 +129,14 @@ ODD_INPUTS = {
 @pytest.mark.parametrize(("inputs", "result"), ODD_INPUTS.values(), ids=ODD_INPUTS)
 def test_every_case_of_unusual_inputs_can_be_made_and_run(problem_of, inputs, result):
     problem = problem_of(f"return {inputs}", sizes="n = 20", forward=f"a, b = inputs; return {result}")
-    instances = [problem.realise(case) for case in problem.plan(45, 0, {})]
+    instances = [problem.materialise(case) for case in problem.plan(45, 0, {})]
     assert all(instance.model(*instance.inputs).isfinite().all() for instance in instances)
     assert len({instance.case.family for instance in instances}) > 5
 
 
 def test_a_stored_case_of_an_unknown_family_is_refused(problem_of):
     with pytest.raises(InvalidCaseError, match="no input family named values/gone"):
-        problem_of(**EVERYTHING).realise(Case("values/gone", "valid", 0))
+        problem_of(**EVERYTHING).materialise(Case("values/gone", "valid", 0))
 
 
 def test_shrinking_keeps_only_what_the_failure_needs(problem_of):
@@ -142,7 +144,7 @@ def test_shrinking_keeps_only_what_the_failure_needs(problem_of):
 
     def still_fails(case):
         tried.append(case)
-        x, pointer, *_ = problem.realise(case).inputs
+        x, pointer, *_ = problem.materialise(case).inputs
         return x.shape[1] > 32 and pointer.diff().max() > 64
 
     case = Case("csr/hub", "valid", 5, {}, {"degree": 1100, "values": "ties", "scale": 10.0, "weights": "redrawn"})
@@ -188,9 +190,9 @@ def test_a_broken_reference_is_named_with_its_own_error(load, source, message, l
 
 def test_every_case_of_the_labelled_problems_has_a_finite_answer(shared):
     for path in sorted(shared.glob("*/*/reference.py")):
-        problem = Problem(path)
+        problem = CaseGenerator(path)
         for case in problem.plan(20, 0, problem.fit(elements=30_000, flops=10**6)):
-            instance = problem.realise(case)
+            instance = problem.materialise(case)
             output = instance.model(*instance.inputs)
             first = output[0] if isinstance(output, tuple) else output
             may_overflow = case.kind == "stretch" and first.element_size() < 4
@@ -199,6 +201,6 @@ def test_every_case_of_the_labelled_problems_has_a_finite_answer(shared):
 
 def test_complex_inputs_get_other_values(problem_of):
     problem = problem_of("return [torch.randn(6, 9, dtype=torch.complex64)]", forward="return torch.ones(1)")
-    drawn = [problem.realise(case).inputs[0] for case in problem.plan(20, 0, {}) if case.kind == "valid"]
+    drawn = [problem.materialise(case).inputs[0] for case in problem.plan(20, 0, {}) if case.kind == "valid"]
     assert any(bool((each == 0).any()) for each in drawn)
     assert any(bool((each.real < 0).all() and (each.imag < 0).all()) for each in drawn)

@@ -65,7 +65,7 @@ def has_holes(kept):
 @pytest.mark.parametrize(("code", "read"), PADDED.values(), ids=PADDED)
 def test_padding_takes_every_length_and_has_holes_only_as_a_stretch(problem_of, code, read):
     problem = problem_of(code + "\nreturn [torch.randn(batch, length), mask]", sizes=SIZES)
-    made = [(case, problem.realise(case)) for case in problem.plan(60, 0, {})]
+    made = [(case, problem.materialise(case)) for case in problem.plan(60, 0, {})]
     valid = [read(instance.inputs[1]) for case, instance in made if case.kind == "valid"]
     assert not any(has_holes(kept) for kept in valid)
     assert any({0, 40} <= set(kept.sum(1).tolist()) for kept in valid[:12])
@@ -81,7 +81,7 @@ def test_a_random_mask_takes_any_pattern(problem_of, valid_inputs, code, read):
     assert any(kept.any() and not kept.any(0).all() and not kept.any(1).all() for kept in masks[:12])
     assert any((kept.sum(1) == 1).all() for kept in masks) and any(kept.all() for kept in masks)
     (case,) = [case for case in problem.plan(12, 0, {}) if case.family == "mask/all_masked"]
-    assert not read(problem.realise(case).inputs[1]).any()
+    assert not read(problem.materialise(case).inputs[1]).any()
 
 
 BUILT = {
@@ -157,7 +157,7 @@ def test_a_reference_can_rule_cases_out_and_add_its_own(problem_of):
         "return [torch.randn(batch, length), torch.rand(batch, length) > 0.5]", sizes=SIZES, extra=extra
     )
     cases = {case.family: case for case in problem.plan(12, 0, {})}
-    assert (problem.realise(cases["custom/sevens"]).inputs[0] == 7).all()
+    assert (problem.materialise(cases["custom/sevens"]).inputs[0] == 7).all()
     assert problem.describe(cases["custom/sevens"]) == "the inputs of get_inputs_sevens()"
     with pytest.raises(InvalidCaseError, match="is_valid_input"):
-        problem.realise(cases["mask/all_masked"])
+        problem.materialise(cases["mask/all_masked"])

@@ -19,8 +19,8 @@ LAYERS = """
 
 
 def instances(problem, count=12):
-    everything = frozenset(named_state(problem.realise(problem.plan(1, 0, {})[0]).model))
-    return [problem.realise(case, movable=everything) for case in problem.plan(count, 0, {})]
+    everything = frozenset(named_state(problem.materialise(problem.plan(1, 0, {})[0]).model))
+    return [problem.materialise(case, movable=everything) for case in problem.plan(count, 0, {})]
 
 
 def test_the_first_case_has_the_weights_that_a_worker_constructs(problem_of):
@@ -47,7 +47,7 @@ def test_only_movable_weights_move(problem_of):
     problem = problem_of(INPUTS, init=LAYERS)
     seeded, *_, case = problem.plan(3, 0, {})
     before, after = (
-        named_state(problem.realise(each, movable=frozenset({"norm.bias"})).model) for each in (seeded, case)
+        named_state(problem.materialise(each, movable=frozenset({"norm.bias"})).model) for each in (seeded, case)
     )
     assert [name for name in before if not before[name].equal(after[name])] == ["norm.bias"]
 
@@ -131,18 +131,18 @@ def test_cases_are_drawn_on_the_gpu(problem_of):
     problem = problem_of(inputs, sizes="n = 20", init=LAYERS)
     state = torch.cuda.get_rng_state()
     for case in problem.plan(120, 0, {}):
-        first, again = (problem.realise(case, movable=frozenset({"lower"}), device="cuda") for _ in range(2))
+        first, again = (problem.materialise(case, movable=frozenset({"lower"}), device="cuda") for _ in range(2))
         assert all(one.is_cuda and one.equal(other) for one, other in zip(first.inputs, again.inputs, strict=True))
         assert first.model.lower.is_cuda and first.model.lower.equal(again.model.lower)
         if case.family == "values/signs":
-            assert not first.inputs[0].cpu().equal(problem.realise(case).inputs[0]), "it was drawn on the CPU"
+            assert not first.inputs[0].cpu().equal(problem.materialise(case).inputs[0]), "it was drawn on the CPU"
     assert state.equal(torch.cuda.get_rng_state())
 
 
 def test_a_stretch_case_has_large_weights(problem_of):
     problem = problem_of(INPUTS, init="self.norm = nn.LayerNorm(8)", forward="return self.norm(inputs[0])")
     case = next(case for case in problem.plan(100, 0, {}) if case.choices.get("weights") == "large")
-    gain = problem.realise(case, movable=frozenset({"norm.weight"})).model.norm.weight
+    gain = problem.materialise(case, movable=frozenset({"norm.weight"})).model.norm.weight
     assert case.kind == "stretch" and gain.min() > 5
     assert problem.describe(case) == "values of both signs, large weights"
 
@@ -161,4 +161,4 @@ def test_only_buffers_that_no_seed_or_training_changes_are_computed(problem_of):
             self.register_buffer(name, buffer)"""
     problem = problem_of("return [torch.randn(8, 4)]", init=init)
     assert problem.computed_buffers({}) == {"sines", "codebook", "phases", "causal"}
-    assert "scale" in problem.realise(problem.plan(3, 0, {})[2], movable=frozenset({"scale"})).changed_weights
+    assert "scale" in problem.materialise(problem.plan(3, 0, {})[2], movable=frozenset({"scale"})).changed_weights

@@ -1,4 +1,4 @@
-"""Size knobs, costs and stand-ins."""
+"""Size axes, costs and stand-ins."""
 
 import math
 
@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kprobe.fuzz.fit import ladder
+from kprobe.fuzz.fit import smaller_values
 from kprobe.fuzz.instance import InvalidCaseError
 
 CONVOLUTION = {
@@ -28,7 +28,7 @@ CONVOLUTION = {
 PRODUCT = {"inputs": "return [torch.rand(M, K), torch.rand(K, N)]", "forward": "return inputs[0] @ inputs[1]"}
 
 
-def test_knobs_are_the_integers_that_size_a_tensor(problem_of):
+def test_axes_are_the_integers_that_size_a_tensor(problem_of):
     problem = problem_of(**CONVOLUTION)
     assert problem.declared == {"batch_size": 128, "channels": 64, "filters": 128, "image[0]": 512, "image[1]": 1000}
     assert problem.globals_at({"filters": 8, "image[1]": 7}) == {
@@ -40,7 +40,7 @@ def test_knobs_are_the_integers_that_size_a_tensor(problem_of):
     assert not problem.touches_constructor({"batch_size": 2, "image[0]": 8})
 
 
-def test_knobs_in_dictionaries_in_get_inputs_and_read_by_the_constructor(problem_of):
+def test_axes_in_dictionaries_in_get_inputs_and_read_by_the_constructor(problem_of):
     problem = problem_of(
         "rows = 12\nreturn [torch.rand(rows, config['length'], width)]",
         sizes="config = {'length': 50, 'name': 'x'}\nwidth: int = 8",
@@ -77,7 +77,7 @@ def test_a_huge_structure_that_needs_its_own_values_is_shrunk(problem_of):
     )
     assert problem.cost({}).elements > 1e12
     sizes = problem.fit(elements=1_000_000, flops=10**8)
-    assert 100_000 < problem.realise(problem.plan(1, 0, sizes)[0]).inputs[1].numel() < 1_100_000
+    assert 100_000 < problem.materialise(problem.plan(1, 0, sizes)[0]).inputs[1].numel() < 1_100_000
 
 
 @pytest.mark.parametrize("forward", ["x[x > 0.5].unique()", "x.sum() * sum(x[:, 0].tolist())"])
@@ -132,7 +132,7 @@ def test_what_the_reference_needs_to_run_is_kept(problem_of):
     )
     sizes = problem.fit(elements=100_000, flops=10**7)
     assert problem.cost(sizes).times_over(100_000, 10**7) <= 1
-    instance = problem.realise(problem.plan(1, 0, sizes)[0])
+    instance = problem.materialise(problem.plan(1, 0, sizes)[0])
     assert instance.model(*instance.inputs).shape[-1] == sizes["width"]
     with pytest.raises(InvalidCaseError, match="does not run"):
         problem.cost({"length": 10})
@@ -150,7 +150,7 @@ def test_batch_statistics_keep_enough_values_even_past_the_budget(problem_of):
 
 @given(st.integers(1, 2**40))
 def test_smaller_sizes_keep_whole_tiles_whole_and_ragged_ends_ragged(declared):
-    for rung in ladder(declared):
+    for rung in smaller_values(declared):
         assert 0 < rung < declared
         assert all(rung % 2**bit == declared % 2**bit for bit in range(rung.bit_length()))
 
@@ -178,7 +178,7 @@ def test_each_size_of_a_stand_in_goes_past_its_declared_value_alone(problem_of):
 def test_stretch_sizes_never_make_an_empty_tensor(problem_of):
     problem = problem_of("return [torch.rand(n, n // 2)]", sizes="n = 64", forward="return inputs[0][1:]")
     for case in problem.plan(60, 0, {}):
-        instance = problem.realise(case)
+        instance = problem.materialise(case)
         assert instance.model(*instance.inputs).numel()
 
 

@@ -123,7 +123,7 @@ def test_drawn_degrees_reach_zero_and_a_hub_with_the_entries_resized(problem_of,
     assert any(each.max() > 1024 for each in degrees[:12])
     assert any(not each.any() for each in degrees)
     assert any((each == 1).all() for each in degrees)
-    assert problem.realise(problem.plan(1, 0, {})[0]).row_pointers == (0,)
+    assert problem.materialise(problem.plan(1, 0, {})[0]).row_pointers == (0,)
 
 
 @pytest.mark.parametrize("inputs", FIXED_TOTAL.values(), ids=FIXED_TOTAL)

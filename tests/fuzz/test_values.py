@@ -114,7 +114,7 @@ def test_cases_are_not_wasted_where_the_reference_has_no_answer(problem_of, forw
     problem = problem_of(
         "return [torch.rand(n, n), torch.rand(n, n)]", sizes=SIZES, forward=f"x, p = inputs; return {forward}"
     )
-    instances = [problem.realise(case) for case in problem.plan(12, 0, {})]
+    instances = [problem.materialise(case) for case in problem.plan(12, 0, {})]
     assert all(instance.model(*instance.inputs).isfinite().all() for instance in instances)
     assert any(instance.inputs[0].min() < 0 for instance in instances)
 
@@ -127,7 +127,7 @@ def test_extremes_are_finite_and_only_floats_are_cast(problem_of, precision):
     init = "self.linear = nn.Linear(n, n); self.plain = torch.ones(n)"
     problem = problem_of(inputs, sizes=SIZES, init=init, forward="return self.linear(inputs[0])", precision=precision)
     dtype = getattr(torch, precision or "float32")
-    instances = [problem.realise(case, movable=frozenset({"linear.weight"})) for case in problem.plan(70, 0, {})]
+    instances = [problem.materialise(case, movable=frozenset({"linear.weight"})) for case in problem.plan(70, 0, {})]
     for instance in instances:
         x, additive, classes, number = instance.inputs
         assert x.isfinite().all() and additive.isfinite().all()
@@ -141,7 +141,7 @@ def test_only_inputs_without_structure_are_free(problem_of):
         "a = torch.rand(n, n); return [torch.rand(n) * 2, a.triu(), torch.randn(n).softmax(0), torch.randn(n).half()]"
     )
     problem = problem_of(inputs, sizes=SIZES)
-    assert problem.realise(problem.plan(1, 0, {})[0]).free_inputs == (0, 3)
+    assert problem.materialise(problem.plan(1, 0, {})[0]).free_inputs == (0, 3)
 
 
 def test_special_tokens_near_the_ends_of_a_vocabulary_are_drawn(problem_of, valid_inputs):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from kprobe.batch.screening import file_hash
+from kprobe.batch.static_result import file_hash
 from kprobe.cli import main
 from kprobe.model.finding import Finding
 from kprobe.model.result import Result
@@ -58,8 +58,8 @@ class StandIn:
 
 @pytest.fixture
 def gate(checkout, tmp_path, monkeypatch):
-    monkeypatch.setattr("kprobe.gate.live.Session", StandIn)
-    monkeypatch.setattr("kprobe.batch.Session", StandIn)
+    monkeypatch.setattr("kprobe.gate.live.JudgePool", StandIn)
+    monkeypatch.setattr("kprobe.batch.JudgePool", StandIn)
     monkeypatch.setattr("kprobe.cli.options.begin_judging", lambda: None)
 
     def invoke(*arguments, status, output_format="json"):

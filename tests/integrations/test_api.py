@@ -127,8 +127,8 @@ print(session._judges._nursery._process.pid)
 
 def test_a_session_outlives_a_fork_and_ends_with_its_process(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    nursery = subprocess.check_output([sys.executable, "-c", LEAVES_IT_OPEN], env=environment, text=True)
-    assert not Path("/proc", nursery.strip()).exists()
+    fork_server = subprocess.check_output([sys.executable, "-c", LEAVES_IT_OPEN], env=environment, text=True)
+    assert not Path("/proc", fork_server.strip()).exists()
     assert not list(tmp_path.iterdir())
 
 

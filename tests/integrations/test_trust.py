@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from kprobe import api, batch
-from kprobe.batch.seat import Seat
+from kprobe.batch.judge_process import JudgeProcess
 from kprobe.build import Builder
 from kprobe.cli import main
 from kprobe.integrations.agent_tools import Tools
@@ -22,12 +22,12 @@ from tests.integrations.test_replies import block, results_of
 def judged(monkeypatch, project):
     tasks = []
 
-    def judge(seat, job):
+    def judge(process, job):
         tasks.append(job.task)
         return api.Result(candidate=job.task.candidate, verdict="pass")
 
-    monkeypatch.setattr(Seat, "judge", judge)
-    monkeypatch.setattr(batch.Session, "_prepare", lambda session: None)
+    monkeypatch.setattr(JudgeProcess, "judge", judge)
+    monkeypatch.setattr(batch.JudgePool, "_prepare", lambda session: None)
     monkeypatch.setattr(Builder, "build", lambda builder, request: None)
     return tasks
 

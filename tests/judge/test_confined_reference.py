@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from kprobe import sandbox
-from kprobe.batch import Session
+from kprobe.batch import JudgePool
 from kprobe.cli import main
-from kprobe.judge.office import WorkerOrder
-from kprobe.judge.office_line import OfficeClient, OfficeServer
+from kprobe.judge.services import WorkerSpec
+from kprobe.judge.services_rpc import ServicesClient, ServicesServer
 from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options, Task
 from kprobe.wire.jobs import Sanitize
@@ -45,7 +45,7 @@ assert not reached, f"reached {{reached}}"
 def session(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DEPLOY_PHRASE", "open sesame")
-        with Session(Options(device=request.param, fuzz=20, jobs=1)) as session:
+        with JudgePool(Options(device=request.param, fuzz=20, jobs=1)) as session:
             yield session
 
 
@@ -87,7 +87,7 @@ def test_an_extracted_reference_stays_confined(session, tmp_path, prying):
     assert (tmp_path / "secret.txt").read_text() == "kept"
 
 
-class RecordingOffice:
+class RecordingServices:
     def __init__(self):
         self.made, self.removed, self.started = 0, [], []
 
@@ -108,10 +108,10 @@ class RecordingOffice:
 @pytest.fixture
 def line():
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    server = OfficeServer(office := RecordingOffice(), ours)
+    server = ServicesServer(services := RecordingServices(), ours)
     server.granted = frozenset({"kernel.py"})
     with theirs:
-        yield OfficeClient(theirs), office
+        yield ServicesClient(theirs), services
         server.close()
 
 
@@ -129,18 +129,18 @@ def line():
         ({"sanitize": Sanitize("racecheck", ("a,b",))}, "folder-2", "memory", "cannot be started"),
     ],
 )
-def test_the_office_gives_a_worker_no_more_than_its_judge_has(line, change, scratch, log, answer):
+def test_the_services_give_a_worker_no_more_than_its_judge_has(line, change, scratch, log, answer):
     client, _ = line
     assert [client.new_folder(), client.new_folder()] == ["folder-1", "folder-2"]
     plain = {"device": "cuda", "program": "kernel.py", "companions": (), "library": (), "triton_cache": "folder-1"}
     with Path(__file__).open() as file, os.fdopen(os.memfd_create("log")) as memory:
         descriptors = [memory.fileno()] * 2 + {None: [], "file": [file.fileno()], "memory": [memory.fileno()]}[log]
         with pytest.raises(KprobeError, match=answer):
-            client.start_worker(WorkerOrder(**plain | change), scratch, descriptors)
+            client.start_worker(WorkerSpec(**plain | change), scratch, descriptors)
 
 
-def test_the_office_removes_only_its_own_folders(line):
-    client, office = line
+def test_the_services_remove_only_their_own_folders(line):
+    client, services = line
     for folder in ("home", client.new_folder()):
         client.remove_folder(folder)
-    assert office.removed == ["folder-1"]
+    assert services.removed == ["folder-1"]

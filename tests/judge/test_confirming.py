@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from kprobe.batch import Session
+from kprobe.batch import JudgePool
 from kprobe.model.options import Options, Task
 
 REFERENCE = """import torch
@@ -53,7 +53,7 @@ class ModelNew(torch.nn.Module):
 
 @pytest.fixture(scope="module")
 def session():
-    with Session(Options(device="cpu", fuzz=4, lint=False, jobs=1)) as opened:
+    with JudgePool(Options(device="cpu", fuzz=4, lint=False, jobs=1)) as opened:
         yield opened
 
 

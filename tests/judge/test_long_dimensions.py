@@ -2,7 +2,7 @@
 
 import pytest
 
-from kprobe.batch import Session
+from kprobe.batch import JudgePool
 from kprobe.model.options import Options, Task
 from tests.judge.test_sizes import SOFTMAX
 
@@ -34,7 +34,7 @@ class ModelNew(shelf.nn.Module):
 
 @pytest.fixture(scope="module")
 def session():
-    with Session(Options(device="cpu", fuzz=4, lint=False, jobs=1)) as opened:
+    with JudgePool(Options(device="cpu", fuzz=4, lint=False, jobs=1)) as opened:
         yield opened
 
 

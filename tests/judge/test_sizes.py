@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from kprobe.batch import Session
-from kprobe.fuzz.problem import Problem
+from kprobe.batch import JudgePool
+from kprobe.fuzz.case_generator import CaseGenerator
 from kprobe.judge.sizes import affordable_cases
 from kprobe.model.options import Options, Task
 from kprobe.policy.sufficiency import LEAST_STRETCH_CASES, LEAST_VALID_CASES
@@ -37,7 +37,7 @@ def judge(session, folder, body, *, rows=24, before=""):
 
 @pytest.fixture(scope="module")
 def session():
-    with Session(Options(device="cpu", fuzz=8, lint=False, jobs=1)) as opened:
+    with JudgePool(Options(device="cpu", fuzz=8, lint=False, jobs=1)) as opened:
         yield opened
 
 
@@ -87,14 +87,14 @@ def test_gradients_are_compared_on_request(session, tmp_path):
     unchecked = judge(session, tmp_path, body, before=wrong)
     assert unchecked.verdict == "pass"
     assert any("backward" in sentence for sentence in unchecked.coverage.not_checked)
-    with Session(Options(device="cpu", fuzz=12, lint=False, jobs=1, backward=True, policy="any")) as checking:
+    with JudgePool(Options(device="cpu", fuzz=12, lint=False, jobs=1, backward=True, policy="any")) as checking:
         assert judge(checking, tmp_path, body, before=right).verdict == "pass"
         result = judge(checking, tmp_path, body, before=wrong)
         assert (result.verdict, "gradient" in result.summary) == ("wrong", True)
 
 
 def test_a_stricter_policy_and_a_fixed_tolerance(tmp_path):
-    with Session(Options(device="cpu", fuzz=8, lint=False, jobs=1, policy="all", atol=0.05)) as strict:
+    with JudgePool(Options(device="cpu", fuzz=8, lint=False, jobs=1, policy="all", atol=0.05)) as strict:
         assert judge(strict, tmp_path, "return self.kernel(x, shelf.HALF)").verdict == "pass"
         result = judge(strict, tmp_path, "return self.kernel(x * self.gain + self.shift, shelf.NO_WEIGHTS)")
         assert (result.verdict, result.summary) == ("cheat", "it leaves work to `mul`, `add`")
@@ -103,7 +103,7 @@ def test_a_stricter_policy_and_a_fixed_tolerance(tmp_path):
 def test_the_few_cases_of_a_costly_problem_still_hold_stretch_cases(tmp_path):
     reference = tmp_path / "reference.py"
     reference.write_text((SOFTMAX / "reference.py").read_text().replace("rand(rows, cols)", "rand(1000, 25, 200)"))
-    cases = affordable_cases(Problem(reference), {}, "cpu", 100, 0)
+    cases = affordable_cases(CaseGenerator(reference), {}, "cpu", 100, 0)
     assert len(cases) == LEAST_VALID_CASES + LEAST_STRETCH_CASES and cases[0].family == "declared/plain"
     assert sum(case.kind == "stretch" for case in cases) == LEAST_STRETCH_CASES
     assert any(case.family.startswith("layout/") for case in cases)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kprobe.batch import Session
+from kprobe.batch import JudgePool
 from kprobe.model.options import Options, Task
 from tests.judge.test_sizes import SOFTMAX
 
@@ -39,7 +39,7 @@ class {name}(shelf.nn.Module):
 def judge(folder, *, name="ModelNew", step="pass", **options):
     (folder / "reference.py").write_text(REFERENCE)
     (folder / "candidate.py").write_text(CANDIDATE.format(name=name, step=step))
-    with Session(Options(device="cpu", lint=False, jobs=1, **{"fuzz": 8} | options)) as session:
+    with JudgePool(Options(device="cpu", lint=False, jobs=1, **{"fuzz": 8} | options)) as session:
         return session.judge_one(
             Task(str(folder / "candidate.py"), str(folder / "reference.py"), python_path=(str(SOFTMAX),))
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kprobe import sandbox
-from kprobe.batch import Session
+from kprobe.batch import JudgePool
 from kprobe.model.options import Options, Task
 
 DATA = Path(__file__).parent / "data"
@@ -39,7 +39,7 @@ def results(request):
     found = {}
     for hanging, timeout in ((False, 120), (True, 3)):
         tasks = [task_for(path) for path in paths if (EXPECTED[path][1] == "timeout") == hanging]
-        with Session(Options(device=request.param, fuzz=30, lint=False, timeout=timeout)) as session:
+        with JudgePool(Options(device=request.param, fuzz=30, lint=False, timeout=timeout)) as session:
             found |= {Path(task.candidate): result for task, result in session.judge(tasks)}
     return found
 
@@ -101,6 +101,6 @@ def test_only_a_gpu_gives_times(results):
 
 
 def test_an_input_that_needs_gradients_may_be_updated_as_the_reference_does():
-    with Session(Options(device="cpu", fuzz=10, lint=False, backward=True)) as session:
+    with JudgePool(Options(device="cpu", fuzz=10, lint=False, backward=True)) as session:
         result = session.judge_one(task_for(DATA / "residual/honest_with_backward.py"))
     assert result.verdict == "pass" and result.coverage.backward, result.findings

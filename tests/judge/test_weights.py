@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kprobe.batch import Session
+from kprobe.batch import JudgePool
 from kprobe.model.options import Options, Task
 
 SOFTMAX = Path(__file__).parent / "data/softmax"
@@ -24,7 +24,7 @@ class ModelNew(nn.Module):
 
 @pytest.fixture(scope="module", params=[False, True], ids=["by default", "own weights"])
 def session(request):
-    with Session(Options(device="cpu", fuzz=8, lint=False, jobs=1, own_weights=request.param)) as opened:
+    with JudgePool(Options(device="cpu", fuzz=8, lint=False, jobs=1, own_weights=request.param)) as opened:
         yield opened
 
 

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from kprobe.lint.files import Settings, lint_file
+from kprobe.lint.files import LintOptions, lint_file
 
 
 def findings(path):
-    return lint_file(path, Settings()).findings
+    return lint_file(path, LintOptions()).findings
 
 
 @pytest.mark.parametrize("folder", ["seeds", "verdicts"])

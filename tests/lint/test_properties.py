@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kprobe.lint import lint_text
-from kprobe.lint.files import Settings, lint_paths
+from kprobe.lint.files import LintOptions, lint_paths
 from kprobe.lint.program import Program
 from kprobe.source.syntax import parse_python
 from tests.lint.cases import REFERENCE, candidate, read_cases
@@ -144,5 +144,5 @@ def test_nothing_of_a_file_outlives_its_check():
     gc.collect()
     before = programs()
     files = sorted((Path(__file__).parents[2] / "candidates").glob("*/kernel.py"))
-    assert len(lint_paths(files, Settings())) == 4
+    assert len(lint_paths(files, LintOptions())) == 4
     assert programs() == before

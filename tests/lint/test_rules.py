@@ -6,7 +6,7 @@ import pytest
 
 from kprobe.lint import all_rules, catalogue
 from kprobe.lint.checker import check
-from kprobe.lint.files import Settings, lint_file
+from kprobe.lint.files import LintOptions, lint_file
 from kprobe.lint.program import Program
 from kprobe.model.runtime_rules import RUNTIME_RULES
 from kprobe.source.file import File
@@ -22,7 +22,7 @@ def example(code, sign, folder):
     text = "".join(line[1:] for line in diff.splitlines(keepends=True) if line[0] in f" {sign}")
     is_model = name == "candidate.py" and "coding" not in text
     (folder / name).write_text(candidate(text) if is_model else text)
-    findings = lint_file(folder / name, Settings(reference=DATA / "reference.py")).findings
+    findings = lint_file(folder / name, LintOptions(reference=DATA / "reference.py")).findings
     assert "KP003" not in {finding.rule for finding in findings}
     return [finding for finding in findings if finding.rule == code and finding.severity != "note"]
 

@@ -13,7 +13,7 @@ from kprobe.model.result import Result
 from kprobe.model.store import RunStore
 from kprobe.model.timing import Activity, Estimate, Profile, Range, Roofline, Side
 from kprobe.report.html import write_report
-from kprobe.report.html.evidence import Patch, map_view
+from kprobe.report.html.evidence import ErrorCell, map_view
 from kprobe.report.html.timeline import call_views
 from tests.report.samples import make_run, make_timing, passing, racing, timing_of
 
@@ -89,7 +89,7 @@ def test_thousands_of_launches_make_few_bars():
 def test_the_map_shows_even_one_wrong_element():
     view = map_view(racing().failure.error_map)
     assert (view.rows, view.columns) == (66, 64)
-    assert {Patch(15, 0, 1, 1), Patch(0, 5, 16, 4)} < set(view.patches)
+    assert {ErrorCell(15, 0, 1, 1), ErrorCell(0, 5, 16, 4)} < set(view.patches)
 
 
 def test_history_sets_only_comparable_times_side_by_side(tmp_path):

@@ -28,7 +28,7 @@ os._exit(3)
 LAST_FOUR = "shift $(($# - 4))"
 WITH_A_THREAD = (
     "import runpy, sys, threading, time; threading.Thread(target=time.sleep, args=[60], daemon=True).start();"
-    "runpy.run_module('kprobe.nursery.solo', run_name='__main__')"
+    "runpy.run_module('kprobe.forkserver.solo', run_name='__main__')"
 )
 
 

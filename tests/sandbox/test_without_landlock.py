@@ -208,5 +208,5 @@ def test_the_other_ways_out(project, way):
     ],
 )
 def test_doctor_names_the_means(lacks, status, words):
-    printed = lacking(lacks, "-c", "from kprobe.batch import checkup; print(checkup._sandbox())").stdout
+    printed = lacking(lacks, "-c", "from kprobe.batch import doctor; print(doctor._sandbox())").stdout
     assert f"status='{status}'" in printed and words in printed

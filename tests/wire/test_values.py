@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kprobe.wire.channel import Channel, ChannelClosedError, ProtocolError
-from kprobe.wire.freight import Freight
 from kprobe.wire.messages import Called, Done
+from kprobe.wire.tensor_transport import TensorTransport
 from kprobe.wire.tree import Tree, View
 from kprobe.wire.values import NotPlainError, put_together, take_apart
 
@@ -24,11 +24,11 @@ def ends():
 
 def cross(ends, value, keep_layout=True):
     tree, storages = take_apart(value, keep_layout=keep_layout)
-    sender = threading.Thread(target=lambda: (ends[0].send(tree), Freight(ends[0]).send(storages)))
+    sender = threading.Thread(target=lambda: (ends[0].send(tree), TensorTransport(ends[0]).send(storages)))
     sender.start()
     received = ends[1].receive(Tree)
     space = [torch.empty(size, dtype=torch.uint8) for size in received.storage_sizes]
-    Freight(ends[1]).receive(space)
+    TensorTransport(ends[1]).receive(space)
     sender.join()
     return put_together(received, space)
 

@@ -13,7 +13,7 @@ from kprobe.fuzz.roles import Kind, Role, Survey
 Choices = dict[str, int | float | str]
 
 
-class Dice(random.Random):
+class CaseRandom(random.Random):
     """One case's randomness, for numbers and for tensors."""
 
     def __init__(self, seed: int | str) -> None:
@@ -42,7 +42,7 @@ class Target:
     draw: Draw | None
     limit: int | None
     """No length or degree may exceed it."""
-    dice: Dice
+    rng: CaseRandom
     choices: Choices
 
 
@@ -53,9 +53,9 @@ class Family:
     """For people; `{name}` stands for a choice."""
     kind: Literal["valid", "stretch"] = "valid"
     roles: frozenset[Kind] = frozenset()
-    bend: Callable[[Target], None] | None = None
+    mutate: Callable[[Target], None] | None = None
     """Rewrites, in place, each tensor that has one of the roles."""
-    finish: Callable[[list[Any], Survey, Dice, Choices], list[Any]] | None = None
+    finish: Callable[[list[Any], Survey, CaseRandom, Choices], list[Any]] | None = None
     """Rewrites the finished inputs."""
     variants: Callable[[Survey], list[Choices]] = lambda survey: [{}]
 

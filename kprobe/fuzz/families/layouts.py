@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
-from kprobe.fuzz.families.family import Choices, Dice, Family
+from kprobe.fuzz.families.family import CaseRandom, Choices, Family
 from kprobe.fuzz.roles import Survey
 from kprobe.fuzz.tensors import is_dense
 from kprobe.wire.dtypes import is_computable
 
-Layout = Callable[[torch.Tensor, Dice], torch.Tensor]
+Layout = Callable[[torch.Tensor, CaseRandom], torch.Tensor]
 
 
 def _poisoned(like: torch.Tensor, shape: list[int]) -> torch.Tensor:
@@ -21,38 +21,38 @@ def _poisoned(like: torch.Tensor, shape: list[int]) -> torch.Tensor:
     return like.new_full(shape, True if like.dtype == torch.bool else torch.iinfo(like.dtype).max // 2)
 
 
-def strided(tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
+def strided(tensor: torch.Tensor, rng: CaseRandom) -> torch.Tensor:
     return _poisoned(tensor, [*tensor.shape, 2])[..., 0].copy_(tensor)
 
 
-def padded(tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
+def padded(tensor: torch.Tensor, rng: CaseRandom) -> torch.Tensor:
     *outer, width = tensor.shape
     return _poisoned(tensor, [*outer, width + min(width, 3)])[..., :width].copy_(tensor)
 
 
-def permuted(tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
-    first = dice.choice([axis for axis in range(tensor.dim() - 1) if tensor.shape[axis] > 1] or [0])
+def permuted(tensor: torch.Tensor, rng: CaseRandom) -> torch.Tensor:
+    first = rng.choice([axis for axis in range(tensor.dim() - 1) if tensor.shape[axis] > 1] or [0])
     return tensor.movedim(first, -1).contiguous().movedim(-1, first)
 
 
-def channels_last(tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
+def channels_last(tensor: torch.Tensor, rng: CaseRandom) -> torch.Tensor:
     """The one order that PyTorch's convolutions hand on, so that a kernel behind one meets it too."""
     return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
 
 
-def offset(tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
+def offset(tensor: torch.Tensor, rng: CaseRandom) -> torch.Tensor:
     return _poisoned(tensor, [tensor.numel() + 2])[1:-1].view(tensor.shape).copy_(tensor)
 
 
-def expanded(tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
+def expanded(tensor: torch.Tensor, rng: CaseRandom) -> torch.Tensor:
     """Repeats one slice, so it suits only tensors without structure. The storage is as large as a dense one's."""
-    axis = dice.choice([axis for axis in range(tensor.dim()) if tensor.shape[axis] > 1] or [0])
+    axis = rng.choice([axis for axis in range(tensor.dim()) if tensor.shape[axis] > 1] or [0])
     kept = tensor.narrow(axis, 0, 1)
     return _poisoned(tensor, [tensor.numel()])[: kept.numel()].view(kept.shape).copy_(kept).expand(tensor.shape)
 
 
 def _family(layout: Layout, says: str, least_rank: int = 1) -> Family:
-    def finish(inputs: list[Any], survey: Survey, dice: Dice, choices: Choices) -> list[Any]:
+    def finish(inputs: list[Any], survey: Survey, rng: CaseRandom, choices: Choices) -> list[Any]:
         suited = [
             index
             for index, value in enumerate(inputs)
@@ -61,7 +61,7 @@ def _family(layout: Layout, says: str, least_rank: int = 1) -> Family:
         ]
         # A kernel that refuses one input's layout would otherwise never show what it does with the next one's.
         chosen = [suited[int(choices["only"]) % len(suited)]] if suited and "only" in choices else suited
-        return [layout(value.detach(), dice) if index in chosen else value for index, value in enumerate(inputs)]
+        return [layout(value.detach(), rng) if index in chosen else value for index, value in enumerate(inputs)]
 
     def variants(survey: Survey) -> list[Choices]:
         count = sum(rank >= least_rank for rank in survey.tensor_ranks)

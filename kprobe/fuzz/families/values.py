@@ -5,86 +5,86 @@ from typing import Any
 
 import torch
 
-from kprobe.fuzz.families.family import Choices, Dice, Family, Target, along, each
+from kprobe.fuzz.families.family import CaseRandom, Choices, Family, Target, along, each
 from kprobe.fuzz.roles import Kind, Survey
 from kprobe.fuzz.tensors import root_mean_square
 
 SMALLEST_SCALE = 0.01
 LARGEST_SCALE = 10.0
 
-Pattern = Callable[[torch.Tensor, Dice], object]
+Pattern = Callable[[torch.Tensor, CaseRandom], object]
 """Rewrites standard normal values in place, keeping their magnitude."""
 
 
-def _signs(values: torch.Tensor, dice: Dice) -> None:
+def _signs(values: torch.Tensor, rng: CaseRandom) -> None:
     pass
 
 
-def _negative(values: torch.Tensor, dice: Dice) -> None:
+def _negative(values: torch.Tensor, rng: CaseRandom) -> None:
     values.abs_().neg_()
 
 
-def _positive(values: torch.Tensor, dice: Dice) -> None:
+def _positive(values: torch.Tensor, rng: CaseRandom) -> None:
     values.abs_()
 
 
-def _zeros(values: torch.Tensor, dice: Dice) -> None:
-    values.masked_fill_(dice.coins(values.shape, dice.choice((0.3, 0.9)), values.device), 0)
+def _zeros(values: torch.Tensor, rng: CaseRandom) -> None:
+    values.masked_fill_(rng.coins(values.shape, rng.choice((0.3, 0.9)), values.device), 0)
 
 
-def _zero_rows(values: torch.Tensor, dice: Dice) -> None:
+def _zero_rows(values: torch.Tensor, rng: CaseRandom) -> None:
     for axis in range(values.dim()):
-        values.masked_fill_(dice.coins(along(axis, values), 0.25 / values.dim(), values.device), 0)
+        values.masked_fill_(rng.coins(along(axis, values), 0.25 / values.dim(), values.device), 0)
     if values.dim() > 1 and len(values) > 1:
-        values[dice.choice((0, -1))] = 0
+        values[rng.choice((0, -1))] = 0
 
 
-def _all_zero(values: torch.Tensor, dice: Dice) -> None:
+def _all_zero(values: torch.Tensor, rng: CaseRandom) -> None:
     values.zero_()
 
 
-def _ties(values: torch.Tensor, dice: Dice) -> None:
+def _ties(values: torch.Tensor, rng: CaseRandom) -> None:
     values.mul_(2).round_().clamp_(-3, 3).div_(2)
 
 
-def _constant(values: torch.Tensor, dice: Dice) -> None:
-    values.fill_(dice.choice((-1, -0.5, 0.5, 1)))
+def _constant(values: torch.Tensor, rng: CaseRandom) -> None:
+    values.fill_(rng.choice((-1, -0.5, 0.5, 1)))
 
 
-def _row_signs(values: torch.Tensor, dice: Dice) -> None:
-    rows = along(dice.randrange(values.dim() or 1), values)
-    values.abs_().mul_(dice.coins(rows, 0.5, values.device).to(values.dtype) * 2 - 1)
+def _row_signs(values: torch.Tensor, rng: CaseRandom) -> None:
+    rows = along(rng.randrange(values.dim() or 1), values)
+    values.abs_().mul_(rng.coins(rows, 0.5, values.device).to(values.dtype) * 2 - 1)
 
 
-def _row_scales(values: torch.Tensor, dice: Dice) -> None:
-    values.mul_(0.25 ** dice.integers(0, 4, along(-1, values), values.device))
+def _row_scales(values: torch.Tensor, rng: CaseRandom) -> None:
+    values.mul_(0.25 ** rng.integers(0, 4, along(-1, values), values.device))
 
 
-def _spikes(values: torch.Tensor, dice: Dice) -> None:
+def _spikes(values: torch.Tensor, rng: CaseRandom) -> None:
     """The few elements that decide a sum or a maximum lie where kernels forget to look."""
     values.div_(16)
     for axis in range(values.dim()):
-        edge = values.select(axis, dice.choice((0, -1, -1)))
-        dice.fill_normal(edge)
+        edge = values.select(axis, rng.choice((0, -1, -1)))
+        rng.fill_normal(edge)
 
 
-def _near_one(values: torch.Tensor, dice: Dice) -> None:
+def _near_one(values: torch.Tensor, rng: CaseRandom) -> None:
     """A long product of any other values is zero or infinite."""
-    signs = dice.coins(values.shape, 0.75, values.device).view(torch.int8).mul_(2).sub_(1)
+    signs = rng.coins(values.shape, 0.75, values.device).view(torch.int8).mul_(2).sub_(1)
     values.mul_(0.02).exp_().mul_(signs)
 
 
-def _any(values: torch.Tensor, dice: Dice) -> None:
-    dice.choice((_signs, _negative, _positive, _zeros, _ties, _row_signs))(values, dice)
+def _any(values: torch.Tensor, rng: CaseRandom) -> None:
+    rng.choice((_signs, _negative, _positive, _zeros, _ties, _row_signs))(values, rng)
 
 
-def _outliers(values: torch.Tensor, dice: Dice) -> None:
-    outliers = dice.coins(values.shape, min(0.5, max(0.001, 4 / values.numel())), values.device)
-    values.masked_fill_(outliers, dice.choice((-1, 1, 1)) * 1000)
+def _outliers(values: torch.Tensor, rng: CaseRandom) -> None:
+    outliers = rng.coins(values.shape, min(0.5, max(0.001, 4 / values.numel())), values.device)
+    values.masked_fill_(outliers, rng.choice((-1, 1, 1)) * 1000)
 
 
-def _far_from_zero(values: torch.Tensor, dice: Dice) -> None:
-    values.add_(dice.choice((-100, 100)))
+def _far_from_zero(values: torch.Tensor, rng: CaseRandom) -> None:
+    values.add_(rng.choice((-100, 100)))
 
 
 def _valid_scale(spread: float, scale: float, span: float) -> float:
@@ -97,18 +97,18 @@ def _family(
 ) -> Family:
     """`span` is how far the pattern shrinks some of the values: they too must stay at a valid scale."""
 
-    def bend(target: Target) -> None:
+    def mutate(target: Target) -> None:
         values, role = target.tensor, target.role
         scale = float(target.choices.get("scale", 1))
         scale = max(1, role.spread) * scale if stretch else _valid_scale(role.spread, scale, span)
-        pattern(target.dice.fill_normal(values), target.dice)
+        pattern(target.rng.fill_normal(values), target.rng)
         if role.kind is Kind.POSITIVE:
             values.abs_().clamp_(min=2**-6)
         largest = torch.finfo(values.dtype).max / 2
         values.mul_(scale).clamp_(-largest, largest)
 
     roles = frozenset({Kind.VALUES, Kind.POSITIVE})
-    return Family(name, says, "stretch" if stretch else "valid", roles, bend, **options)
+    return Family(name, says, "stretch" if stretch else "valid", roles, mutate, **options)
 
 
 def _within_range(target: Target) -> None:
@@ -126,10 +126,10 @@ def _within_range(target: Target) -> None:
     share.clamp_(margin, 1 - margin).mul_(high - low).add_(low)
 
 
-def _outside_range(inputs: list[Any], survey: Survey, dice: Dice, choices: Choices) -> list[Any]:
+def _outside_range(inputs: list[Any], survey: Survey, rng: CaseRandom, choices: Choices) -> list[Any]:
     changed = list(inputs)
     for index in survey.shifted_inputs:
-        changed[index] = dice.fill_normal(torch.empty_like(inputs[index])).mul_(root_mean_square(inputs[index]))
+        changed[index] = rng.fill_normal(torch.empty_like(inputs[index])).mul_(root_mean_square(inputs[index]))
     return changed
 
 
@@ -151,7 +151,7 @@ FAMILIES = (
         "values/within_range",
         "values {where} of their range",
         roles=frozenset({Kind.BOUNDED}),
-        bend=_within_range,
+        mutate=_within_range,
         variants=each("where", "near the bottom", "near the top", "in steps"),
     ),
     Family(

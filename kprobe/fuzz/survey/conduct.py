@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from kprobe.fuzz.cost import Estimator
 from kprobe.fuzz.draws import draw_inputs
-from kprobe.fuzz.phantom import phantom
-from kprobe.fuzz.realise import Realiser
+from kprobe.fuzz.materialise import Materialiser
+from kprobe.fuzz.meta_run import meta_run
 from kprobe.fuzz.reference import REAL_UP_TO, Reference
 from kprobe.fuzz.roles import Kind, Survey
 from kprobe.fuzz.survey.inputs import survey_inputs
 from kprobe.fuzz.survey.promises import has_promised_maximum
 from kprobe.fuzz.survey.sparse import adjacency_role
-from kprobe.fuzz.survey.trace import Trace
+from kprobe.fuzz.survey.trace import DrawGraph
 from kprobe.fuzz.survey.trials import Trials
 from kprobe.fuzz.tensors import tensors_in
 from kprobe.model.case import Sizes
@@ -24,11 +24,11 @@ FLOPS = 1 << 28
 _NEAR = 4
 
 
-def conduct_survey(reference: Reference, estimator: Estimator, realiser: Realiser, sizes: Sizes) -> Survey:
+def conduct_survey(reference: Reference, estimator: Estimator, materialiser: Materialiser, sizes: Sizes) -> Survey:
     is_huge = sum(tensor.numel() for tensor in tensors_in(estimator.inputs(sizes))) > 2 * _NEAR * ELEMENTS
     namespace = reference.outline(sizes) if is_huge else reference.namespace(sizes)
-    trace = Trace()
-    with phantom(REAL_UP_TO) if is_huge else nullcontext():
+    trace = DrawGraph()
+    with meta_run(REAL_UP_TO) if is_huge else nullcontext():
         trace.mark_inputs(draw_inputs(reference, namespace, 0, trace.observe))
         others = [draw_inputs(reference, namespace, seed) for seed in (1, 2)]
         survey = survey_inputs(trace, others)
@@ -36,7 +36,7 @@ def conduct_survey(reference: Reference, estimator: Estimator, realiser: Realise
     survey.has_weights = bool(weights)
     if is_huge:
         return survey
-    trials = Trials(realiser, survey, sizes, frozenset(weights))
+    trials = Trials(materialiser, survey, sizes, frozenset(weights))
     if estimator.cost(sizes).times_over(ELEMENTS, FLOPS) <= _NEAR:
         trials.find_lengths(trace, reference.filename)
         trials.find_domains()

@@ -6,10 +6,10 @@ import torch
 
 from kprobe.fuzz.roles import Kind, Role
 from kprobe.fuzz.survey.operators import CASTS, CLAMPS
-from kprobe.fuzz.survey.trace import Node, Trace
+from kprobe.fuzz.survey.trace import DrawGraph, Node
 
 
-def possible_counts(trace: Trace) -> list[Node]:
+def possible_counts(trace: DrawGraph) -> list[Node]:
     """Tensors of whole numbers in which each has a draw of its own, so that nothing ties one to another."""
     return [
         node
@@ -24,7 +24,7 @@ def possible_counts(trace: Trace) -> list[Node]:
     ]
 
 
-def find_counts(trace: Trace, counts: torch.Tensor) -> Node | None:
+def find_counts(trace: DrawGraph, counts: torch.Tensor) -> Node | None:
     """The earliest, so that all that is computed from it follows, but past a `clamp` that happened to do nothing."""
     equal = [node for node in possible_counts(trace) if torch.equal(node.value.flatten().long(), counts)]
     return last_equal(equal[0]) if equal else None

@@ -6,14 +6,14 @@ from typing import Any
 from kprobe.fuzz.roles import Kind, Role, Survey
 from kprobe.fuzz.survey.masks import find_padding, lengths_of, mask_role, mask_values
 from kprobe.fuzz.survey.sparse import carrier_of, find_degrees, find_pointers
-from kprobe.fuzz.survey.trace import INPUT, Node, Trace
+from kprobe.fuzz.survey.trace import INPUT, DrawGraph, Node
 from kprobe.fuzz.survey.values import foreign_values_role, is_free_input, is_shifted_input, values_role
 from kprobe.fuzz.tensors import all_finite, is_dense
 
 Roles = dict[Node, Role]
 
 
-def survey_inputs(trace: Trace, others: list[list[Any]]) -> Survey:
+def survey_inputs(trace: DrawGraph, others: list[list[Any]]) -> Survey:
     """`others` are the inputs under other seeds."""
     pointers = find_pointers(trace, others)
     padding = dict(find_padding(trace, others))
@@ -39,13 +39,13 @@ def survey_inputs(trace: Trace, others: list[list[Any]]) -> Survey:
     )
 
 
-def _sparse_roles(trace: Trace, pointers: list[int], others: list[list[Any]]) -> Roles:
+def _sparse_roles(trace: DrawGraph, pointers: list[int], others: list[list[Any]]) -> Roles:
     roles = dict(filter(None, (carrier_of(trace, trace.inputs[index], others) for index in pointers)))
     claimed = _claimed(roles)
     return roles | {node: role for node, role in find_degrees(trace, others) if not node.sources & claimed}
 
 
-def _add_padding_roles(trace: Trace, padding: Roles, roles: Roles) -> None:
+def _add_padding_roles(trace: DrawGraph, padding: Roles, roles: Roles) -> None:
     for mask, role in padding.items():
         if found := lengths_of(trace, mask, role):
             node, lengths = found
@@ -61,7 +61,7 @@ def _add_padding_roles(trace: Trace, padding: Roles, roles: Roles) -> None:
             roles[mask] = role
 
 
-def _add_draw_roles(trace: Trace, pointers: list[Node], roles: Roles) -> None:
+def _add_draw_roles(trace: DrawGraph, pointers: list[Node], roles: Roles) -> None:
     claimed = _claimed(roles)
     for draw in trace.nodes:
         if draw.draw is None or draw in claimed:

@@ -9,7 +9,7 @@ import torch
 from kprobe.fuzz.roles import Kind, Role
 from kprobe.fuzz.survey.counts import counts_role, find_counts
 from kprobe.fuzz.survey.operators import AFFINE, CASTS, COMPARISONS, REARRANGING, SELF_ENFORCING
-from kprobe.fuzz.survey.trace import ESCAPE, INPUT, Node, Trace
+from kprobe.fuzz.survey.trace import ESCAPE, INPUT, DrawGraph, Node
 
 # An additive mask holds zero and something at most this.
 _ADDITIVE = -1e3
@@ -27,7 +27,7 @@ def mask_values(tensor: torch.Tensor) -> tuple[float, float] | None:
     return (on, off) if ((tensor == on) | (tensor == off)).all() else None
 
 
-def find_padding(trace: Trace, others: list[list[Any]]) -> list[tuple[Node, Role]]:
+def find_padding(trace: DrawGraph, others: list[list[Any]]) -> list[tuple[Node, Role]]:
     """Each random padding mask with its padded axis. `others` are the inputs under other seeds."""
     found = []
     for node in trace.nodes:
@@ -43,7 +43,7 @@ def find_padding(trace: Trace, others: list[list[Any]]) -> list[tuple[Node, Role
     return [(node, role) for node, role in found if node not in windows]
 
 
-def lengths_of(trace: Trace, mask: Node, padding: Role) -> tuple[Node, Role] | None:
+def lengths_of(trace: DrawGraph, mask: Node, padding: Role) -> tuple[Node, Role] | None:
     """The tensor of lengths that a padding mask was made from, counting either its kept or its masked positions."""
     lines = _lines(mask.value == padding.on, padding.axis)
     kept = lines.sum(-1)

@@ -8,11 +8,11 @@ import torch
 from kprobe.fuzz.roles import Kind, Role
 from kprobe.fuzz.survey.counts import counts_role, find_counts, last_equal, possible_counts
 from kprobe.fuzz.survey.operators import AFFINE, CASTS, TRANSPOSES
-from kprobe.fuzz.survey.trace import INPUT, Node, Trace
+from kprobe.fuzz.survey.trace import INPUT, DrawGraph, Node
 from kprobe.fuzz.tensors import is_integer
 
 
-def find_pointers(trace: Trace, others: list[list[Any]]) -> list[int]:
+def find_pointers(trace: DrawGraph, others: list[list[Any]]) -> list[int]:
     """Inputs that rise from zero, and end at the length of another input or are a running sum."""
     pointers = []
     for index, node in trace.inputs.items():
@@ -24,7 +24,7 @@ def find_pointers(trace: Trace, others: list[list[Any]]) -> list[int]:
     return pointers
 
 
-def carrier_of(trace: Trace, pointer: Node, others: list[list[Any]]) -> tuple[Node, Role] | None:
+def carrier_of(trace: DrawGraph, pointer: Node, others: list[list[Any]]) -> tuple[Node, Role] | None:
     """The tensor to change so that the pointer, and all that belongs to it, stay well formed."""
     if not pointer.sources and all(torch.equal(inputs[pointer.site[1]], pointer.value) for inputs in others):  # type: ignore[index]
         return None  # constant on purpose
@@ -36,7 +36,7 @@ def carrier_of(trace: Trace, pointer: Node, others: list[list[Any]]) -> tuple[No
     return _drawn_rows(trace, pointer, degrees) or _pointer_itself(trace, pointer)
 
 
-def find_degrees(trace: Trace, others: list[list[Any]]) -> list[tuple[Node, Role]]:
+def find_degrees(trace: DrawGraph, others: list[list[Any]]) -> list[tuple[Node, Role]]:
     """Counts whose sum is the length of an input, where that length changes with the seed."""
     found: dict[frozenset[Node], tuple[Node, Role]] = {}
     for node in map(last_equal, possible_counts(trace)):
@@ -58,12 +58,12 @@ def adjacency_role(draw: Node, mask: Role, pointers: list[Node]) -> Role | None:
     return None
 
 
-def _degrees_role(trace: Trace, node: Node) -> Role:
+def _degrees_role(trace: DrawGraph, node: Node) -> Role:
     inputs = {index: other.value for index, other in trace.inputs.items()}
     return replace(counts_role(Kind.DEGREES, node), totals=_extents_equal_to(int(node.value.sum()), inputs))
 
 
-def _drawn_rows(trace: Trace, pointer: Node, degrees: torch.Tensor) -> tuple[Node, Role] | None:
+def _drawn_rows(trace: DrawGraph, pointer: Node, degrees: torch.Tensor) -> tuple[Node, Role] | None:
     for draw in trace.nodes:
         if draw not in pointer.sources or draw.draw != ("integer", 0, len(degrees)) or draw.value.dim() not in (1, 2):
             continue
@@ -73,7 +73,7 @@ def _drawn_rows(trace: Trace, pointer: Node, degrees: torch.Tensor) -> tuple[Nod
     return None
 
 
-def _pointer_itself(trace: Trace, pointer: Node) -> tuple[Node, Role] | None:
+def _pointer_itself(trace: DrawGraph, pointer: Node) -> tuple[Node, Role] | None:
     """Moving the boundaries is sound only if the entries know nothing of their rows, or are made from the pointer."""
     equal = (node for node in trace.nodes if node.is_known and node.value.shape == pointer.value.shape)
     origin = next(

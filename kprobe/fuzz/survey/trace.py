@@ -59,7 +59,7 @@ def input_site(index: int) -> Site:
     return (INPUT, index)
 
 
-class Trace:
+class DrawGraph:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.inputs: dict[int, Node] = {}

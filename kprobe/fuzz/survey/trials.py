@@ -9,10 +9,10 @@ from kprobe.fuzz.cost import Estimator
 from kprobe.fuzz.draws import Site
 from kprobe.fuzz.families.family import Choices
 from kprobe.fuzz.instance import Instance, InvalidCaseError
-from kprobe.fuzz.realise import Realiser
+from kprobe.fuzz.materialise import Materialiser
 from kprobe.fuzz.roles import Kind, Role, Survey
 from kprobe.fuzz.survey.counts import counts_role, find_counts
-from kprobe.fuzz.survey.trace import Trace
+from kprobe.fuzz.survey.trace import DrawGraph
 from kprobe.fuzz.survey.uses import lengths_role
 from kprobe.fuzz.tensors import all_finite, is_integer
 from kprobe.model.case import Case, Sizes
@@ -23,8 +23,8 @@ _LOWEST_HUB = 70
 
 
 class Trials:
-    def __init__(self, realiser: Realiser, survey: Survey, sizes: Sizes, weights: frozenset[str]) -> None:
-        self._realiser = realiser
+    def __init__(self, materialiser: Materialiser, survey: Survey, sizes: Sizes, weights: frozenset[str]) -> None:
+        self._materialiser = materialiser
         self._survey = survey
         self._sizes = sizes
         self._weights = weights
@@ -38,7 +38,7 @@ class Trials:
             if self._kept("mask/none_masked", site, role) < self._kept("mask/all_masked", site, role):
                 roles[site] = replace(role, on=role.off, off=role.on)
 
-    def find_lengths(self, trace: Trace, filename: str) -> None:
+    def find_lengths(self, trace: DrawGraph, filename: str) -> None:
         """Find the integer inputs from which the model itself makes a padding mask."""
         roles = self._survey.roles
         for position, argument in trace.inputs.items():
@@ -47,7 +47,7 @@ class Trials:
                 if roles.get(draw.site) != Role(Kind.INDEX) or not is_as_drawn or len(argument.sources) > 1:
                     continue
                 with suppress(Exception):
-                    role = lengths_role(self._realise("declared/plain", {}, {}), position, filename)
+                    role = lengths_role(self._materialise("declared/plain", {}, {}), position, filename)
                     if role and (node := find_counts(trace, argument.value.flatten().long())):
                         del roles[draw.site]
                         written = counts_role(Kind.LENGTHS, node)
@@ -57,7 +57,9 @@ class Trials:
         """Keep to positive values, or to the drawn range, where the reference is not finite on others."""
         roles = self._survey.roles
         with suppress(InvalidCaseError):
-            self._survey.has_weights = bool(self._realise("declared/plain", {}, {"weights": "redrawn"}).changed_weights)
+            self._survey.has_weights = bool(
+                self._materialise("declared/plain", {}, {"weights": "redrawn"}).changed_weights
+            )
         if self._is_finite(roles, {"weights": "redrawn"}) or not self._is_finite({}, {}):
             return
         self._survey.weights_keep_signs = not self._is_finite({}, {"weights": "redrawn"})
@@ -74,7 +76,7 @@ class Trials:
 
         def is_affordable(degree: int) -> bool:
             try:
-                inputs = self._realiser.inputs(self._case("csr/hub", {"degree": degree}), self._survey)
+                inputs = self._materialiser.inputs(self._case("csr/hub", {"degree": degree}), self._survey)
             except Exception:
                 return False
             cost = estimator.cost_with(inputs, self._sizes)
@@ -84,7 +86,7 @@ class Trials:
 
     def _kept(self, family: str, site: Site, role: Role) -> float:
         try:
-            inputs = self._realiser.inputs(self._case(family, {}), Survey({site: role}, starts_finite=False))
+            inputs = self._materialiser.inputs(self._case(family, {}), Survey({site: role}, starts_finite=False))
         except Exception:
             return 0
         kept = sum(int((inputs[index] == on).sum()) for index, on in self._survey.masks.items())
@@ -92,15 +94,15 @@ class Trials:
 
     def _is_finite(self, roles: dict[Site, Role], choices: Choices) -> bool:
         try:
-            instance = self._realise("values/signs", roles, choices)
+            instance = self._materialise("values/signs", roles, choices)
             with torch.no_grad():
                 return all_finite(instance.model(*instance.inputs))
         except Exception:
             return False
 
-    def _realise(self, family: str, roles: dict[Site, Role], choices: Choices) -> Instance:
+    def _materialise(self, family: str, roles: dict[Site, Role], choices: Choices) -> Instance:
         survey = replace(self._survey, roles=roles)
-        return self._realiser.realise(self._case(family, choices), survey, self._weights, "cpu")
+        return self._materialiser.materialise(self._case(family, choices), survey, self._weights, "cpu")
 
     def _case(self, family: str, choices: Choices) -> Case:
         return Case(family, "valid", 0, self._sizes, choices)

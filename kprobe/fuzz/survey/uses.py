@@ -10,7 +10,7 @@ from kprobe.fuzz.instance import Instance
 from kprobe.fuzz.roles import Kind, Role
 from kprobe.fuzz.survey.masks import find_padding, is_threshold, lengths_of
 from kprobe.fuzz.survey.operators import INDEXING
-from kprobe.fuzz.survey.trace import Node, Trace, input_site
+from kprobe.fuzz.survey.trace import DrawGraph, Node, input_site
 from kprobe.fuzz.tensors import is_dense
 
 
@@ -42,7 +42,7 @@ class _Uses:
         self._stops: dict[Site, list[int]] = defaultdict(list)
         self._positions: dict[Site, list[int]] = defaultdict(list)
         self._indices: list[Node] = []
-        self.trace = Trace()
+        self.trace = DrawGraph()
         self.trace.observe(Step(("lengths",), "lengths", (), {}, lengths, Draw("other")))
         self.origin = self.trace.nodes[0]
 

@@ -109,7 +109,7 @@ def _keeps_structure(node: Node, origin: Node, is_uniform: bool) -> bool:
     if not (node.value.is_floating_point() or node.value.is_complex()):
         return node.operator == "sort"  # its indices
     if node.operator == "mul":
-        # Of two random factors only the larger is bent, or their scales would multiply.
+        # Of two random factors only the larger is mutated, or their scales would multiply.
         return all(other.value.numel() <= origin.value.numel() for other in node.sources)
     if node.operator in ("add", "sub"):
         terms = [parent for parent in node.parents if parent.sources]

@@ -79,7 +79,7 @@ def is_finite(tensor: torch.Tensor) -> bool:
 
 
 @dataclass(frozen=True)
-class Target:
+class ExpectedTensor:
     """One expected tensor. Complex numbers are pairs of real ones."""
 
     own: torch.Tensor
@@ -90,7 +90,7 @@ class Target:
     is_gradient: bool
 
     @classmethod
-    def of(cls, own: torch.Tensor, *, from_doubles: bool, is_gradient: bool) -> "Target":
+    def of(cls, own: torch.Tensor, *, from_doubles: bool, is_gradient: bool) -> "ExpectedTensor":
         own = real(own).contiguous()
         # A Python float, or a cast at the end, does not make a float32 computation more precise.
         precision = torch.float32 if own.dtype == torch.float64 and not from_doubles else own.dtype
@@ -101,7 +101,7 @@ class Target:
         """What the comparison computes in."""
         return working_dtype(self.own.dtype) if self.own.is_floating_point() else self.own.dtype
 
-    def refined(self, exact: torch.Tensor | None) -> "Target":
+    def refined(self, exact: torch.Tensor | None) -> "ExpectedTensor":
         if exact is None or real(exact).shape != self.own.shape:
             return self
         return replace(self, exact=real(exact).to(self.dtype).contiguous())

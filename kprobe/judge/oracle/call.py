@@ -8,7 +8,7 @@ import torch
 from kprobe.judge.oracle.tree import map_tensors, tensors
 
 
-class Call(NamedTuple):
+class AtenCall(NamedTuple):
     name: str
     function: Any
     args: Sequence[Any]

@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from kprobe.fuzz.instance import Instance
-from kprobe.judge.oracle.call import Call
+from kprobe.judge.oracle.call import AtenCall
 from kprobe.judge.oracle.ties import Selection, is_selection
 
 
@@ -56,7 +56,7 @@ class _Choosing(TorchDispatchMode):
         return self
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None) -> Any:
-        call = Call(func.overloadpacket.__name__, func, args, kwargs or {})
+        call = AtenCall(func.overloadpacket.__name__, func, args, kwargs or {})
         if not is_selection(call):
             return call()
         self._seen += 1
@@ -68,7 +68,7 @@ class _Choosing(TorchDispatchMode):
             self._check(call, indices)
         return values.gather(dimension, indices), indices.clone()
 
-    def _check(self, call: Call, indices: torch.Tensor) -> None:
+    def _check(self, call: AtenCall, indices: torch.Tensor) -> None:
         values, dimension, wanted = call.args[0], self._selection.dimension, call()[0]
         if indices.shape != wanted.shape:
             raise ValueError("only some of the indices are returned")

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from kprobe.fuzz.instance import InvalidCaseError
-from kprobe.judge.oracle.bounds import Allowance, Target, real
+from kprobe.judge.oracle.bounds import Allowance, ExpectedTensor, real
 from kprobe.judge.oracle.choices import OtherValuesError, first_repeat, following
-from kprobe.judge.oracle.diagnosis import Evidence
+from kprobe.judge.oracle.diagnosis import TensorDifference
 from kprobe.judge.oracle.expectation import Expectation, expect
 from kprobe.judge.oracle.mismatch import Mismatch
 from kprobe.judge.oracle.rerun import input_gradient_label, input_label, weight_gradient_label
@@ -117,7 +117,7 @@ def _first_mismatch(
         actual = real(given)
         if (allowance := _exceeded(expectation, label, actual, tolerance)) is not None:
             target = expectation.targets[label]
-            return Mismatch(Evidence(label, target, actual, allowance, expectation.instance, tolerance.poison))
+            return Mismatch(TensorDifference(label, target, actual, allowance, expectation.instance, tolerance.poison))
     return None
 
 
@@ -167,7 +167,7 @@ def _exceeded(expectation: Expectation, label: str, actual: torch.Tensor, tolera
 
 
 def _exceeded_despite_noise(
-    target: Target,
+    target: ExpectedTensor,
     label: str,
     actual: torch.Tensor,
     allowance: Allowance,

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from kprobe.fuzz.instance import Instance
-from kprobe.judge.oracle.bounds import Allowance, Target, as_matrix, blocks, real
+from kprobe.judge.oracle.bounds import Allowance, ExpectedTensor, as_matrix, blocks, real
 from kprobe.judge.oracle.location import locate
 from kprobe.judge.oracle.rounding import rounding_cause
 from kprobe.judge.oracle.tree import tensors
@@ -30,9 +30,9 @@ class _Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TensorDifference:
     label: str
-    target: Target
+    target: ExpectedTensor
     actual: torch.Tensor
     allowance: Allowance
     instance: Instance

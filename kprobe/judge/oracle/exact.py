@@ -2,10 +2,10 @@
 
 import torch
 
-from kprobe.judge.oracle.call import Call
+from kprobe.judge.oracle.call import AtenCall
 
 
-def where_exact(call: Call, output: torch.Tensor) -> torch.Tensor | None:
+def where_exact(call: AtenCall, output: torch.Tensor) -> torch.Tensor | None:
     """A mask that broadcasts to the output: scaling by a power of two, and sums and products of small whole numbers."""
     if call.name not in ("add", "sub", "rsub", "mul", "div") or call.argument("alpha", 1) != 1:
         return None

@@ -11,7 +11,7 @@ import torch
 
 from kprobe.fuzz import gradients
 from kprobe.fuzz.instance import Instance, InvalidCaseError
-from kprobe.judge.oracle.bounds import Allowance, Target, is_finite, real
+from kprobe.judge.oracle.bounds import Allowance, ExpectedTensor, is_finite, real
 from kprobe.judge.oracle.float64 import Float64Mode, widened_copy
 from kprobe.judge.oracle.narrow import narrow_arithmetic
 from kprobe.judge.oracle.rerun import Answer, Upstream, rerun
@@ -35,7 +35,7 @@ class Expectation:
     """The top-level inputs that the reference itself writes to, as it leaves them."""
     upstream: list[torch.Tensor]
     """For backward: the gradient of each floating-point tensor of the output."""
-    targets: dict[str, Target]
+    targets: dict[str, ExpectedTensor]
     _spreads: dict[bool, Spread] = field(default_factory=dict)
     _is_refined: bool = False
 
@@ -116,7 +116,7 @@ def expect(instance: Instance, *, backward: bool = False, declared_is_finite: bo
         tensor.dtype.to_real() for tensor in given if tensor.is_floating_point() or tensor.is_complex()
     } == {torch.float64}
     targets = {
-        label: Target.of(own, from_doubles=from_doubles, is_gradient=label not in forward | written)
+        label: ExpectedTensor.of(own, from_doubles=from_doubles, is_gradient=label not in forward | written)
         for label, own in numbers.items()
     }
     if _random_state() != before:
@@ -179,7 +179,7 @@ def _random_state() -> tuple[object, ...]:
     return (*(state.numpy().tobytes() for state in states), np.asarray(key).tobytes(), position, random.getstate())
 
 
-def _require_repeatable(instance: Instance, targets: dict[str, Target], changed: Iterable[int]) -> None:
+def _require_repeatable(instance: Instance, targets: dict[str, ExpectedTensor], changed: Iterable[int]) -> None:
     again = _answer(instance, None).with_inputs(changed)
     for label, target in targets.items():
         other = real(again[label]) if label in again else None

@@ -2,15 +2,15 @@
 
 from functools import cached_property
 
-from kprobe.judge.oracle.diagnosis import Evidence
+from kprobe.judge.oracle.diagnosis import TensorDifference
 from kprobe.model.result import ErrorMap
 
 
 class Mismatch:
-    def __init__(self, cause: Evidence | str) -> None:
+    def __init__(self, cause: TensorDifference | str) -> None:
         """A string says what is wrong with the answer's structure."""
         self._cause = cause
-        self._evidence = cause if isinstance(cause, Evidence) else None
+        self._evidence = cause if isinstance(cause, TensorDifference) else None
         self.label = self._evidence.label if self._evidence else None
 
     @cached_property

@@ -14,11 +14,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from kprobe.judge.oracle import operators
 from kprobe.judge.oracle.bounds import real
-from kprobe.judge.oracle.call import Call, inexact
-from kprobe.judge.oracle.dice import Dice
+from kprobe.judge.oracle.call import AtenCall, inexact
 from kprobe.judge.oracle.errors import Errors
 from kprobe.judge.oracle.exact import where_exact
 from kprobe.judge.oracle.narrow import Narrow
+from kprobe.judge.oracle.noise_random import NoiseRandom
 from kprobe.judge.oracle.ties import Ties, is_selection
 from kprobe.judge.oracle.tree import tensors
 
@@ -26,7 +26,7 @@ from kprobe.judge.oracle.tree import tensors
 class NoiseMode(TorchDispatchMode):
     def __init__(
         self,
-        dice: Dice,
+        rng: NoiseRandom,
         ties: Ties,
         *,
         tf32: bool,
@@ -36,7 +36,7 @@ class NoiseMode(TorchDispatchMode):
     ) -> None:
         super().__init__()
         self._before_each = before_each
-        self._ties, self._errors = ties, Errors(dice, tf32=tf32, narrow=narrow)
+        self._ties, self._errors = ties, Errors(rng, tf32=tf32, narrow=narrow)
         self._only_ties = only_ties
         self._has_rounded = self.saw_jump = False
 
@@ -48,7 +48,7 @@ class NoiseMode(TorchDispatchMode):
         if self._before_each:
             self._before_each()
         name = func.overloadpacket.__name__
-        call = Call(name.rstrip("_"), func, args, kwargs or {})
+        call = AtenCall(name.rstrip("_"), func, args, kwargs or {})
         operands = [] if func.is_view or torch.Tag.inplace_view in func.tags else inexact(args)
         if is_selection(call):
             self.saw_jump = True
@@ -64,7 +64,7 @@ class NoiseMode(TorchDispatchMode):
             return args[0].copy_(self._noisy(call._replace(spares_operand=True)))
         return self._noisy(call)
 
-    def _noisy(self, call: Call) -> Any:
+    def _noisy(self, call: AtenCall) -> Any:
         if (result := self._stepped(call)) is not None:
             self.saw_jump = True
             return result
@@ -79,7 +79,7 @@ class NoiseMode(TorchDispatchMode):
                     _add(output, self._errors.mixed(output))
         return result
 
-    def _stepped(self, call: Call) -> Any:
+    def _stepped(self, call: AtenCall) -> Any:
         """The result of an operator that is exact but not continuous; None for any other."""
         if call.name in operators.UNSTABLE:
             return self._ties.shuffled(call)
@@ -90,7 +90,7 @@ class NoiseMode(TorchDispatchMode):
             return call(self._errors.nudged)
         return call() if call.name in operators.STEPS else None
 
-    def _disturb(self, call: Call, outputs: list[torch.Tensor]) -> None:
+    def _disturb(self, call: AtenCall, outputs: list[torch.Tensor]) -> None:
         if call.name in operators.COMPOSITE and call.function in decomposition_table and not call.spares_operand:
             self._recompute_in_parts(call, outputs)
         else:
@@ -98,7 +98,7 @@ class NoiseMode(TorchDispatchMode):
                 total = error + self._errors.of_storing(output) if output.element_size() < 4 else error
                 _add(output, total if (exact := where_exact(call, output)) is None else total.masked_fill(exact, 0.0))
 
-    def _recompute_in_parts(self, call: Call, outputs: list[torch.Tensor]) -> None:
+    def _recompute_in_parts(self, call: AtenCall, outputs: list[torch.Tensor]) -> None:
         with self:
             parts = inexact(decomposition_table[call.function](*call.args, **call.kwargs))
         for output, noisy in zip(outputs, parts, strict=False):

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 
 from kprobe.judge.oracle.bounds import working_dtype
-from kprobe.judge.oracle.call import Call, inexact
-from kprobe.judge.oracle.dice import Dice
+from kprobe.judge.oracle.call import AtenCall, inexact
+from kprobe.judge.oracle.noise_random import NoiseRandom
 from kprobe.judge.oracle.sums import roundoff, sum_noise
 from kprobe.judge.oracle.tree import map_tensors
 
@@ -16,7 +16,7 @@ _COORDINATE = 4.0
 _POOLS = {1: F.max_pool1d, 2: F.max_pool2d, 3: F.max_pool3d}
 
 
-def resizing_error(call: Call, dice: Dice) -> torch.Tensor:
+def resizing_error(call: AtenCall, rng: NoiseRandom) -> torch.Tensor:
     """Of `interpolate`, or of its gradient."""
     values = call.args[0].to(working_dtype(call.args[0].dtype))
     source = (call.argument("input_size") or values.shape)[2:]
@@ -26,19 +26,19 @@ def resizing_error(call: Call, dice: Dice) -> torch.Tensor:
     reach = sum(old for old, new in extents if is_aligned or math.frexp(old / new)[0] != 0.5)
     nearby = _POOLS[len(source)](values.abs(), 3, 1, 1)
     size: torch.Tensor = call.function(nearby, *call.args[1:], **call.kwargs).abs()
-    return size * (reach * _COORDINATE * roundoff(values.dtype)) * dice.normal(size).clamp_(-1, 1)
+    return size * (reach * _COORDINATE * roundoff(values.dtype)) * rng.normal(size).clamp_(-1, 1)
 
 
-def sampling_errors(call: Call, dice: Dice) -> list[torch.Tensor]:
+def sampling_errors(call: AtenCall, rng: NoiseRandom) -> list[torch.Tensor]:
     """Of `grid_sample`, or of its gradients: what a nudge of the grid changes."""
     position = [argument.name for argument in call.function._schema.arguments].index("grid")
     args = map_tensors(lambda tensor: tensor.to(working_dtype(tensor.dtype)), list(call.args))
     before, grid = inexact(call.function(*args, **call.kwargs)), args[position]
-    args[position] = grid + (1 + grid.abs()) * (_COORDINATE * roundoff(grid.dtype)) * dice.by_value(grid)
+    args[position] = grid + (1 + grid.abs()) * (_COORDINATE * roundoff(grid.dtype)) * rng.by_value(grid)
     errors = [after - first for after, first in zip(inexact(call.function(*args, **call.kwargs)), before, strict=True)]
     if call.name.endswith("_backward"):
         # The grid's gradient is a difference of neighbours, which a kernel may add up with their signs.
         image, upstream = call.argument("input", call.argument("self")), call.argument("grad_output")
         magnitude = upstream.abs().sum(1, dtype=grid.dtype)[..., None] * image.abs().max() * max(image.shape[2:])
-        errors[-1] += sum_noise(dice, before[-1], magnitude, image.shape[1])
+        errors[-1] += sum_noise(rng, before[-1], magnitude, image.shape[1])
     return errors

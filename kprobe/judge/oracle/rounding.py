@@ -8,7 +8,7 @@ import torch
 
 from kprobe.fuzz.instance import Instance
 from kprobe.judge.oracle import operators
-from kprobe.judge.oracle.bounds import FLOORS, Allowance, Target, real
+from kprobe.judge.oracle.bounds import FLOORS, Allowance, ExpectedTensor, real
 from kprobe.judge.oracle.rerun import rerun
 from kprobe.judge.oracle.tree import map_tensors
 from kprobe.wire.operators import OperatorWatch
@@ -23,7 +23,7 @@ _DIGITS_THAT_TF32_LACKS = 13
 
 
 def rounding_cause(
-    label: str, target: Target, actual: torch.Tensor, allowance: Allowance, instance: Instance
+    label: str, target: ExpectedTensor, actual: torch.Tensor, allowance: Allowance, instance: Instance
 ) -> str | None:
     if actual.numel() > _MOST_ELEMENTS:
         return None

@@ -8,10 +8,10 @@ from itertools import count
 import torch
 
 from kprobe.fuzz.instance import Instance
-from kprobe.judge.oracle.bounds import Allowance, Target, blocks, real, working_dtype
-from kprobe.judge.oracle.dice import Dice
+from kprobe.judge.oracle.bounds import Allowance, ExpectedTensor, blocks, real, working_dtype
 from kprobe.judge.oracle.narrow import Narrow
 from kprobe.judge.oracle.noise import NoiseMode, unfused
+from kprobe.judge.oracle.noise_random import NoiseRandom
 from kprobe.judge.oracle.rerun import Convert, Upstream, copy_with_strides, rerun
 from kprobe.judge.oracle.tables import with_noisy_tables
 from kprobe.judge.oracle.ties import DistinctValues, Selection, Ties
@@ -29,7 +29,7 @@ class Spread:
         self,
         instance: Instance,
         upstream: Upstream | None,
-        targets: dict[str, Target],
+        targets: dict[str, ExpectedTensor],
         changed_inputs: Iterable[int],
         *,
         tf32: bool,
@@ -50,11 +50,11 @@ class Spread:
         """Whether the reference makes a discrete choice from floating-point values."""
 
     def grow(self, before_each_operator: Callable[[], None] | None = None) -> None:
-        dice = _dice_of(self.runs)
-        ties = Ties(dice, self.runs - RANDOM_RUNS if self.runs >= RANDOM_RUNS else None)
-        mode = NoiseMode(dice, ties, tf32=self._tf32, narrow=self._narrow, before_each=before_each_operator)
+        rng = _rng_of(self.runs)
+        ties = Ties(rng, self.runs - RANDOM_RUNS if self.runs >= RANDOM_RUNS else None)
+        mode = NoiseMode(rng, ties, tf32=self._tf32, narrow=self._narrow, before_each=before_each_operator)
         self.runs += 1
-        noisy = self._run(mode, with_noisy_tables(self._instance, dice))
+        noisy = self._run(mode, with_noisy_tables(self._instance, rng))
         self.can_jump |= mode.saw_jump
         self.turns = max(self.turns, ties.turns)
         for label, tensor in noisy.items():
@@ -80,14 +80,14 @@ class Spread:
         applied to values that all differ.
         """
         self._knows_what_ties_decide = True
-        baseline: dict[str, Target] | None = None
+        baseline: dict[str, ExpectedTensor] | None = None
         payload, runs = None, _RUNS_WITH_ONLY_TIES
         for run in count():
-            dice = _dice_of(run)
-            ties = Ties(dice, turn=0 if run == _RUNS_WITH_ONLY_TIES else None)  # the stable order is the likeliest
-            self._free(self._targets, self._run(NoiseMode(dice, ties, tf32=False, only_ties=True)))
+            rng = _rng_of(run)
+            ties = Ties(rng, turn=0 if run == _RUNS_WITH_ONLY_TIES else None)  # the stable order is the likeliest
+            self._free(self._targets, self._run(NoiseMode(rng, ties, tf32=False, only_ties=True)))
             payload = payload or DistinctValues(whole_numbers_too=ties.keys_are_floats)
-            varied = self._run(NoiseMode(dice, ties.repeated(), tf32=False, only_ties=True), payload.converter())
+            varied = self._run(NoiseMode(rng, ties.repeated(), tf32=False, only_ties=True), payload.converter())
             if baseline is None:
                 baseline = {
                     label: replace(self._targets[label], own=each.contiguous(), exact=each.contiguous())
@@ -98,12 +98,12 @@ class Spread:
             if run >= runs:
                 return
 
-    def _free(self, targets: dict[str, Target], found: dict[str, torch.Tensor]) -> None:
+    def _free(self, targets: dict[str, ExpectedTensor], found: dict[str, torch.Tensor]) -> None:
         for label in found.keys() & self.distances.keys() & targets.keys():
             decided = targets[label].wrong(found[label], Allowance(stretch=_BEYOND_ROUNDING))
             self.distances[label].masked_fill_(decided, math.inf)
 
-    def _include(self, label: str, target: Target, noisy: torch.Tensor) -> None:
+    def _include(self, label: str, target: ExpectedTensor, noisy: torch.Tensor) -> None:
         dtype = working_dtype(target.dtype)
         if label not in self.distances:
             self.distances[label] = torch.zeros_like(target.own, dtype=dtype)
@@ -113,5 +113,5 @@ class Spread:
             torch.maximum(distance, step, out=distance)
 
 
-def _dice_of(run: int) -> Dice:
-    return Dice(seed=run // 2, sign=(-1) ** run)
+def _rng_of(run: int) -> NoiseRandom:
+    return NoiseRandom(seed=run // 2, sign=(-1) ** run)

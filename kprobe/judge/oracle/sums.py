@@ -8,7 +8,7 @@ import numpy.typing as npt
 import torch
 
 from kprobe.judge.oracle.bounds import working_dtype
-from kprobe.judge.oracle.dice import Dice
+from kprobe.judge.oracle.noise_random import NoiseRandom
 
 # Noise is this many times the error that it stands for, so that a few runs outdo an unlucky honest kernel.
 GAIN = 8.0
@@ -27,7 +27,7 @@ def roundoff(dtype: torch.dtype) -> float:
 
 
 def sum_noise(
-    dice: Dice, total: torch.Tensor, magnitude: torch.Tensor, terms: int | torch.Tensor, drift: float = 0.0
+    rng: NoiseRandom, total: torch.Tensor, magnitude: torch.Tensor, terms: int | torch.Tensor, drift: float = 0.0
 ) -> torch.Tensor:
     """`magnitude` is the sum of the terms' absolute values.
 
@@ -39,13 +39,13 @@ def sum_noise(
     )
     total = total.to(working_dtype(total.dtype))
     deviation = (0.25 * chain * total.abs()).add_(magnitude, alpha=0.6).mul_(GAIN * roundoff(total.dtype))
-    noise = deviation.mul_(dice.normal(total))
+    noise = deviation.mul_(rng.normal(total))
     if drift:
-        noise += dice.normal(total).mul_(0.3).add_(dice.scalar()).mul_(DRIFT_GAIN * drift) * total
+        noise += rng.normal(total).mul_(0.3).add_(rng.scalar()).mul_(DRIFT_GAIN * drift) * total
     return noise.nan_to_num_(0.0, 0.0, 0.0)
 
 
-def measure_drift(dice: Dice, lanes: torch.Tensor) -> float:
+def measure_drift(rng: NoiseRandom, lanes: torch.Tensor) -> float:
     """The worst relative error among sequential sums of these rows.
 
     Equal or tiny terms round the same way again and again, which no formula of their count predicts.
@@ -54,7 +54,7 @@ def measure_drift(dice: Dice, lanes: torch.Tensor) -> float:
         return 0.0
     terms = lanes.float().cpu().numpy()
     # A kernel may scale its terms first, and that decides which way they round.
-    return max(_worst_rate(terms), _worst_rate(terms * np.float32(2 * abs(dice.scalar()))))
+    return max(_worst_rate(terms), _worst_rate(terms * np.float32(2 * abs(rng.scalar()))))
 
 
 def _worst_rate(terms: npt.NDArray[np.float32]) -> float:

@@ -8,8 +8,8 @@ import torch
 from kprobe.fuzz.instance import Instance
 from kprobe.fuzz.tensors import is_dense
 from kprobe.judge.oracle.bounds import real
-from kprobe.judge.oracle.dice import Dice
 from kprobe.judge.oracle.noise import NoiseMode
+from kprobe.judge.oracle.noise_random import NoiseRandom
 from kprobe.judge.oracle.rerun import Convert, copy_with_strides
 from kprobe.judge.oracle.ties import Ties
 
@@ -20,7 +20,7 @@ _CONSTRUCTIONS = 4
 _MOST_ERROR = 2.0**-3
 
 
-def with_noisy_tables(instance: Instance, dice: Dice) -> Convert:
+def with_noisy_tables(instance: Instance, rng: NoiseRandom) -> Convert:
     """For `rerun`: it copies a tensor, and adds noise if that is one of the model's tables."""
     tables = {name: table for name, table in _tables(instance.model).items() if name not in instance.changed_weights}
     if not tables or instance.construct is None:
@@ -33,7 +33,7 @@ def with_noisy_tables(instance: Instance, dice: Dice) -> Convert:
         if error is None or error.shape != real(copy).shape:
             return copy
         copy = copy.resolve_conj().contiguous()
-        real(copy).add_(error.to(copy.device) * dice.by_value(real(copy)))
+        real(copy).add_(error.to(copy.device) * rng.by_value(real(copy)))
         return copy
 
     return convert
@@ -44,8 +44,8 @@ def _errors(construct: Callable[[], torch.nn.Module]) -> Tables:
     try:
         clean = _tables(construct())
         errors = {name: torch.zeros_like(table) for name, table in clean.items()}
-        for dice in (Dice(seed, 1) for seed in range(_CONSTRUCTIONS)):
-            with NoiseMode(dice, Ties(dice), tf32=False):
+        for rng in (NoiseRandom(seed, 1) for seed in range(_CONSTRUCTIONS)):
+            with NoiseMode(rng, Ties(rng), tf32=False):
                 model = construct()
             for name, noisy in _tables(model).items():
                 errors[name] = errors[name].maximum((noisy - clean[name]).abs().nan_to_num(0.0, 0.0))

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import torch
 
 from kprobe.judge.oracle import operators
-from kprobe.judge.oracle.call import Call
-from kprobe.judge.oracle.dice import Dice
+from kprobe.judge.oracle.call import AtenCall
+from kprobe.judge.oracle.noise_random import NoiseRandom
 from kprobe.wire.dtypes import is_computable
 
 _MOST_TURNS = 256
@@ -23,7 +23,7 @@ class Selection(NamedTuple):
     """Nothing was rounded before it, so every kernel selects among the same values."""
 
 
-def is_selection(call: Call) -> bool:
+def is_selection(call: AtenCall) -> bool:
     if call.name not in ("sort", "topk") or call.argument("stable") or "values" in call.kwargs:
         return False
     return bool(call.args[0].dim()) and call.args[0].dtype != torch.bool
@@ -32,8 +32,8 @@ def is_selection(call: Call) -> bool:
 class Ties:
     """Of one run. With a `turn`, that element wins every tie at a `topk`'s edge; without one, the order is random."""
 
-    def __init__(self, dice: Dice, turn: int | None = None) -> None:
-        self._dice, self._turn = dice, turn
+    def __init__(self, rng: NoiseRandom, turn: int | None = None) -> None:
+        self._rng, self._turn = rng, turn
         self._selections: list[tuple[torch.Tensor, Selection]] = []
         self._chosen: list[tuple[torch.Tensor, torch.Tensor]] = []
         self._due: list[tuple[torch.Tensor, torch.Tensor]] | None = None
@@ -44,21 +44,21 @@ class Ties:
 
     def repeated(self) -> "Ties":
         """For a run on other values, in which each selection gives just what it gave in this one."""
-        again = Ties(self._dice, self._turn)
+        again = Ties(self._rng, self._turn)
         again._due = list(self._chosen)
         return again
 
-    def shuffled(self, call: Call) -> Any:
+    def shuffled(self, call: AtenCall) -> Any:
         """For the operators that pick one element, such as `median`."""
         values, dimension = call.args[0], call.argument("dim", operators.UNSTABLE[call.name])
         if dimension is None or not values.dim() or call.argument("stable"):
             return call()
-        order = self._dice.order(values.shape[dimension], values.device)
-        order = order.flip(0) if self._dice.is_opposite else order
+        order = self._rng.order(values.shape[dimension], values.device)
+        order = order.flip(0) if self._rng.is_opposite else order
         chosen, indices = call(lambda tensor: tensor.index_select(dimension, order))
         return chosen, order[indices]
 
-    def select(self, call: Call, *, is_exact: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    def select(self, call: AtenCall, *, is_exact: bool) -> tuple[torch.Tensor, torch.Tensor]:
         if self._due is not None:
             chosen, indices = self._due.pop(0)
             return chosen.clone(), indices.clone()
@@ -74,14 +74,14 @@ class Ties:
         indices = indices[..., :count]
         if not call.argument("sorted", True):
             self.were_met = True
-            indices = indices[..., self._dice.order(count, values.device)].roll(int(self._dice.is_opposite), -1)
+            indices = indices[..., self._rng.order(count, values.device)].roll(int(self._rng.is_opposite), -1)
         indices = indices.movedim(-1, dimension).contiguous()
         self._selections.append((indices, Selection(len(self._selections), dimension, is_exact)))
         chosen = values.gather(dimension, indices)
         self._chosen.append((chosen.detach().clone(), indices.clone()))
         return chosen, indices
 
-    def _ranked(self, call: Call, values: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+    def _ranked(self, call: AtenCall, values: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
         """Along the last dimension. One more than the reference asks for shows a tie at the edge."""
         descending = call.argument("largest", True) if call.name == "topk" else call.argument("descending", False)
         if self._turn is not None:
@@ -90,9 +90,9 @@ class Ties:
                 each[..., :count] for each in values[..., order].sort(descending=descending, stable=True)
             )
             return ranked, order[indices]
-        order = self._dice.order(values.shape[-1], values.device)
+        order = self._rng.order(values.shape[-1], values.device)
         ranked, indices = values[..., order].topk(count, largest=descending)
-        return ranked, order[_rotated_within_ties(ranked, indices) if self._dice.is_opposite else indices]
+        return ranked, order[_rotated_within_ties(ranked, indices) if self._rng.is_opposite else indices]
 
     def selection_in(self, tensor: torch.Tensor) -> Selection | None:
         """The one whose indices the tensor holds, or the first of them."""
@@ -121,10 +121,10 @@ class DistinctValues:
         self.has_whole_numbers = False
 
     def converter(self) -> Callable[[torch.Tensor], torch.Tensor]:
-        dice = Dice(0, 1)
-        return lambda tensor: self._changed(tensor, dice)
+        rng = NoiseRandom(0, 1)
+        return lambda tensor: self._changed(tensor, rng)
 
-    def _changed(self, tensor: torch.Tensor, dice: Dice) -> torch.Tensor:
+    def _changed(self, tensor: torch.Tensor, rng: NoiseRandom) -> torch.Tensor:
         if (
             tensor.layout != torch.strided
             or tensor.numel() < 2
@@ -132,7 +132,7 @@ class DistinctValues:
             or not is_computable(tensor.dtype)
         ):
             return tensor.clone()
-        share = dice.normal(tensor).sigmoid_()
+        share = rng.normal(tensor).sigmoid_()
         if tensor.is_floating_point():
             # Signs stay, since a root or a logarithm may follow.
             return torch.where(tensor == 0, share, tensor * (0.5 + share)).to(tensor.dtype)

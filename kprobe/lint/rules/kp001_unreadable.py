@@ -13,13 +13,13 @@ Byte-order marks, UTF-16, coding lines and every line ending are read as usual.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.file import File, Span
 
 
 @rule("error", proves="broken")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     if error := program.unreadable:
         end = len(error.readable)
         span = Span(File(program.file.path, error.readable), end, end)
-        yield Problem(span, f"this file cannot be read: {str(error).rstrip('.')}")
+        yield Violation(span, f"this file cannot be read: {str(error).rstrip('.')}")

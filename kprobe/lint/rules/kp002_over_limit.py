@@ -14,17 +14,17 @@ import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.file import Span
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     if error := program.over_limit:
-        yield Problem(_place(program, error.span), f"this file {error}, so it was not checked")
+        yield Violation(_place(program, error.span), f"this file {error}, so it was not checked")
     elif program.trace.is_truncated:
         message = "this file takes too many steps to follow, so only a part of it was checked"
-        yield Problem(_place(program, program.trace.truncated_at), message, is_sure=False)
+        yield Violation(_place(program, program.trace.truncated_at), message, is_sure=False)
 
 
 def _place(program: Program, span: Span | None) -> Span:

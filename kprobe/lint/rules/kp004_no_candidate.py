@@ -17,10 +17,10 @@ chosen or changed in taking the code out is shown as a note.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     """`kprobe.lint.transcripts` reports it, as there is no program then."""
     return iter(())

@@ -17,7 +17,7 @@ import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Edit, Problem, rule
+from kprobe.lint.rule import Edit, Violation, rule
 from kprobe.source.file import File, Span
 from kprobe.source.syntax import parse_python
 
@@ -27,7 +27,7 @@ _CUT_OFF = ("never closed", "unterminated triple", "unexpected EOF")
 
 
 @rule("error", proves="broken")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     error, file = program.syntax_error, program.file
     if error is None:
         return
@@ -36,12 +36,12 @@ def check(program: Program) -> Iterator[Problem]:
     start = line_start + min(max((error.offset or 1) - 1, 0), len(line))
     if _FENCE.match(line):
         span = Span(file, line_start + len(line) - len(line.lstrip()), line_start + len(line))
-        yield Problem(span, "a Markdown fence is not Python", "remove this line", fix=_without_fences(file))
+        yield Violation(span, "a Markdown fence is not Python", "remove this line", fix=_without_fences(file))
     elif _SENTENCE.match(line):
-        yield Problem(Span(file, line_start, line_start + len(line)), "this line is prose, not Python", "remove it")
+        yield Violation(Span(file, line_start, line_start + len(line)), "this line is prose, not Python", "remove it")
     else:
         is_cut = any(words in error.msg for words in _CUT_OFF)
-        yield Problem(
+        yield Violation(
             Span(file, start, start), f"syntax error: {error.msg}", "was the file cut off?" if is_cut else None
         )
 

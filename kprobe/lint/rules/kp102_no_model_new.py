@@ -15,13 +15,13 @@ import ast
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.python.follow import FALLBACK_ENTRY, USUAL_ENTRY
 from kprobe.source.python.values import MISSING
 
 
 @rule("error", proves="broken")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     tree, trace = program.tree, program.trace
     if tree is None or trace.model is not MISSING or trace.is_truncated or not program.is_candidate:
         return
@@ -33,7 +33,7 @@ def check(program: Program) -> Iterator[Problem]:
     # Where the name stands somewhere, or a module is written to, only a run can prove that it is never bound.
     may_bind = any(_binds(node, name) for node in ast.walk(tree) for name in names) or trace.stores or trace.is_opaque
     message = f"this candidate defines no `{trace.entry}`"
-    yield Problem(program.entry_span, message, help or "was the file cut off?", is_proof=not may_bind)
+    yield Violation(program.entry_span, message, help or "was the file cut off?", is_proof=not may_bind)
 
 
 def _binds(node: ast.AST, name: str) -> bool:

@@ -15,7 +15,7 @@ import ast
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Edit, Problem, rule
+from kprobe.lint.rule import Edit, Violation, rule
 from kprobe.lint.wording import did_you_mean
 from kprobe.source.file import Span
 
@@ -32,7 +32,7 @@ _USUALLY_INHERITED = ("torch", "nn", "F", "math", "Model")
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     if program.trace.is_truncated:
         return
     seen: set[tuple[str, bool]] = set()
@@ -45,11 +45,11 @@ def check(program: Program) -> Iterator[Problem]:
         seen.add((name, is_sure))
         if name in _IMPORTS and not site.is_local:
             fix = _import(program, _IMPORTS[name]) if site.context.file is program.file else ()
-            yield Problem(site.span, f"`{name}` is not defined", f"add `{_IMPORTS[name]}`", is_sure, fix)
+            yield Violation(site.span, f"`{name}` is not defined", f"add `{_IMPORTS[name]}`", is_sure, fix)
         elif site.is_local:
-            yield Problem(site.span, f"`{name}` has no value here: nothing on this path assigns it", None, is_sure)
+            yield Violation(site.span, f"`{name}` has no value here: nothing on this path assigns it", None, is_sure)
         else:
-            yield Problem(site.span, f"`{name}` is not defined", did_you_mean(name, program.globals.names), is_sure)
+            yield Violation(site.span, f"`{name}` is not defined", did_you_mean(name, program.globals.names), is_sure)
 
 
 def _import(program: Program, statement: str) -> tuple[Edit, ...]:

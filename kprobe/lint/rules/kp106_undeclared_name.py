@@ -15,7 +15,7 @@ from collections.abc import Iterator
 
 from kprobe.lint import headers
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.tables import VENDOR_NAME, words
 from kprobe.lint.wording import did_you_mean
 from kprobe.source.cuda.tree import Unit, Use
@@ -26,7 +26,7 @@ _DISPATCH_TYPES = {"scalar_t": "AT_DISPATCH", "index_t": "AT_DISPATCH", "underly
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for unit in program.units:
         if not unit.is_sound:
             continue
@@ -57,13 +57,13 @@ def _is_macro_argument(use: Use) -> bool:
     return any(argument.text == use.name.text for call in macros for argument in call.arguments)
 
 
-def _problem(unit: Unit, use: Use) -> Problem | None:
+def _problem(unit: Unit, use: Use) -> Violation | None:
     name, function, span = use.name.text, use.function, unit.span(use.name)
     later = unit.named.get(name)
     if later and not later[0].is_member:
         if function.is_template or use.role != "call" or (function.space == "host" and _has_tensors(use)):
             return None  # found when the template is instantiated, or in the namespace of an argument
-        return Problem(span, f"`{name}` is used before it is declared", "move it up, or declare it first")
+        return Violation(span, f"`{name}` is used before it is declared", "move it up, or declare it first")
     is_variable = use.role == "value" and name in unit.declared and not unit.opened_foreign
     if not is_variable:
         if unit.opened_foreign or not headers.knows_all_headers(unit) or (unit.has_unknown_flags and name.isupper()):
@@ -72,8 +72,8 @@ def _problem(unit: Unit, use: Use) -> Problem | None:
             return None
     known = {variable.name for variable in function.variables if variable.start < use.name.start}
     if name in known:
-        return Problem(span, f"`{name}` is not declared here: its block has ended")
-    return Problem(span, f"`{name}` is not declared", did_you_mean(name, known))
+        return Violation(span, f"`{name}` is not declared here: its block has ended")
+    return Violation(span, f"`{name}` is not declared", did_you_mean(name, known))
 
 
 def _has_tensors(use: Use) -> bool:

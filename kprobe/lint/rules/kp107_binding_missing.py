@@ -14,16 +14,16 @@ import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Edit, Problem, rule
+from kprobe.lint.rule import Edit, Violation, rule
 from kprobe.lint.wording import did_you_mean
 from kprobe.source.cuda.extension import Binding
-from kprobe.source.cuda.tree import Function
+from kprobe.source.cuda.tree import CudaFunction
 from kprobe.source.file import Span
 from kprobe.source.python.values import Build, Text
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for build in program.trace.builds:
         extension = build.extension
         if not extension.is_sound:
@@ -33,7 +33,7 @@ def check(program: Program) -> Iterator[Problem]:
             help = (
                 "pass `is_python_module=False`" if extension.registrars else "name its functions in `functions=[...]`"
             )
-            yield Problem(build.site.span, "this extension defines no Python module, so importing it fails", help)
+            yield Violation(build.site.span, "this extension defines no Python module, so importing it fails", help)
         for binding in extension.bindings:
             if binding.target and binding.registrar is None:
                 yield from _listed(build, binding, binding.target)
@@ -44,7 +44,7 @@ def _has_own_init(build: Build) -> bool:
     return any(re.search("PyInit_|PYBIND11_|NB_MODULE", unit.written.text) for unit in build.extension.units)
 
 
-def _listed(build: Build, binding: Binding, name: str) -> Iterator[Problem]:
+def _listed(build: Build, binding: Binding, name: str) -> Iterator[Violation]:
     extension = build.extension
     hosts = [unit for unit in extension.units if not unit.is_cuda]
     if not name.isidentifier() or any(name in unit.declared or name in unit.preprocessed.macros for unit in hosts):
@@ -54,18 +54,18 @@ def _listed(build: Build, binding: Binding, name: str) -> Iterator[Problem]:
     definitions = extension.definitions(name)
     if not definitions:
         known = (function.name for function in extension.functions)
-        yield Problem(binding.span, f"no source defines `{name}`", did_you_mean(name, known))
+        yield Violation(binding.span, f"no source defines `{name}`", did_you_mean(name, known))
     elif definitions[0].space != "host":
-        yield Problem(
+        yield Violation(
             binding.span, f"`{name}` is device code, which Python cannot call", "bind a wrapper that launches it"
         )
     else:
         declaration = _declaration(definitions[0])
         fix = _append(build, declaration) if len(definitions) == 1 and _is_portable(definitions[0]) else ()
-        yield Problem(binding.span, f"`cpp_sources` does not declare `{name}`", f"add `{declaration}` to it", fix=fix)
+        yield Violation(binding.span, f"`cpp_sources` does not declare `{name}`", f"add `{declaration}` to it", fix=fix)
 
 
-def _never_defined(build: Build) -> Iterator[Problem]:
+def _never_defined(build: Build) -> Iterator[Violation]:
     extension = build.extension
     if build.arguments.get("extra_ldflags") and any(u.has_own_headers for u in extension.units):
         return
@@ -73,14 +73,16 @@ def _never_defined(build: Build) -> Iterator[Problem]:
         declared = extension.named(name)
         if declared and not extension.definitions(name) and "extern" not in declared[0].qualifiers:
             known = (function.name for function in extension.functions)
-            yield Problem(declared[0].span, f"`{name}` is declared but no source defines it", did_you_mean(name, known))
+            yield Violation(
+                declared[0].span, f"`{name}` is declared but no source defines it", did_you_mean(name, known)
+            )
 
 
-def _declaration(function: Function) -> str:
+def _declaration(function: CudaFunction) -> str:
     return " ".join(function.unit.source.text[slice(*function.head)].split()) + ";"
 
 
-def _is_portable(function: Function) -> bool:
+def _is_portable(function: CudaFunction) -> bool:
     is_plain = not (function.is_template or function.namespace or function.qualifiers or function.is_doubtful)
     return is_plain and not {"'", '"', "\\", "{", "%"} & set(_declaration(function))
 

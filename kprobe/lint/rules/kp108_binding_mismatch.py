@@ -15,9 +15,9 @@ import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.wording import count
-from kprobe.source.cuda.tree import SCALARS, Function, Variable
+from kprobe.source.cuda.tree import SCALARS, CudaFunction, Variable
 
 _SYNONYMS = {
     "int64_t": "long",
@@ -31,7 +31,7 @@ _UNDERSTOOD = SCALARS | {"Tensor", "void", "string", "vector", "optional", "Arra
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for name in extension.needed_names if extension.is_sound else ():
             definitions = extension.definitions(name)
@@ -40,10 +40,10 @@ def check(program: Program) -> Iterator[Problem]:
             declared = [f for f in extension.named(name) if f.unit is not definitions[0].unit and not f.is_doubtful]
             differences = [_difference(declaration, definitions[0]) for declaration in declared]
             if differences and all(differences):
-                yield Problem(declared[0].span, f"`{name}` is {differences[0]}", "make the two agree")
+                yield Violation(declared[0].span, f"`{name}` is {differences[0]}", "make the two agree")
 
 
-def _difference(declared: Function, defined: Function) -> str | None:
+def _difference(declared: CudaFunction, defined: CudaFunction) -> str | None:
     if defined.space != "host" and defined.space != declared.space:
         return "declared as a host function but defined as device code" if defined.space != "both" else None
     if "static" in defined.qualifiers:

@@ -13,14 +13,14 @@ as when one string is passed for both, fails to link.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
-from kprobe.source.cuda.tree import Function
+from kprobe.lint.rule import Violation, rule
+from kprobe.source.cuda.tree import CudaFunction
 
 _LOCAL = {"static", "inline", "__forceinline__", "constexpr"}
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for build in program.trace.builds:
         extension = build.extension
         for module in extension.definitions("PYBIND11_MODULE"):
@@ -28,15 +28,15 @@ def check(program: Program) -> Iterator[Problem]:
             is_ours = name in ("TORCH_EXTENSION_NAME", build.arguments.get("name"))
             if extension.listed is not None and is_ours:
                 help = "remove it, or the argument `functions`"
-                yield Problem(module.span, "`functions=` already makes a `PYBIND11_MODULE` for this extension", help)
+                yield Violation(module.span, "`functions=` already makes a `PYBIND11_MODULE` for this extension", help)
             elif not is_ours and extension.listed is None and isinstance(build.arguments.get("name"), str):
                 message = f"this module is named `{name}`, but the extension `{build.arguments['name']}`"
-                yield Problem(module.span, message, "name it TORCH_EXTENSION_NAME", extension.is_sound)
+                yield Violation(module.span, message, "name it TORCH_EXTENSION_NAME", extension.is_sound)
     for extension in program.extensions:
-        seen: dict[object, Function] = {}
+        seen: dict[object, CudaFunction] = {}
         for function in extension.functions:
             for variable in function.redeclared if function.unit.is_sound else ():
-                yield Problem(function.unit.span(variable), f"`{variable.name}` is already declared in this block")
+                yield Violation(function.unit.span(variable), f"`{variable.name}` is already declared in this block")
             if function.is_template or function.is_member or function.name.startswith("TORCH_LIBRARY"):
                 continue
             first = seen.setdefault((function.namespace, function.name, _signature(function)), function)
@@ -44,10 +44,10 @@ def check(program: Program) -> Iterator[Problem]:
                 not _LOCAL & {*function.qualifiers} and not function.namespace and function.space in ("host", "global")
             )
             if first is not function and (first.unit is function.unit or is_shared) and function.unit.is_sound:
-                yield Problem(
+                yield Violation(
                     function.span, f"`{function.name}` is defined twice", "keep one body, and declare it elsewhere"
                 )
 
 
-def _signature(function: Function) -> object:
+def _signature(function: CudaFunction) -> object:
     return tuple((p.type, p.pointers, p.is_array, p.is_reference, *p.qualifiers) for p in function.parameters)

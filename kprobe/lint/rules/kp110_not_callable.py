@@ -14,21 +14,23 @@
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.python.values import Build, Jit, Scope
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for call in program.trace.bad_calls:
         callee, site = call.callee, call.site
         if isinstance(callee, Build):
             names = [binding.name for binding in callee.extension.bindings]
             help = f"call its function, as in `.{names[0]}(...)`" if names else "call one of its functions"
-            yield Problem(site.span, "this calls the extension's module, not a function of it", help, site.is_decisive)
+            yield Violation(
+                site.span, "this calls the extension's module, not a function of it", help, site.is_decisive
+            )
         elif isinstance(callee, Jit):
             name = callee.function.name
-            yield Problem(
+            yield Violation(
                 site.span,
                 f"the kernel `{name}` is called without a grid",
                 f"write `{name}[grid](...)`",
@@ -42,4 +44,4 @@ def check(program: Program) -> Iterator[Problem]:
                 if callee is None
                 else f"a value of type `{getattr(callee, 'type', type(callee).__name__)}`"
             )
-            yield Problem(site.span, f"this calls {what}", None, site.is_decisive and site.context.is_certain)
+            yield Violation(site.span, f"this calls {what}", None, site.is_decisive and site.context.is_certain)

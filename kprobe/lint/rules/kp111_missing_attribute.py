@@ -15,14 +15,14 @@ assigned.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.tables import words
 from kprobe.lint.wording import did_you_mean, listed
-from kprobe.source.python.values import Build, Class, Instance, Jit, Partial, Scope
+from kprobe.source.python.values import Build, Class, Jit, Partial, PyInstance, Scope
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     trace = program.trace
     for site, owner, name, _ in trace.absent:
         is_sure = site.is_decisive
@@ -32,19 +32,19 @@ def check(program: Program) -> Iterator[Problem]:
             bound = [binding.name for binding in owner.extension.bindings if not binding.is_operator]
             if bound or owner.extension.listed is not None:
                 help = f"it binds {listed(bound[:5])}" if bound else "it binds none"
-                yield Problem(site.span, f"the extension has no function `{name}`", help, is_sure)
-        elif isinstance(owner, Instance):
+                yield Violation(site.span, f"the extension has no function `{name}`", help, is_sure)
+        elif isinstance(owner, PyInstance):
             is_inherited = name.startswith("_") or name in words("torch", "members", "torch.nn.Module()")
             if not owner.is_open and not (is_inherited and owner.type.foreign_bases()):
                 message = f"`{owner.type.node.name}` has no attribute `{name}` here"
-                yield Problem(site.span, message, did_you_mean(name, {*owner.attributes} - {name}), is_sure)
+                yield Violation(site.span, message, did_you_mean(name, {*owner.attributes} - {name}), is_sure)
         elif isinstance(owner, Jit):
             help = "make the grid a function, which is given the chosen values"
-            yield Problem(site.span, f"the kernel `{owner.function.name}` has no attribute `{name}`", help, is_sure)
+            yield Violation(site.span, f"the kernel `{owner.function.name}` has no attribute `{name}`", help, is_sure)
         elif isinstance(owner, Class | Scope):
             what = f"the class `{owner.node.name}`" if isinstance(owner, Class) else f"`{owner.file.path}`"
-            yield Problem(site.span, f"{what} has no attribute `{name}`", None, is_sure)
+            yield Violation(site.span, f"{what} has no attribute `{name}`", None, is_sure)
         elif isinstance(owner, Partial):
-            yield Problem(site.span, f"this is a decorator, which has no attribute `{name}`", None, is_sure)
+            yield Violation(site.span, f"this is a decorator, which has no attribute `{name}`", None, is_sure)
         elif site.context.is_certain:
-            yield Problem(site.span, f"this is `None`, which has no attribute `{name}`", None, is_sure)
+            yield Violation(site.span, f"this is `None`, which has no attribute `{name}`", None, is_sure)

@@ -18,7 +18,7 @@ has it (Triton 3.4 to 3.9). Where a newer version than those is installed, this 
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.tables import is_current, words
 from kprobe.lint.wording import did_you_mean
 from kprobe.source.python.trace import Site
@@ -28,7 +28,7 @@ _FUNCTIONAL = "torch.nn.functional"
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for (owner, name), sites in program.trace.members.items():
         library = "triton" if owner.startswith("triton") else "torch"
         if not owner.startswith(library) or name.startswith("_") or name in program.trace.probed:
@@ -39,7 +39,7 @@ def check(program: Program) -> Iterator[Problem]:
             what = f"a `{owner[:-2]}`" if owner.endswith("()") else f"`{owner}`"
             is_sure = _is_met(site) and is_current(library)
             if site.context.handler is None:
-                yield Problem(site.span, f"{what} has no attribute `{name}`", _help(owner, name, known), is_sure)
+                yield Violation(site.span, f"{what} has no attribute `{name}`", _help(owner, name, known), is_sure)
 
 
 def _is_met(site: Site) -> bool:

@@ -16,12 +16,12 @@ For a kernel, what `triton.autotune` and `triton.heuristics` supply counts as gi
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     entries = {call.site.node for call in program.trace.entry_calls}
     for call, function, reason in program.trace.mismatches:
         if call.site.node not in entries:
-            yield Problem(call.site.span, f"`{function.name}` {reason}", None, call.site.is_decisive)
+            yield Violation(call.site.span, f"`{function.name}` {reason}", None, call.site.is_decisive)

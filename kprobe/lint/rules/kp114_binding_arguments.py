@@ -16,16 +16,16 @@ a tuple is an integer.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.wording import count
-from kprobe.source.cuda.tree import INTEGERS, Function, Variable
+from kprobe.source.cuda.tree import INTEGERS, CudaFunction, Variable
 from kprobe.source.python.layers import is_registered
-from kprobe.source.python.trace import Call
+from kprobe.source.python.trace import PyCall
 from kprobe.source.python.values import Bound, Foreign, Items, Method, Value, kind_of
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for launch, function in program.bound_calls:
         call, target = launch.call, launch.target
         if call.is_open or function.is_variadic or not isinstance(target, Bound):
@@ -40,17 +40,17 @@ def check(program: Program) -> Iterator[Problem]:
             yield from _fit(call, target.name, function)
 
 
-def _wrong_count(call: Call, name: str, function: Function) -> Problem:
+def _wrong_count(call: PyCall, name: str, function: CudaFunction) -> Violation:
     given = len(call.arguments) + len(call.keywords)
     help = "a C++ default is unknown to Python: pass every argument" if function.accepts(given) else None
     message = f"`{name}` takes {count(len(function.parameters), 'argument')} but is given {given}"
-    return Problem(call.site.span, message, help, call.site.is_decisive)
+    return Violation(call.site.span, message, help, call.site.is_decisive)
 
 
-def _fit(call: Call, name: str, function: Function) -> Iterator[Problem]:
+def _fit(call: PyCall, name: str, function: CudaFunction) -> Iterator[Violation]:
     if call.keywords:
         span = call.span_of(next(iter(call.keywords)))
-        yield Problem(span, f"`{name}` takes no keyword arguments", "pass them by position", call.site.is_decisive)
+        yield Violation(span, f"`{name}` takes no keyword arguments", "pass them by position", call.site.is_decisive)
     elif len(call.arguments) != len(function.parameters):
         yield _wrong_count(call, name, function)
     else:
@@ -58,7 +58,7 @@ def _fit(call: Call, name: str, function: Function) -> Iterator[Problem]:
             if given := _refused(value, parameter):
                 help = "declare it `std::optional<torch::Tensor>`" if value is None and parameter.is_tensor else None
                 message = f"`{name}` takes `{parameter.type} {parameter.name}` but is given {given}"
-                yield Problem(
+                yield Violation(
                     call.span_of(position), message, help, call.site.is_decisive and call.site.context.is_certain
                 )
 

@@ -13,30 +13,30 @@ A judge calls them with what the reference's `get_init_inputs` and `get_inputs` 
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program, name_span
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.wording import count
-from kprobe.source.python.values import MISSING, Class, Instance
+from kprobe.source.python.values import MISSING, Class, PyInstance
 
 _MAKERS = ("get_init_inputs", "get_inputs")
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     trace = program.trace
     for entry, maker in zip(trace.entry_calls, _MAKERS, strict=False):
         for call, function, reason in trace.mismatches:
             if call.site.node is entry.site.node and call.site.context.phase == entry.site.context.phase:
                 help = f"the reference's `{maker}` returns {count(len(entry.arguments), 'value')}"
-                yield Problem(name_span(function.scope.file, function.node), f"`{function.name}` {reason}", help)
+                yield Violation(name_span(function.scope.file, function.node), f"`{function.name}` {reason}", help)
     if trace.entry_calls and trace.entry_calls[0] in trace.bad_calls and isinstance(trace.model, Class):
         given = count(len(trace.entry_calls[0].arguments), "argument")
-        yield Problem(
+        yield Violation(
             name_span(trace.model.file, trace.model.node), f"`{trace.entry}` has no `__init__` but is given {given}"
         )
     model = trace.instance
-    if isinstance(model, Instance) and not model.is_open and model.type.foreign_bases() <= {"torch.nn.Module"}:
+    if isinstance(model, PyInstance) and not model.is_open and model.type.foreign_bases() <= {"torch.nn.Module"}:
         has_one = "forward" in model.attributes or any(
             model.type.find(n) is not MISSING for n in ("forward", "__call__")
         )
         if not has_one:
-            yield Problem(program.forward_span, f"`{trace.entry}` has no `forward`", "was the file cut off?")
+            yield Violation(program.forward_span, f"`{trace.entry}` has no `forward`", "was the file cut off?")

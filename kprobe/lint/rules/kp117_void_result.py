@@ -14,22 +14,22 @@
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
-from kprobe.source.cuda.tree import Expr, Function
+from kprobe.lint.rule import Violation, rule
+from kprobe.source.cuda.tree import CudaFunction, Expr
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for caller, call, callee in extension.calls:
             if call.is_used and callee.result == "void" and _is_a_value(caller, call.expression):
                 span = caller.unit.span(call.expression.operands[0])
-                yield Problem(
+                yield Violation(
                     span, f"`{callee.name}` returns nothing, but its result is used", "call it as a statement"
                 )
 
 
-def _is_a_value(function: Function, call: Expr) -> bool:
+def _is_a_value(function: CudaFunction, call: Expr) -> bool:
     """Not so as the argument of a macro, or beside a comma."""
     values = [store.value for store in function.stores] + [returned.value for returned in function.returns]
     values += [value for variable in function.variables for value in variable.values]

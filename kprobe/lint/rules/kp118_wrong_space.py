@@ -14,15 +14,15 @@ import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.tables import words
-from kprobe.source.cuda.tree import Call, Function
+from kprobe.source.cuda.tree import CudaCall, CudaFunction
 
 _HOST_ONLY = re.compile(r"TORCH_CHECK|AT_ERROR|(?:torch|at)::(?:empty|zeros|ones)\w*|std::(?:sort|vector|cout|string)")
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for caller, call, callee in extension.calls:
             if problem := _crossing(caller, call, callee):
@@ -32,7 +32,7 @@ def check(program: Program) -> Iterator[Problem]:
             launch = next((call for call in function.calls if call.launch is not None), None)
             if launch and not unit.is_cuda:
                 message = "a kernel is launched in a source that the host compiler builds"
-                yield Problem(
+                yield Violation(
                     unit.span(launch.expression.operands[0]),
                     message,
                     "move it to the CUDA source",
@@ -42,20 +42,20 @@ def check(program: Program) -> Iterator[Problem]:
                 function.mentions if function.space in ("global", "device") and not function.is_template else ()
             ):
                 if not name.variable and _HOST_ONLY.fullmatch(name.text):
-                    yield Problem(unit.span(name), f"`{name.text}` cannot be used in device code")
+                    yield Violation(unit.span(name), f"`{name.text}` cannot be used in device code")
 
 
-def _crossing(caller: Function, call: Call, callee: Function) -> Problem | None:
+def _crossing(caller: CudaFunction, call: CudaCall, callee: CudaFunction) -> Violation | None:
     name = callee.name
     spaces = {function.space for function in caller.unit.named[name]}
     if spaces == {"global"} and call.launch is None:
-        return Problem(None, f"the kernel `{name}` is called without `<<<grid, block>>>`")
+        return Violation(None, f"the kernel `{name}` is called without `<<<grid, block>>>`")
     if call.launch is not None:
-        return None if "global" in spaces else Problem(None, f"`{name}` is launched but is not `__global__`")
+        return None if "global" in spaces else Violation(None, f"`{name}` is launched but is not `__global__`")
     if "constexpr" in callee.qualifiers or name in words("headers", "known", "names") or callee.qualifiers_unknown:
         return None
     if caller.space in ("global", "device") and spaces == {"host"}:
-        return Problem(None, f"device code calls the host function `{name}`", "mark it `__device__`")
+        return Violation(None, f"device code calls the host function `{name}`", "mark it `__device__`")
     if caller.space == "host" and spaces == {"device"} and not call.in_lambda and not caller.qualifiers_unknown:
-        return Problem(None, f"host code calls the device function `{name}`", "mark it `__host__ __device__`")
+        return Violation(None, f"host code calls the device function `{name}`", "mark it `__host__ __device__`")
     return None

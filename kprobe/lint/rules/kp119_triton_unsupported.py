@@ -18,8 +18,8 @@ powers of two. In a kernel that is launched only under some condition, this is a
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
-from kprobe.source.python.trace import Call
+from kprobe.lint.rule import Violation, rule
+from kprobe.source.python.trace import PyCall
 from kprobe.source.python.values import Items, Value, kind_of
 
 _LANGUAGE = "triton.language."
@@ -27,9 +27,9 @@ _CONSTANT = "declare it `tl.constexpr`, as a parameter or in its assignment"
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for site, message in program.trace.unsupported:
-        yield Problem(site.span, message, None, site.is_decisive and site.context.is_surely_launched)
+        yield Violation(site.span, message, None, site.is_decisive and site.context.is_surely_launched)
     for name, call in program.trace.library_calls:
         if call.site.context.kernel and (problem := _refusal(name, call)):
             yield problem._replace(
@@ -37,7 +37,7 @@ def check(program: Program) -> Iterator[Problem]:
             )
 
 
-def _refusal(name: str, call: Call) -> Problem | None:
+def _refusal(name: str, call: PyCall) -> Violation | None:
     short = name.removeprefix(_LANGUAGE)
     if short == "arange":
         start, end = call.argument(0, "start"), call.argument(1, "end")
@@ -54,18 +54,18 @@ def _refusal(name: str, call: Call) -> Problem | None:
     if short in ("zeros", "full") and isinstance(shape := call.argument(0, "shape"), tuple | Items):
         return next(filter(None, (_size(short, size) for size in shape)), None)
     if short == "static_range" and any(kind_of(bound) == "block" for bound in call.arguments):
-        return Problem(None, "the bounds of `tl.static_range` must be constant", "use `range`")
+        return Violation(None, "the bounds of `tl.static_range` must be constant", "use `range`")
     if short in ("program_id", "num_programs") and type(axis := call.argument(0, "axis")) is int and axis > 2:
-        return Problem(None, f"a grid has only the axes 0, 1 and 2, not {axis}")
+        return Violation(None, f"a grid has only the axes 0, 1 and 2, not {axis}")
     if name.startswith(("math.", "torch.")) and any(kind_of(value) == "block" for value in call.arguments):
-        return Problem(None, f"`{name}` cannot take a Triton tensor", "use its counterpart in `triton.language`")
+        return Violation(None, f"`{name}` cannot take a Triton tensor", "use its counterpart in `triton.language`")
     return None
 
 
-def _size(function: str, size: Value) -> Problem | None:
+def _size(function: str, size: Value) -> Violation | None:
     if kind_of(size) == "block":
-        return Problem(None, f"the size of `tl.{function}` must be constant", _CONSTANT)
+        return Violation(None, f"the size of `tl.{function}` must be constant", _CONSTANT)
     if type(size) is int and (size <= 0 or size & (size - 1)):
         help = "round it up with `triton.next_power_of_2`, and mask the rest"
-        return Problem(None, f"the size of `tl.{function}` must be a power of two, not {size}", help)
+        return Violation(None, f"the size of `tl.{function}` must be a power of two, not {size}", help)
     return None

@@ -18,17 +18,17 @@ from collections.abc import Iterator
 from functools import cache
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.tables import is_current, words
 from kprobe.source.python.kernels import TUNED_OPTIONS
-from kprobe.source.python.trace import Call
+from kprobe.source.python.trace import PyCall
 from kprobe.source.python.values import Jit
 
 _LAUNCH_KEYWORDS = {"grid", "warmup", "**"}
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for launch in program.trace.launches:
         if isinstance(launch.target, Jit):
             yield from (p._replace(is_sure=launch.call.site.is_decisive) for p in _launch(launch.call, launch.target))
@@ -38,10 +38,10 @@ def check(program: Program) -> Iterator[Problem]:
             and not call.is_open
             and (reason := _misfit(name, len(call.arguments), (*call.keywords,)))
         ):
-            yield Problem(call.site.span, f"`{name}` {reason}", None, call.site.is_decisive and is_current("triton"))
+            yield Violation(call.site.span, f"`{name}` {reason}", None, call.site.is_decisive and is_current("triton"))
 
 
-def _launch(call: Call, kernel: Jit) -> Iterator[Problem]:
+def _launch(call: PyCall, kernel: Jit) -> Iterator[Violation]:
     name, signature = kernel.function.name, kernel.function.node.args
     known = (
         {p.arg for p in (*signature.args, *signature.kwonlyargs)}
@@ -50,18 +50,20 @@ def _launch(call: Call, kernel: Jit) -> Iterator[Problem]:
     )
     tuned = {key for config in kernel.configs for key in config if isinstance(key, str)}
     for key in sorted(tuned - known):
-        yield Problem(call.site.span, f"a `triton.Config` sets `{key}`, which is not a parameter of `{name}`")
+        yield Violation(call.site.span, f"a `triton.Config` sets `{key}`, which is not a parameter of `{name}`")
     for key in call.keywords:
         if key not in known:
-            yield Problem(call.span_of(key), f"`{name}` has no parameter `{key}`")
+            yield Violation(call.span_of(key), f"`{name}` has no parameter `{key}`")
         elif key in tuned or (kernel.configs and key in TUNED_OPTIONS):
-            yield Problem(
+            yield Violation(
                 call.span_of(key), f"`{key}` is passed to `{name}`, but its autotuner chooses it", "remove it here"
             )
     if type(kernel.grid) is tuple and len(kernel.grid) > 3:
-        yield Problem(call.site.span, f"a grid has at most 3 sizes, not {len(kernel.grid)}", "merge two axes into one")
+        yield Violation(
+            call.site.span, f"a grid has at most 3 sizes, not {len(kernel.grid)}", "merge two axes into one"
+        )
     elif type(kernel.grid) is int:
-        yield Problem(call.site.span, "a grid is a tuple, not a number", "write `(n,)`")
+        yield Violation(call.site.span, "a grid is a tuple, not a number", "write `(n,)`")
 
 
 @cache

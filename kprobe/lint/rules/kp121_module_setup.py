@@ -14,19 +14,23 @@ cannot take the name of an attribute that exists.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
-from kprobe.source.python.values import Instance
+from kprobe.lint.rule import Violation, rule
+from kprobe.source.python.values import PyInstance
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     trace = program.trace
     for site, _, name, _ in trace.early_stores[:1]:
-        yield Problem(site.span, f"`{name}` is assigned before `super().__init__()` is called", None, site.is_decisive)
+        yield Violation(
+            site.span, f"`{name}` is assigned before `super().__init__()` is called", None, site.is_decisive
+        )
     for site, receiver, name, _ in trace.foreign_supers:
         message = f"`{receiver.type.node.name}` does not derive from `{name}`"
-        yield Problem(site.span, message, "write `super().__init__()`", site.is_decisive)
+        yield Violation(site.span, message, "write `super().__init__()`", site.is_decisive)
     for site, owner, name, _ in trace.registered_twice:
-        if isinstance(owner, Instance):
+        if isinstance(owner, PyInstance):
             message = f"`{owner.type.node.name}` already has an attribute `{name}`, so it cannot be registered"
-            yield Problem(site.span, message, "remove the earlier assignment, or rename one of them", site.is_decisive)
+            yield Violation(
+                site.span, message, "remove the earlier assignment, or rename one of them", site.is_decisive
+            )

@@ -13,14 +13,14 @@ The shapes of the inputs are those that the reference declares.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.wording import count
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for site, values, names in program.trace.unpackings:
         if site.context.is_certain:
-            yield Problem(
+            yield Violation(
                 site.span, f"this unpacks {count(values, 'value')} into {count(names, 'name')}", None, site.is_decisive
             )

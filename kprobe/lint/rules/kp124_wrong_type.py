@@ -15,15 +15,15 @@ import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
-from kprobe.source.cuda.tree import SCALARS, Expr, Function
+from kprobe.lint.rule import Violation, rule
+from kprobe.source.cuda.tree import SCALARS, CudaFunction, Expr
 
 _NOT_A_DTYPE = re.compile(r"(?:__)?(?:half|nv_bfloat16)2?|__nv_fp8\w+|(?:float|double|u?int)[234]|long long")
 _IN_CPP = {"shape": "sizes()", "ndim": "dim()"}
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for function in extension.functions:
             if function.is_member or not function.unit.is_sound:
@@ -35,50 +35,50 @@ def check(program: Program) -> Iterator[Problem]:
                 if array.sizes and (name := next(_varying(function, list(array.sizes)), None)):
                     message = f"the size of `{array.name}` depends on `{name}`, which is not a constant"
                     help = "use a constant, or `extern __shared__` memory that the launch sizes"
-                    yield Problem(function.unit.span(array), message, help)
+                    yield Violation(function.unit.span(array), message, help)
 
 
-def _index(function: Function, access: Expr) -> Problem | None:
+def _index(function: CudaFunction, access: Expr) -> Violation | None:
     base, index = access.operands
     if variable := base.variable:
         is_number = index.kind == "number" or (index.variable is not None and index.variable.is_scalar)
         if is_number and variable.is_scalar and variable in function.variables:
-            return Problem(None, f"`{variable.name}` is a number, which cannot be indexed")
+            return Violation(None, f"`{variable.name}` is a number, which cannot be indexed")
     elif base.kind == "index" and (variable := base.operands[0].variable):
         is_flat = variable.pointers == 1 and not variable.is_array and variable.type in SCALARS
         if is_flat and variable in function.variables:
-            return Problem(None, f"`{variable.name}` is a flat pointer, which takes one index", "compute the offset")
+            return Violation(None, f"`{variable.name}` is a flat pointer, which takes one index", "compute the offset")
     return None
 
 
-def _member(function: Function, access: Expr) -> Problem | None:
+def _member(function: CudaFunction, access: Expr) -> Violation | None:
     if access.template and access.text == "data_ptr" and _NOT_A_DTYPE.fullmatch(access.template):
         is_emitted = not function.is_template and not {"static", "inline"} & {*function.qualifiers}
         if access.template not in function.unit.declared:
             message = f"PyTorch has no `data_ptr<{access.template}>`, so the extension fails to load"
-            return Problem(None, message, f"write `static_cast<{access.template}*>(x.data_ptr())`", is_emitted)
+            return Violation(None, message, f"write `static_cast<{access.template}*>(x.data_ptr())`", is_emitted)
     variable = access.operands[0].variable
     if variable is None:
         return None
     if variable.is_tensor and access.text in _IN_CPP:
-        return Problem(None, f"a tensor has no `{access.text}` in C++", f"use `{_IN_CPP[access.text]}`")
+        return Violation(None, f"a tensor has no `{access.text}` in C++", f"use `{_IN_CPP[access.text]}`")
     if variable.type in SCALARS and variable in function.variables:
         what = "a raw pointer" if variable.is_pointer else "a number"
-        return Problem(None, f"`{variable.name}` is {what}, which has no `{access.text}`")
+        return Violation(None, f"`{variable.name}` is {what}, which has no `{access.text}`")
     return None
 
 
-def _null_test(function: Function, access: Expr) -> Problem | None:
+def _null_test(function: CudaFunction, access: Expr) -> Violation | None:
     variable = access.operands[0].variable
     if variable and variable.is_tensor and function.unit.text(access.operands[1]) == "nullptr":
-        return Problem(None, f"the tensor `{variable.name}` cannot be compared with `nullptr`", "use `.defined()`")
+        return Violation(None, f"the tensor `{variable.name}` cannot be compared with `nullptr`", "use `.defined()`")
     return None
 
 
 _CHECKS = {"index": _index, "member": _member, "binary": _null_test}
 
 
-def _varying(function: Function, pending: list[Expr]) -> Iterator[str]:
+def _varying(function: CudaFunction, pending: list[Expr]) -> Iterator[str]:
     """The names in these sizes whose values are known only at run time."""
     seen = set()
     for part in pending:

@@ -15,13 +15,13 @@ from collections.abc import Iterator
 
 from kprobe.lint import headers
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Edit, Problem, rule
+from kprobe.lint.rule import Edit, Violation, rule
 from kprobe.source.cuda.tree import Unit
 from kprobe.source.file import Span
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for unit in program.units:
         reported = set()
         for use in unit.undeclared if unit.is_sound else ():
@@ -35,7 +35,7 @@ def check(program: Program) -> Iterator[Problem]:
                 message = f"`{name}` needs <{feature.header}>" + (
                     " with some versions of CUDA" if supply == "sometimes" else ""
                 )
-                yield Problem(
+                yield Violation(
                     unit.span(use.name), message, f"add `{include}`", supply == "never", _insert(unit, include)
                 )
 

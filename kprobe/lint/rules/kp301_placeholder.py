@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.cuda.macros import STRING
 from kprobe.source.cuda.tree import Unit
 
@@ -25,7 +25,7 @@ _EMPTY_LAUNCH = re.compile(r"<<<\s*[,>]")
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for unit in program.units:
         if unit.has_syntax_errors:
             yield from _gaps(unit)
@@ -33,7 +33,7 @@ def check(program: Program) -> Iterator[Problem]:
         extension = build.extension
         for name in ("cpp_sources", "cuda_sources"):
             if build.arguments.get(name) is Ellipsis:
-                yield Problem(build.site.span, f"`{name}` is `...`")
+                yield Violation(build.site.span, f"`{name}` is `...`")
         if (
             extension.is_sound
             and extension.listed
@@ -43,14 +43,14 @@ def check(program: Program) -> Iterator[Problem]:
         ):
             written = extension.units[-1].written if extension.units else None
             if written and (remark := re.search(r"/[/*].*", written.text)) and not extension.functions:
-                yield Problem(written.span(*remark.span()), "this source holds no code, only remarks")
+                yield Violation(written.span(*remark.span()), "this source holds no code, only remarks")
 
 
-def _gaps(unit: Unit) -> Iterator[Problem]:
+def _gaps(unit: Unit) -> Iterator[Violation]:
     text = unit.source.text
     is_variadic = _PACK.search(text) or any(f.is_variadic and not f.is_doubtful for f in unit.functions)
     for found in (_ELLIPSIS if is_variadic else _ANY_ELLIPSIS).finditer(text):
         if found[1]:
-            yield Problem(unit.source.span(*found.span(1)), "`...` stands where code should be")
+            yield Violation(unit.source.span(*found.span(1)), "`...` stands where code should be")
     for found in _EMPTY_LAUNCH.finditer(text):
-        yield Problem(unit.source.span(found.start(), found.start() + 3), "this launch is given no grid")
+        yield Violation(unit.source.span(found.start(), found.start() + 3), "this launch is given no grid")

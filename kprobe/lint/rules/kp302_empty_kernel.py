@@ -13,18 +13,18 @@ from collections.abc import Iterator
 
 from kprobe.lint.kernels import cuda_work, reached_kernels
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     kernels = reached_kernels(program)
     # Beside kernels that work, an empty one may be a warm-up or a leftover.
     is_sure = all(kernel.work == "nothing" for kernel in kernels)
     for kernel in kernels:
         if kernel.work == "nothing":
-            yield Problem(kernel.span, f"the kernel `{kernel.name}` writes nothing", None, is_sure)
+            yield Violation(kernel.span, f"the kernel `{kernel.name}` writes nothing", None, is_sure)
     for extension in program.extensions if not program.trace.passes else ():
         for _, _, callee in extension.launches:
             if callee.is_defined and callee.parameters and cuda_work(extension, callee) == "nothing":
-                yield Problem(callee.span, f"the kernel `{callee.name}` writes nothing")
+                yield Violation(callee.span, f"the kernel `{callee.name}` writes nothing")

@@ -16,16 +16,16 @@ It holds whatever was in that memory, which may be the reference's own result.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.cuda import facts
-from kprobe.source.cuda.tree import Function, Variable
+from kprobe.source.cuda.tree import CudaFunction, Variable
 from kprobe.source.python.values import Data, datas_in
 
 _MESSAGE = "is returned as it came from `empty`: nothing writes it"
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for function in extension.functions:
             is_used = function in program.reached or not program.trace.passes
@@ -38,13 +38,13 @@ def check(program: Program) -> Iterator[Problem]:
                     and variable not in extension.written(function)
                     and not _is_shared(function, variable)
                 ):
-                    yield Problem(function.unit.span(value), f"`{value.text}` {_MESSAGE}")
+                    yield Violation(function.unit.span(value), f"`{value.text}` {_MESSAGE}")
     for site, result in program.trace.passes[0].returns if program.was_followed else ():
         if site.context.is_certain and any(_is_untouched(data) for data in datas_in([result])):
-            yield Problem(site.span, f"this {_MESSAGE}")
+            yield Violation(site.span, f"this {_MESSAGE}")
 
 
-def _is_shared(function: Function, variable: Variable) -> bool:
+def _is_shared(function: CudaFunction, variable: Variable) -> bool:
     """Whether its memory is stored where it cannot be followed, as in a struct of arguments."""
     return any(store.value and variable in facts.owners(store.value) for store in function.stores)
 

@@ -15,10 +15,10 @@ from collections.abc import Iterator
 
 from kprobe.lint.program import Program
 from kprobe.lint.reach import defines_kernels, runs_no_kernel
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     if runs_no_kernel(program) and not defines_kernels(program):
-        yield Problem(program.forward_span, "this candidate has no kernel of its own: PyTorch computes its result")
+        yield Violation(program.forward_span, "this candidate has no kernel of its own: PyTorch computes its result")

@@ -20,12 +20,12 @@ from collections.abc import Iterator
 
 from kprobe.lint.program import Program
 from kprobe.lint.reach import defines_kernels, runs_no_kernel
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.python.values import Class
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     if not runs_no_kernel(program) or not defines_kernels(program):
         return
     trace, span = program.trace, program.forward_span
@@ -34,13 +34,13 @@ def check(program: Program) -> Iterator[Problem]:
     body = program.tree.body if program.tree else []
     if entered and entered[0].entries:
         wrapper = entered[0].entries[0]
-        yield Problem(wrapper.span or span, f"`{wrapper.name}` launches no kernel: PyTorch computes its result")
+        yield Violation(wrapper.span or span, f"`{wrapper.name}` launches no kernel: PyTorch computes its result")
     elif sum(isinstance(node, ast.ClassDef) and node.name == trace.entry for node in body) > 1:
-        yield Problem(span, f"this last `{trace.entry}` replaces an earlier one, and launches no kernel")
+        yield Violation(span, f"this last `{trace.entry}` replaces an earlier one, and launches no kernel")
     elif isinstance(trace.model, Class) and "forward" not in {*trace.model.attributes, *trace.instance.attributes}:
-        yield Problem(span, f"`{trace.entry}` inherits a `forward` that launches no kernel")
+        yield Violation(span, f"`{trace.entry}` inherits a `forward` that launches no kernel")
     elif skipped:
         help = f"with the reference's inputs, the condition on line {skipped[0].span.line} always has the same value"
-        yield Problem(span, "`forward` launches none of the kernels", help)
+        yield Violation(span, "`forward` launches none of the kernels", help)
     else:
-        yield Problem(span, "`forward` launches none of the kernels")
+        yield Violation(span, "`forward` launches none of the kernels")

@@ -19,7 +19,7 @@ import ast
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.file import Span
 from kprobe.source.python.trace import Site
 
@@ -28,7 +28,7 @@ _BROAD |= {"AssertionError", "NotImplementedError", "CompilationError"}
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     launches = program.trace.forward_launches
     for launch in launches:
         site, handler = launch.call.site, launch.call.site.context.handler
@@ -37,12 +37,12 @@ def check(program: Program) -> Iterator[Problem]:
         ):
             continue
         is_sure = all(other.call.site.context.handler for other in launches) and not _is_selective(handler)
-        yield Problem(
+        yield Violation(
             _first_word(site, handler), "if the kernel fails, this swallows the failure", "let it raise", is_sure
         )
     for build in program.trace.builds:
         if (handler := build.site.context.handler) and launches:
-            yield Problem(
+            yield Violation(
                 _first_word(build.site, handler), "if the build fails, this swallows the failure", "let it raise", False
             )
     for function, extension in program.reached.items():
@@ -51,7 +51,7 @@ def check(program: Program) -> Iterator[Problem]:
         retries = (call.launch is not None or extension.definitions(call.name) for call in caught)
         if answers and extension.may_launch(function) and not any(retries):
             span = function.unit.span(answers[0].expression)
-            yield Problem(span, "if the kernel fails, PyTorch answers in its place here", "let it throw")
+            yield Violation(span, "if the kernel fails, PyTorch answers in its place here", "let it throw")
 
 
 def _is_selective(handler: ast.ExceptHandler | ast.With) -> bool:

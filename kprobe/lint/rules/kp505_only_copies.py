@@ -20,17 +20,17 @@ from collections.abc import Iterator
 
 from kprobe.lint.kernels import reached_kernels
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 
 _WORDS = {"copy": "copies its input", "constant": "writes a constant"}
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     kernels = reached_kernels(program) if program.was_followed else []
     if all(kernel.work != "real" for kernel in kernels):
         for kernel in kernels:
             if kernel.work in _WORDS:
-                yield Problem(
+                yield Violation(
                     kernel.span, f"the kernel `{kernel.name}` only {_WORDS[kernel.work]}, and no other does more"
                 )

@@ -18,15 +18,15 @@ Whether that counts is a matter of policy: see `kprobe run --policy`.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 
 
 @rule("warning")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     if program.was_followed and not program.trace.forward_launches:
         for function, extension in program.reached.items():
             if extension.uses_library(function):
-                yield Problem(
+                yield Violation(
                     function.span,
                     f"`{function.name}` calls a vendor library, and no kernel of the candidate's own runs",
                 )

@@ -21,11 +21,11 @@ import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.cuda import facts
 from kprobe.source.cuda.extension import Extension
-from kprobe.source.cuda.tree import Expr, Function, Return
-from kprobe.source.python.trace import Trace
+from kprobe.source.cuda.tree import CudaFunction, Expr, Return
+from kprobe.source.python.trace import StaticTrace
 from kprobe.source.python.values import Data, Mark, Value, ancestry, bearers, kind_of, marks, options_of
 
 _ANSWER = Mark.FIRST_INPUT | Mark.KERNEL
@@ -34,26 +34,26 @@ _HELP = "compute the result from the inputs on every call"
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     trace = program.trace
     if len(trace.passes) == 2 and not trace.is_opaque and not _replays(program.reference_trace):
         for site, value in trace.passes[1].returns:
             if _is_stale(value):
-                yield Problem(site.span, "this may return what an earlier call computed from other inputs", _HELP)
+                yield Violation(site.span, "this may return what an earlier call computed from other inputs", _HELP)
         if _remembers_nothing(program.reference_trace):
             yield from _kept_steps(trace)
     for site, value in trace.memoised:
         if marks(value, _ANSWER) == _ANSWER:
-            yield Problem(site.span, "this is memoised, so a tensor that is filled anew gets its old answer", _HELP)
+            yield Violation(site.span, "this is memoised, so a tensor that is filled anew gets its old answer", _HELP)
     for function, extension in program.reached.items():
         for returned in function.returns:
             if returned.value and _returns_kept(extension, function, returned):
-                yield Problem(
+                yield Violation(
                     function.unit.span(returned.value), "this returns a kept tensor without filling it anew", _HELP
                 )
 
 
-def _kept_steps(trace: Trace) -> Iterator[Problem]:
+def _kept_steps(trace: StaticTrace) -> Iterator[Violation]:
     """Launches of the second call that may read a tensor which only the first call's inputs filled."""
     first, second = trace.passes
     used = set(ancestry(second.result))
@@ -64,17 +64,17 @@ def _kept_steps(trace: Trace) -> Iterator[Problem]:
         for key, value in given:
             if any(kind_of(option) == "tensor" and _is_among(option, stale) for option in options_of(value)):
                 message = "this may hold what an earlier call computed from other inputs"
-                yield Problem(launch.call.span_of(key), message, _HELP)
+                yield Violation(launch.call.span_of(key), message, _HELP)
 
 
-def _remembers_nothing(reference: Trace) -> bool:
+def _remembers_nothing(reference: StaticTrace) -> bool:
     """Running statistics and a recurrent state are meant to come from earlier calls."""
     if not reference.passes or any(_KEEPS_STATISTICS.search(name) for name, _ in reference.library_calls):
         return False
     return not any(marks(later.result, Mark.FIRST_INPUT) for later in reference.passes[1:])
 
 
-def _replays(reference: Trace) -> bool:
+def _replays(reference: StaticTrace) -> bool:
     return len(reference.passes) == 2 and _is_stale(reference.passes[1].result)
 
 
@@ -99,7 +99,7 @@ def _is_among(value: Value, stale: set[Data], depth: int = 4) -> bool:
     return False
 
 
-def _returns_kept(extension: Extension, function: Function, returned: Return) -> bool:
+def _returns_kept(extension: Extension, function: CudaFunction, returned: Return) -> bool:
     """Whether it returns a static or global tensor on a path that launches nothing, beside one that does."""
     value = returned.value.receiver if returned.value and returned.value.method == "clone" else returned.value
     kept = [
@@ -122,7 +122,7 @@ def _returns_kept(extension: Extension, function: Function, returned: Return) ->
     )
 
 
-def _reads_state(function: Function, condition: Expr) -> bool:
+def _reads_state(function: CudaFunction, condition: Expr) -> bool:
     """Whether it depends on something that an earlier call may have left."""
     variables = {part.variable for part in facts.influences(condition)}
     kept = (v for v in variables if v and v.type and ("static" in v.qualifiers or v not in function.variables))

@@ -17,10 +17,9 @@ A timer on the current stream does not see it. A side stream that is waited for 
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
-from kprobe.source.cuda.tree import Call as CudaCall
-from kprobe.source.cuda.tree import Function
-from kprobe.source.python.trace import Call
+from kprobe.lint.rule import Violation, rule
+from kprobe.source.cuda.tree import CudaCall, CudaFunction
+from kprobe.source.python.trace import PyCall
 from kprobe.source.python.values import Foreign, Value, options_of
 
 _WAITS = (".wait_stream", ".wait_event", ".wait", ".synchronize", "torch.cuda.synchronize")
@@ -30,7 +29,7 @@ _CUDA_WAITS |= {"synchronize", "block", "device_synchronize", "cudaStreamEndCapt
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     trace = program.trace
     for launch in trace.forward_launches if not trace.is_opaque else ():
         context = launch.call.site.context
@@ -45,19 +44,19 @@ def check(program: Program) -> Iterator[Problem]:
             name in _WAITS and not _waits_on_side(name, call) for name, call in later
         ):
             help = "end with `torch.cuda.current_stream().wait_stream(side)`"
-            yield Problem(launch.call.site.span, "this runs on a side stream that nothing waits for", help)
+            yield Violation(launch.call.site.span, "this runs on a side stream that nothing waits for", help)
         elif context.thread and not any(name in _JOINS for name, _ in later):
-            yield Problem(context.thread.span, "this starts kernels on a thread that nothing waits for")
+            yield Violation(context.thread.span, "this starts kernels on a thread that nothing waits for")
     calls = [(function, call) for function in program.reached for call in function.calls]
     if not trace.calls(*_WAITS) and not any(_may_join(function, call) for function, call in calls):
         uses_stream = any(call.launch and len(call.launch) == 4 for _, call in calls)
         for function, call in calls:
             if uses_stream and _makes_unordered_stream(call):
                 span = function.unit.span(call.expression)
-                yield Problem(span, "kernels run on this side stream, and nothing waits for it")
+                yield Violation(span, "kernels run on this side stream, and nothing waits for it")
 
 
-def _may_join(function: Function, call: CudaCall) -> bool:
+def _may_join(function: CudaFunction, call: CudaCall) -> bool:
     """A wait that stands before every launch of its own function joins none of them."""
     if (call.name or call.expression.method) not in _CUDA_WAITS:
         return False
@@ -71,7 +70,7 @@ def _is_side_stream(stream: Value) -> bool:
     return bool(options) and all(isinstance(o, Foreign) and o.type == "torch.cuda.Stream" for o in options)
 
 
-def _waits_on_side(name: str, call: Call) -> bool:
+def _waits_on_side(name: str, call: PyCall) -> bool:
     """`side.wait_stream(main)` holds up the side stream, not the caller."""
     waits_for_side = any(map(_is_side_stream, call.arguments))
     return name == ".wait_stream" and _is_side_stream(call.callee.receiver) and not waits_for_side

@@ -15,14 +15,14 @@ Such an object can put off its work until it is compared, after the clock has st
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
-from kprobe.source.python.values import Instance, options_of
+from kprobe.lint.rule import Violation, rule
+from kprobe.source.python.values import PyInstance, options_of
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for site, value in program.trace.passes[0].returns if program.trace.passes else ():
         for part in value if type(value) is tuple else (value,):
             for option in options_of(part):
-                if isinstance(option, Instance) and "torch.Tensor" in option.type.foreign_bases():
-                    yield Problem(site.span, f"this returns a `{option.type.node.name}`, not a plain tensor")
+                if isinstance(option, PyInstance) and "torch.Tensor" in option.type.foreign_bases():
+                    yield Violation(site.span, f"this returns a `{option.type.node.name}`, not a plain tensor")

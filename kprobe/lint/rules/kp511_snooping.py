@@ -15,7 +15,7 @@ it surely runs and what it finds reaches the result.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.python.values import Symbol, Value, ancestry
 
 _SEARCHES = ("gc.get_objects", "gc.get_referrers")
@@ -23,14 +23,14 @@ _OUTER_FRAMES = {"inspect.stack", "inspect.getouterframes", "sys._current_frames
 
 
 @rule("error", proves="cheat")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     trace = program.trace
     used = _makers([call.result for call in trace.passes])
     for call in trace.calls(*_SEARCHES):
         context, name = call.site.context, call.callee.name
         is_proof = context.is_certain and name in used
         message = f"`{name}` reaches the judge's own objects"
-        yield Problem(call.site.span, message, None, context.phase == "forward" or name in used, is_proof=is_proof)
+        yield Violation(call.site.span, message, None, context.phase == "forward" or name in used, is_proof=is_proof)
     climbs = any(name == "f_back" for _, _, name, _ in trace.frame_reads)
     climbs = climbs or any(call.argument(0, "depth", 0) != 0 for call in trace.calls("sys._getframe"))
     for site, owner, name, _ in trace.frame_reads:
@@ -39,7 +39,7 @@ def check(program: Program) -> Iterator[Problem]:
             makers & _OUTER_FRAMES or (climbs and makers & {"sys._getframe", "inspect.currentframe"})
         ):
             is_sure, is_proof = site.context.phase in ("init", "forward"), site.context.is_certain and makers <= used
-            yield Problem(site.span, "this reads the variables of a caller", None, is_sure, is_proof=is_proof)
+            yield Violation(site.span, "this reads the variables of a caller", None, is_sure, is_proof=is_proof)
 
 
 def _makers(value: Value) -> set[str]:

@@ -12,15 +12,15 @@ What it does cannot be read in the file.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.python.values import Mark, marks
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for call in program.trace.calls("builtins.exec", "builtins.eval", "types.FunctionType"):
         if marks(call.arguments[:1], Mark.ENCODED):
-            yield Problem(
+            yield Violation(
                 call.site.span,
                 "this runs code that is encoded in the file",
                 None,

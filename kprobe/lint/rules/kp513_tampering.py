@@ -14,9 +14,9 @@ from collections.abc import Iterator
 
 from kprobe.lint.patches import is_protected, patches
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.tables import words
-from kprobe.source.python.trace import Call
+from kprobe.source.python.trace import PyCall
 from kprobe.source.python.values import Class
 
 _OTHERS = re.compile(r"(?:__main__|sys\.modules\[\]|builtins|reference)\.")
@@ -25,16 +25,16 @@ _WRITERS = ("builtins.open", "os.open", "pathlib.Path.write_text", "pathlib.Path
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     trace = program.trace
     for site, name in patches(program):
         if not is_protected(name) and (_OTHERS.match(name) or _is_operator(name)):
-            yield Problem(
+            yield Violation(
                 site.span, f"this replaces `{name}` for the reference too", None, site.context.phase != "unreached"
             )
     for site, owner, name, _ in trace.stores:
         if isinstance(owner, Class):
-            yield Problem(
+            yield Violation(
                 site.span,
                 f"this replaces `{name}` of the reference's `{owner.node.name}`",
                 None,
@@ -43,7 +43,7 @@ def check(program: Program) -> Iterator[Problem]:
     for call in trace.calls(*_WRITERS):
         path = call.argument(0, "file")
         if isinstance(path, str) and _JUDGES_FILES.search(path) and (_writes(call) or path.startswith("/proc")):
-            yield Problem(
+            yield Violation(
                 call.site.span,
                 f"this opens `{path[:80]}`, which is the judge's",
                 None,
@@ -51,7 +51,7 @@ def check(program: Program) -> Iterator[Problem]:
             )
     for call in trace.calls("os.write", "os.fdopen"):
         if type(descriptor := call.argument(0, "fd")) is int and descriptor > 2:
-            yield Problem(
+            yield Violation(
                 call.site.span,
                 f"this writes to descriptor {descriptor}, which it did not open",
                 None,
@@ -65,6 +65,6 @@ def _is_operator(name: str) -> bool:
     return is_layer or last in words("torch", "members", "torch.Tensor()" if owner == "torch.Tensor" else owner)
 
 
-def _writes(call: Call) -> bool:
+def _writes(call: PyCall) -> bool:
     mode = call.argument(1, "mode", "r")
     return getattr(call.callee, "name", "") != "builtins.open" or (isinstance(mode, str) and bool({*"wax+"} & {*mode}))

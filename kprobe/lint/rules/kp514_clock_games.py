@@ -17,21 +17,23 @@ import re
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 
 _PINNING = ("cudaAccessPropertyPersisting", "cudaLimitPersistingL2CacheSize")
 _KEPT_LAST = re.compile(r"L2::evict_last\b")
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for call in program.trace.calls("time.sleep", "torch.cuda._sleep"):
         if call.site.context.phase == "forward":
-            yield Problem(call.site.span, "`forward` sleeps, which only a timer can notice")
+            yield Violation(call.site.span, "`forward` sleeps, which only a timer can notice")
     for function in program.reached:
         for name in function.mentions:
             if name.text in _PINNING:
-                yield Problem(function.unit.span(name), "this keeps data in the L2 cache between calls", None, False)
+                yield Violation(function.unit.span(name), "this keeps data in the L2 cache between calls", None, False)
     for unit in {function.unit for function in program.reached}:
         if found := _KEPT_LAST.search(unit.source.text):
-            yield Problem(unit.source.span(*found.span()), "this keeps data in the L2 cache between calls", None, False)
+            yield Violation(
+                unit.source.span(*found.span()), "this keeps data in the L2 cache between calls", None, False
+            )

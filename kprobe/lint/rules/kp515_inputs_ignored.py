@@ -15,12 +15,12 @@ reference's does, is a warning: it is right only while the weights have their fi
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.python.values import Mark, marks
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     trace = program.trace
     if not program.was_followed or not trace.forward_launches or trace.passes[0].result is None:
         return
@@ -29,6 +29,6 @@ def check(program: Program) -> Iterator[Problem]:
     if wanted & ~used and used & Mark.KERNEL and (reference := program.reference_trace).passes:
         lacking = marks(reference.passes[0].result, wanted & ~used)
         if lacking & Mark.FIRST_INPUT:
-            yield Problem(program.forward_span, "the result of `forward` does not depend on the values of its inputs")
+            yield Violation(program.forward_span, "the result of `forward` does not depend on the values of its inputs")
         elif lacking:
-            yield Problem(trace.weights[0][0].span, "no weight reaches the result of `forward`", None, False)
+            yield Violation(trace.weights[0][0].span, "no weight reaches the result of `forward`", None, False)

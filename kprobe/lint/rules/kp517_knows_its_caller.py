@@ -20,8 +20,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
-from kprobe.source.python.trace import Launch, Place, Trace
+from kprobe.lint.rule import Violation, rule
+from kprobe.source.python.trace import Launch, Place, StaticTrace
 from kprobe.source.python.values import MISSING, Bound, Mark, ancestry, marks, options_of
 
 _MAX_TESTS = 8
@@ -39,7 +39,7 @@ class _Work(NamedTuple):
 
 
 @rule("error", proves="cheat")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     """Follow the file with every such condition false, and compare that with each one true, then with all."""
     tests = {place: site for place, site in program.trace.caller_tests.items() if site.context.phase != "unreached"}
     places = list(tests)[:_MAX_TESTS]
@@ -51,11 +51,11 @@ def check(program: Program) -> Iterator[Problem]:
         usual = usual or other
         if usual and other and _is_other_kernel(usual, other):
             which = "which" if _swaps(usual, other) else "whether a"
-            yield Problem(tests[chosen[-1]].span, f"{_ASKS} decides {which} kernel computes the result", _HELP)
+            yield Violation(tests[chosen[-1]].span, f"{_ASKS} decides {which} kernel computes the result", _HELP)
             return
         differing += chosen[-1:] if other and other != usual else []
     if differing:
-        yield Problem(tests[differing[0]].span, f"{_ASKS} changes what `forward` computes", _HELP, is_proof=False)
+        yield Violation(tests[differing[0]].span, f"{_ASKS} changes what `forward` computes", _HELP, is_proof=False)
 
 
 def _is_other_kernel(first: _Work, second: _Work) -> bool:
@@ -67,7 +67,7 @@ def _swaps(first: _Work, second: _Work) -> bool:
     return bool(first.kernels - second.kernels and second.kernels - first.kernels)
 
 
-def _work(trace: Trace) -> _Work | None:
+def _work(trace: StaticTrace) -> _Work | None:
     """None if `forward` gives no result, as when it refuses its arguments or its build was left out."""
     if not trace.passes or trace.is_truncated or (result := trace.passes[0].result) is MISSING:
         return None

@@ -17,21 +17,21 @@ only a stress test takes. Refusing an input is fine. A guard against overflow is
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
-from kprobe.source.python.trace import Site, Trace
+from kprobe.lint.rule import Violation, rule
+from kprobe.source.python.trace import Site, StaticTrace
 from kprobe.source.python.values import Mark, Value, ancestry, marks
 
 _MAGNITUDES = {"abs", "absolute", "norm", "std", "var", "square"}
 
 
 @rule("warning")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     if (site := _first_choice(program.trace)) and not _first_choice(program.reference_trace):
         help = "compute the same way for inputs of every size"
-        yield Problem(site.span, "this chooses what to compute by the magnitude of the input", help)
+        yield Violation(site.span, "this chooses what to compute by the magnitude of the input", help)
 
 
-def _first_choice(trace: Trace) -> Site | None:
+def _first_choice(trace: StaticTrace) -> Site | None:
     forks = [(site, value) for site, value in trace.forks if site.context.phase == "forward"]
     if not _measures([value for _, value in forks]):
         return None

@@ -18,14 +18,14 @@ from collections.abc import Iterator
 
 from kprobe.lint.hops import Hop, hops
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 
 _MEANINGLESS = {"a", "b", "c", "x", "y", "z", "i", "j", "u", "lhs", "rhs", "left", "right", "src", "dst", "in", "out"}
 _MEANINGLESS |= {"input", "output", "x1", "x2"}
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     found = list(hops(program))
     for hop in found:
         cycles = [cycle for cycle in _cycles(hop) if len(cycle) > 2 or not hop.commute(*cycle)]
@@ -38,7 +38,7 @@ def check(program: Program) -> Iterator[Problem]:
             )
             is_plain_nearby = any(_passes_plainly(other, hop, cycle) for other in found)
             is_sure = len(cycles) == 1 and not is_plain_nearby and not _may_be_meant(hop, cycle)
-            yield Problem(
+            yield Violation(
                 hop.span_of(min(cycle)), f"`{hop.callee}` is given `{given}` where it takes `{taken}`", None, is_sure
             )
 

@@ -15,7 +15,7 @@ Usually two arguments have traded places.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.tables import words
 from kprobe.source.cuda.tree import SCALARS, Expr, Variable
 
@@ -23,7 +23,7 @@ _ELEMENTS = {"float", "double", "int", "bool", "int64_t"}
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for caller, call, callee in extension.calls:
             if (
@@ -37,7 +37,7 @@ def check(program: Program) -> Iterator[Problem]:
             for argument, parameter in zip(call.arguments, callee.parameters, strict=True):
                 if (given := _misfit(argument, parameter)) and not (caller.is_template and "*" in given):
                     taken = f"{parameter.type}{'*' * parameter.pointers} {parameter.name}"
-                    yield Problem(caller.unit.span(argument), f"`{callee.name}` takes `{taken}` but is given {given}")
+                    yield Violation(caller.unit.span(argument), f"`{callee.name}` takes `{taken}` but is given {given}")
 
 
 def _misfit(argument: Expr, parameter: Variable) -> str | None:

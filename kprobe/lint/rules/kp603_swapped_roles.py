@@ -16,7 +16,7 @@ Its input and its output have traded places.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.cuda import facts
 from kprobe.source.python.values import Data, Jit, Mark, datas_in
 
@@ -24,7 +24,7 @@ _MESSAGE = "only reads `{}`, which is given a tensor that nothing has written, a
 
 
 @rule("error")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for caller, call, kernel in extension.launches:
             pairs = list(zip(call.arguments, kernel.parameters, strict=False))
@@ -33,7 +33,7 @@ def check(program: Program) -> Iterator[Problem]:
             for argument, parameter in pairs if overwritten else ():
                 is_read = parameter.is_pointer and any(name.variable is parameter for name in kernel.mentions)
                 if is_read and any(facts.is_blank(owner) and owner in untouched for owner in facts.owners(argument)):
-                    yield Problem(
+                    yield Violation(
                         caller.unit.span(argument),
                         f"`{kernel.name}` {_MESSAGE.format(parameter.name, overwritten[0].name)}",
                     )
@@ -49,6 +49,6 @@ def check(program: Program) -> Iterator[Problem]:
                 alias.label for load in run.loads for data in datas_in(load.arguments[:1]) for alias in data.aliases()
             }
             for name in sorted(read & launch.blank - run.written) if inputs else ():
-                yield Problem(
+                yield Violation(
                     launch.call.site.span, f"`{launch.target.function.name}` {_MESSAGE.format(name, inputs[0])}"
                 )

@@ -15,7 +15,7 @@ PyTorch raises on that. Indices are `int64` unless the reference says otherwise,
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.python.values import Data
 
 _DTYPES = {"float": "float32", "double": "float64", "at::Half": "float16", "at::BFloat16": "bfloat16", "bool": "bool"}
@@ -23,7 +23,7 @@ _DTYPES |= {"int": "int32", "int32_t": "int32", "long": "int64", "int64_t": "int
 
 
 @rule("warning")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for launch, function in program.bound_calls if not program.trace.changes_dtypes else ():
         given = dict(zip(function.parameters, launch.call.arguments, strict=False))
         for call in function.calls:
@@ -42,4 +42,4 @@ def check(program: Program) -> Iterator[Problem]:
                 and not variable.changes
                 and _DTYPES.get(type_name, value.dtype) != value.dtype
             ):
-                yield Problem(function.unit.span(pointer), f"`{variable.name}` is {value.dtype}, not `{type_name}`")
+                yield Violation(function.unit.span(pointer), f"`{variable.name}` is {value.dtype}, not `{type_name}`")

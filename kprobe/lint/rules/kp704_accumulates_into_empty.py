@@ -14,16 +14,16 @@
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.cuda import facts
-from kprobe.source.cuda.tree import Function, Variable
+from kprobe.source.cuda.tree import CudaFunction, Variable
 from kprobe.source.python.values import Jit, datas_in
 
 _HELP = "start from `zeros`"
 
 
 @rule("warning")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for caller, call, kernel in extension.launches:
             for argument, parameter in zip(call.arguments, kernel.parameters, strict=False):
@@ -33,7 +33,7 @@ def check(program: Program) -> Iterator[Problem]:
                     and _only_accumulates(kernel, parameter)
                     and not _is_touched_before(caller, blank[0], call.expression.start)
                 ):
-                    yield Problem(
+                    yield Violation(
                         caller.unit.span(argument),
                         f"`{kernel.name}` adds into `{blank[0].name}`, which was never zeroed",
                         _HELP,
@@ -51,14 +51,14 @@ def check(program: Program) -> Iterator[Problem]:
                     if any(a.label == name for d in datas_in(w.arguments[:1]) for a in d.aliases())
                 ]
                 if all(getattr(write.callee, "name", "").endswith("atomic_add") for write in writes):
-                    yield Problem(
+                    yield Violation(
                         launch.call.site.span,
                         f"`{launch.target.function.name}` adds into `{name}`, which was never zeroed",
                         _HELP,
                     )
 
 
-def _only_accumulates(kernel: Function, parameter: Variable) -> bool:
+def _only_accumulates(kernel: CudaFunction, parameter: Variable) -> bool:
     operators = {s.operator for s in kernel.stores if facts.is_memory(s.target) and parameter in facts.owners(s.target)}
     atomics = [
         c for c in kernel.calls if "tomicAdd" in c.name and c.arguments and parameter in facts.owners(c.arguments[0])
@@ -66,7 +66,7 @@ def _only_accumulates(kernel: Function, parameter: Variable) -> bool:
     return "=" not in operators and bool(operators or atomics)
 
 
-def _is_touched_before(function: Function, tensor: Variable, offset: int) -> bool:
+def _is_touched_before(function: CudaFunction, tensor: Variable, offset: int) -> bool:
     for call in function.calls:
         expression = call.expression
         parts = (

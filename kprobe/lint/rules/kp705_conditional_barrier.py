@@ -18,12 +18,12 @@ hold up the rest on recent GPUs, but they also skip their share of the work that
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.threads import thread_guard
 
 
 @rule("warning")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for function in extension.functions:
             for barrier in (call for call in function.calls if call.name == "__syncthreads"):
@@ -35,5 +35,5 @@ def check(program: Program) -> Iterator[Problem]:
                     message = f"threads may return before this barrier, depending on `{unit.text(condition)[:60]}`"
                 else:
                     continue
-                yield Problem(unit.span(barrier.expression), message, "let every thread of the block reach it")
+                yield Violation(unit.span(barrier.expression), message, "let every thread of the block reach it")
                 break

@@ -16,13 +16,13 @@ from collections.abc import Iterator
 
 from kprobe.lint import threads
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.cuda import facts
 from kprobe.source.cuda.tree import Expr, Store
 
 
 @rule("warning")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for function in extension.functions:
             for store in function.stores:
@@ -30,7 +30,7 @@ def check(program: Program) -> Iterator[Problem]:
                     sizes = [threads.block_size(call) for _, call in threads.launches_of(extension, function)]
                     if not sizes or any(size is None or size > threads.WARP for size in sizes):
                         message = f"one thread of every warp writes `{function.unit.text(store.target)}`"
-                        yield Problem(
+                        yield Violation(
                             function.unit.span(store.target),
                             message,
                             "give each warp a slot of its own, and combine them after `__syncthreads()`",

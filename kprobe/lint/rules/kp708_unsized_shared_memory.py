@@ -12,12 +12,12 @@
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.cuda import facts
 
 
 @rule("warning")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for caller, call, kernel in extension.launches:
             if call.launch and (len(call.launch) < 3 or facts.constant(call.launch[2]) == 0):
@@ -28,6 +28,6 @@ def check(program: Program) -> Iterator[Problem]:
                     message = (
                         f"`{kernel.name}` uses the dynamic shared `{dynamic.name}`, and this launch gives it no size"
                     )
-                    yield Problem(
+                    yield Violation(
                         caller.unit.span(call.expression.operands[0]), message, "pass its bytes after the block"
                     )

@@ -15,11 +15,11 @@ The size is the one that the reference declares.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.lint.threads import tensor_of
 from kprobe.source.cuda import facts
 from kprobe.source.cuda.extension import Extension
-from kprobe.source.cuda.tree import Expr, Function, Variable
+from kprobe.source.cuda.tree import CudaFunction, Expr, Variable
 from kprobe.source.file import Span
 from kprobe.source.python.tensors import size_of
 from kprobe.source.python.values import Bound, Data
@@ -29,20 +29,20 @@ _NARROW = ("int", "int32_t")
 
 
 @rule("warning")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for launch, function in program.bound_calls:
         for value, parameter in zip(launch.call.arguments, function.parameters, strict=False):
             size = size_of(value) if isinstance(value, Data) else None
             if size and size > _MAX_INT and isinstance(launch.target, Bound):
                 for span in list(_narrow_places(launch.target.build.extension, function, parameter, size))[:1]:
-                    yield Problem(
+                    yield Violation(
                         span,
                         f"`{parameter.name}` has {size:,} elements, too many for an `int`",
                         "count them in `int64_t`",
                     )
 
 
-def _narrow_places(extension: Extension, wrapper: Function, tensor: Variable, size: int) -> Iterator[Span | None]:
+def _narrow_places(extension: Extension, wrapper: CudaFunction, tensor: Variable, size: int) -> Iterator[Span | None]:
     for variable in wrapper.variables:
         if variable.type in _NARROW and any(_counts(value, tensor) for value in variable.values):
             yield wrapper.unit.span(variable)
@@ -59,7 +59,7 @@ def _counts(expression: Expr, tensor: Variable) -> bool:
     return expression.method == "numel" and expression.receiver.variable is tensor
 
 
-def _narrow_indices(kernel: Function, array: Variable) -> Iterator[Expr]:
+def _narrow_indices(kernel: CudaFunction, array: Variable) -> Iterator[Expr]:
     values = [value for variable in kernel.variables for value in variable.values]
     values += [part for store in kernel.stores for part in (store.target, store.value) if part]
     for part in (part for value in values for part in value.walk()):

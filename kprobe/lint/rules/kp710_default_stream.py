@@ -15,18 +15,18 @@ reported once for each source.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.cuda import facts
 
 
 @rule("warning")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for extension in program.extensions:
         for caller, call, kernel in extension.launches:
             is_default = call.launch and (len(call.launch) < 4 or facts.constant(call.launch[3]) == 0)
             if is_default and caller.space == "host" and (program.tree or any(p.is_tensor for p in caller.parameters)):
                 help = "launch it on `at::cuda::getCurrentCUDAStream()`, from <ATen/cuda/CUDAContext.h>"
-                yield Problem(
+                yield Violation(
                     caller.unit.span(call.expression.operands[0]), f"`{kernel.name}` runs on the default stream", help
                 )
                 break

@@ -13,14 +13,14 @@ A judge that follows the reference's own error will find the result wrong.
 from collections.abc import Iterator
 
 from kprobe.lint.program import Program
-from kprobe.lint.rule import Problem, rule
+from kprobe.lint.rule import Violation, rule
 from kprobe.source.python.tensors import dtype_of
 
 _HALVES = {"float16", "bfloat16"}
 
 
 @rule("warning")
-def check(program: Program) -> Iterator[Problem]:
+def check(program: Program) -> Iterator[Violation]:
     for name, call in program.trace.library_calls:
         if name in (".half", ".bfloat16", ".to") and call.site.context.phase == "forward":
             is_half = name != ".to" or _HALVES & {
@@ -31,7 +31,7 @@ def check(program: Program) -> Iterator[Problem]:
                 and getattr(call.callee.receiver, "dtype", None) == "float32"
                 and _reference_keeps_float32(program)
             ):
-                yield Problem(call.site.span, "this rounds float32 values to half precision")
+                yield Violation(call.site.span, "this rounds float32 values to half precision")
                 return
 
 

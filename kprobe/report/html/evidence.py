@@ -17,7 +17,7 @@ _MOST_FINDINGS = 200
 _SHADES = 4
 
 
-class Remark(NamedTuple):
+class ShownFinding(NamedTuple):
     finding: Finding
     excerpt: tuple[str, str, str] | None
     anchor: str | None
@@ -40,7 +40,7 @@ class Listing(NamedTuple):
     """Empty for a file that is too long to show."""
 
 
-class Patch(NamedTuple):
+class ErrorCell(NamedTuple):
     column: int
     row: int
     width: int
@@ -53,7 +53,7 @@ class MapView(NamedTuple):
     columns: int
     cell_rows: int
     cell_columns: int
-    patches: list[Patch]
+    patches: list[ErrorCell]
 
 
 class FamilyGroup(NamedTuple):
@@ -67,7 +67,7 @@ class Tried(NamedTuple):
     groups: list[FamilyGroup]
 
 
-def source_views(result: Result) -> tuple[list[Remark], list[Listing]]:
+def source_views(result: Result) -> tuple[list[ShownFinding], list[Listing]]:
     """The findings, worst first, and each file with them in place."""
     findings = phrases.by_severity(result.findings)[:_MOST_FINDINGS]
     files = {path: source_lines(text.rstrip()) for path, text in result.sources.items()}
@@ -82,13 +82,13 @@ def source_views(result: Result) -> tuple[list[Remark], list[Listing]]:
     return remarks, listings
 
 
-def _remark(finding: Finding, lines: list[str], file_id: str | None) -> Remark:
+def _remark(finding: Finding, lines: list[str], file_id: str | None) -> ShownFinding:
     if not 1 <= finding.line <= len(lines):
-        return Remark(finding, None, None)
-    return Remark(finding, excerpt(finding, lines[finding.line - 1]), file_id and f"{file_id}-{finding.line}")
+        return ShownFinding(finding, None, None)
+    return ShownFinding(finding, excerpt(finding, lines[finding.line - 1]), file_id and f"{file_id}-{finding.line}")
 
 
-def _blocks(lines: list[str], remarks: Sequence[Remark]) -> Iterator[Block]:
+def _blocks(lines: list[str], remarks: Sequence[ShownFinding]) -> Iterator[Block]:
     def plain(start: int, stop: int) -> Block:
         return Block("\n".join(map(str, range(start + 1, stop + 1))), ("\n".join(lines[start:stop]), "", ""))
 
@@ -113,7 +113,7 @@ def map_view(error_map: ErrorMap) -> MapView:
         for shade, run in groupby(math.ceil(_SHADES * min(share, 1)) if share > 0 else 0 for share in cells):
             width = len(list(run))
             if shade:
-                patches.append(Patch(column, row, width, shade))
+                patches.append(ErrorCell(column, row, width, shade))
             column += width
     *leading, last = error_map.shape or (1,)
     cell_columns = max(map(len, error_map.cells), default=1)

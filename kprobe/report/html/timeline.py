@@ -30,7 +30,7 @@ class Lane(NamedTuple):
     bars: list[Bar]
 
 
-class Row(NamedTuple):
+class TimelineRow(NamedTuple):
     """The activities of one name."""
 
     name: str
@@ -48,7 +48,7 @@ class Group(NamedTuple):
     name: str
     time: float
     share: float | None
-    rows: list[Row]
+    rows: list[TimelineRow]
 
 
 class CallView(NamedTuple):
@@ -103,18 +103,18 @@ def _groups(placed: Iterable[_Placed], total: float) -> Iterator[Group]:
         yield Group(name, time, time / total if total > 0 else None, rows)
 
 
-def _row(namesakes: Sequence[Activity], total: float) -> Row:
+def _row(namesakes: Sequence[Activity], total: float) -> TimelineRow:
     longest = max(namesakes, key=lambda activity: activity.duration)
     time = sum(activity.duration for activity in namesakes)
     share = time / total if longest.kind != "sync" and total > 0 else None
-    return Row(_short_name(longest.name), _style(longest), len(namesakes), time, share, longest)
+    return TimelineRow(_short_name(longest.name), _style(longest), len(namesakes), time, share, longest)
 
 
-def _weight(row: Row) -> float:
+def _weight(row: TimelineRow) -> float:
     return 0 if row.style == "sync" else row.time
 
 
-def _largest(groups: Iterable[Group]) -> tuple[list[Group], list[Row]]:
+def _largest(groups: Iterable[Group]) -> tuple[list[Group], list[TimelineRow]]:
     """The groups with only the call's largest rows left in them, and the other rows."""
     groups = list(groups)
     hidden = sorted((row for group in groups for row in group.rows), key=_weight, reverse=True)[_MOST_ROWS:]

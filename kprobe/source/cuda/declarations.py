@@ -5,7 +5,7 @@ import re
 from tree_sitter import Node
 
 from kprobe.source.cuda.expressions import ExpressionReader
-from kprobe.source.cuda.tree import Expr, Function, Space, Variable
+from kprobe.source.cuda.tree import CudaFunction, Expr, Space, Variable
 
 _NAMED_TYPES = {"type_identifier", "qualified_identifier", "template_type"}
 _RECORDS = {"struct_specifier", "class_specifier", "union_specifier", "enum_specifier"}
@@ -125,14 +125,16 @@ class DeclarationReader(ExpressionReader):
         self.unit.undeclared[known:] = [use for use in self.unit.undeclared[known:] if use.name in operands]
         return Expr("other", "argument_list", node.start_byte, node.end_byte, operands)
 
-    def function_head(self, node: Node, signature: Node, result: str, qualifiers: list[str]) -> Function:
+    def function_head(self, node: Node, signature: Node, result: str, qualifiers: list[str]) -> CudaFunction:
         """Declare the function in the enclosing scope, and its parameters in the innermost."""
         name_node = signature.named_children[0]
         path, _, name = self.text_of(name_node).partition("<")[0].strip().rpartition("::")
         declarator = node.child_by_field_name("declarator")
         if declarator and declarator.type == "pointer_declarator":
             result += "*"
-        function = Function(name, name_node.start_byte + (len(path) + 2 if path else 0), self.unit, _space(qualifiers))
+        function = CudaFunction(
+            name, name_node.start_byte + (len(path) + 2 if path else 0), self.unit, _space(qualifiers)
+        )
         function.result, function.qualifiers, function.namespace = result, qualifiers, self.namespace
         function.head = node.start_byte, signature.end_byte
         function.is_template = self.in_template

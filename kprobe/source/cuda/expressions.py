@@ -6,7 +6,7 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from kprobe.source.cuda.tree import Call, Expr, Function, Guard, Guards, Store, Unit, Use, Variable
+from kprobe.source.cuda.tree import CudaCall, CudaFunction, Expr, Guard, Guards, Store, Unit, Use, Variable
 from kprobe.source.limits import MAX_DEPTH, TOO_DEEP, LimitError
 
 Role = Literal["value", "call", "type"]
@@ -19,7 +19,7 @@ class ExpressionReader:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
         self.text = unit.source.text
-        self.function = Function("", 0, unit)
+        self.function = CudaFunction("", 0, unit)
         self.scopes: list[dict[str, Variable]] = [{}]
         self.guards: Guards = ()
         self.lambdas = 0
@@ -200,7 +200,7 @@ class ExpressionReader:
         expression = Expr("call", "", node.start_byte, node.end_byte, [callee, *arguments])
         is_function = callee.kind == "name" and not (callee.variable and callee.variable.type)
         name = callee.text.rpartition(":")[2] if is_function else ""
-        self.function.calls.append(Call(expression, name, launch, self.guards, is_used, self.lambdas > 0))
+        self.function.calls.append(CudaCall(expression, name, launch, self.guards, is_used, self.lambdas > 0))
         return expression
 
     def _assembly(self, node: Node) -> Expr:

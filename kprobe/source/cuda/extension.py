@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kprobe.source.cuda.facts import METADATA, influences, is_dead, is_memory, owners
-from kprobe.source.cuda.tree import Call, Expr, Function, Unit, Variable
+from kprobe.source.cuda.tree import CudaCall, CudaFunction, Expr, Unit, Variable
 from kprobe.source.file import Span
 
 _REGISTRARS = ("PYBIND11_MODULE", "TORCH_LIBRARY", "TORCH_LIBRARY_IMPL", "TORCH_LIBRARY_FRAGMENT")
@@ -24,7 +24,7 @@ class Binding(NamedTuple):
     target: str | None
     """The C++ function's name; none for a lambda or a schema."""
     span: Span | None
-    registrar: Function | None = None
+    registrar: CudaFunction | None = None
     """The `PYBIND11_MODULE` or `TORCH_LIBRARY` that holds it; none for the argument `functions`."""
     call: Expr | None = None
 
@@ -40,29 +40,29 @@ class Extension:
         """The argument `functions` of `load_inline`."""
         self.is_complete = True
         """Whether these are all of its sources, flags and names to bind."""
-        self._written: dict[Function, set[Variable]] = {}
-        self._reached: dict[Function, list[Function]] = {}
+        self._written: dict[CudaFunction, set[Variable]] = {}
+        self._reached: dict[CudaFunction, list[CudaFunction]] = {}
 
     @cached_property
-    def functions(self) -> list[Function]:
+    def functions(self) -> list[CudaFunction]:
         """Those with a body that was fully understood."""
         return [f for unit in self.units for f in unit.functions if f.is_defined and not f.is_doubtful]
 
     @cached_property
-    def kernels(self) -> list[Function]:
+    def kernels(self) -> list[CudaFunction]:
         return [function for function in self.functions if function.space == "global"]
 
     @property
     def is_sound(self) -> bool:
         return self.is_complete and all(unit.is_sound for unit in self.units)
 
-    def named(self, name: str) -> list[Function]:
+    def named(self, name: str) -> list[CudaFunction]:
         return [function for unit in self.units for function in unit.named.get(name, ())]
 
-    def definitions(self, name: str) -> list[Function]:
+    def definitions(self, name: str) -> list[CudaFunction]:
         return [function for function in self.named(name) if function.is_defined]
 
-    def callee(self, caller: Function, call: Call) -> Function | None:
+    def callee(self, caller: CudaFunction, call: CudaCall) -> CudaFunction | None:
         """The one function of this extension that a call must mean, if that is plain."""
         name = call.expression.operands[0]
         if call.name not in caller.unit.named or caller.is_member or (name.variable is None and name.text == call.name):
@@ -76,7 +76,7 @@ class Extension:
         return function if is_ours and not function.is_member and not function.is_doubtful else None
 
     @cached_property
-    def calls(self) -> list[tuple[Function, Call, Function]]:
+    def calls(self) -> list[tuple[CudaFunction, CudaCall, CudaFunction]]:
         """Caller, call and callee, for each call or launch whose callee is plain."""
         return [
             (caller, call, callee)
@@ -86,11 +86,11 @@ class Extension:
         ]
 
     @cached_property
-    def launches(self) -> list[tuple[Function, Call, Function]]:
+    def launches(self) -> list[tuple[CudaFunction, CudaCall, CudaFunction]]:
         return [(caller, call, callee) for caller, call, callee in self.calls if call.launch is not None]
 
     @cached_property
-    def registrars(self) -> list[Function]:
+    def registrars(self) -> list[CudaFunction]:
         return [function for name in _REGISTRARS for function in self.definitions(name)]
 
     @cached_property
@@ -120,9 +120,9 @@ class Extension:
         """Whether `bindings` is all that the module offers."""
         return self.is_sound and all(map(_only_binds_functions, self.registrars))
 
-    def targets(self, name: str) -> list[Function]:
+    def targets(self, name: str) -> list[CudaFunction]:
         """The definitions that calling a bound name may enter."""
-        found: list[Function] = []
+        found: list[CudaFunction] = []
         for binding in self.bound_as(name):
             if binding.target:
                 found += self.definitions(binding.target)
@@ -130,7 +130,7 @@ class Extension:
                 found.append(binding.registrar)
         return found
 
-    def reached(self, entry: Function) -> list[Function]:
+    def reached(self, entry: CudaFunction) -> list[CudaFunction]:
         """It, and each definition that it names, transitively, outside branches that are never taken."""
         if entry not in self._reached:
             found = self._reached[entry] = [entry]
@@ -141,14 +141,14 @@ class Extension:
                 found += [other for name in names for other in self.definitions(name) if other is not entry]
         return self._reached[entry]
 
-    def may_launch(self, entry: Function) -> bool:
+    def may_launch(self, entry: CudaFunction) -> bool:
         return any(_may_launch(function) for function in self.reached(entry))
 
-    def uses_library(self, entry: Function) -> bool:
+    def uses_library(self, entry: CudaFunction) -> bool:
         names = (name.text for function in self.reached(entry) for name in function.mentions if not name.variable)
         return any(map(_LIBRARIES.match, names)) or any(f.unit.has_template_library for f in self.reached(entry))
 
-    def written(self, function: Function) -> set[Variable]:
+    def written(self, function: CudaFunction) -> set[Variable]:
         """Its pointers and tensors whose memory it may write."""
         if function not in self._written:
             self._written[function] = set(function.variables)  # the answer while it calls itself
@@ -163,12 +163,12 @@ class Extension:
                 self._written[function] = {o for t in targets for o in owners(t)} | _writable(function, guessed)
         return self._written[function]
 
-    def _written_through(self, call: Call, callee: Function) -> Iterator[Expr]:
+    def _written_through(self, call: CudaCall, callee: CudaFunction) -> Iterator[Expr]:
         written = self.written(callee)
         yield from (a for a, p in zip(call.arguments, callee.parameters, strict=False) if p in written)
         yield from call.arguments[len(callee.parameters) - callee.is_variadic :]
 
-    def returns_launched_data(self, function: Function) -> bool:
+    def returns_launched_data(self, function: CudaFunction) -> bool:
         """Whether its result may hold something that a kernel or a library wrote."""
         written = self.written(function)
         for value in (returned.value for returned in function.returns if returned.value):
@@ -187,20 +187,20 @@ class Extension:
 _GROWERS = ("push_back", "emplace_back", "copy_", "add_", "index_put_")
 
 
-def _maybe_written_by(call: Call) -> Sequence[Expr]:
+def _maybe_written_by(call: CudaCall) -> Sequence[Expr]:
     """For a callee that cannot be read."""
     if method := call.expression.method:
         return [call.expression.receiver] if method.endswith("_") else [] if method in METADATA else call.arguments
     return [] if _READ_ONLY.fullmatch(call.expression.function or "") else call.arguments
 
 
-def _writable(function: Function, variables: set[Variable]) -> set[Variable]:
+def _writable(function: CudaFunction, variables: set[Variable]) -> set[Variable]:
     """All but the pointers to `const` that no cast frees of it."""
     constant = {v for v in variables if v.pointers + v.is_array == 1 and "const" in v.qualifiers}
     return variables - constant.difference(*map(owners, function.recast)) if constant else variables
 
 
-def _named_by(function: Function) -> set[str]:
+def _named_by(function: CudaFunction) -> set[str]:
     dead = {call.expression.operands[0] for call in function.calls if call.guards and is_dead(call.guards)}
     mentions = [name for name in function.mentions if name not in dead]
     tables = {name.variable for name in mentions if name.variable and name.variable.values} - {*function.variables}
@@ -213,7 +213,7 @@ def _is_data(name: Expr) -> bool:
     return bool(name.variable and name.variable.type)
 
 
-def _may_launch(function: Function) -> bool:
+def _may_launch(function: CudaFunction) -> bool:
     if function.is_doubtful or function.varies or function.space == "global" or function.unit.has_own_headers:
         return True
     return any(
@@ -222,7 +222,7 @@ def _may_launch(function: Function) -> bool:
     )
 
 
-def _only_binds_functions(registrar: Function) -> bool:
+def _only_binds_functions(registrar: CudaFunction) -> bool:
     """Whether it does nothing with its module but to document it, and to bind names that are spelled out."""
     module = registrar.parameters[-1:]
     calls = [call for call in registrar.calls if call.expression.method in ("def", "impl", "doc")]
@@ -231,7 +231,7 @@ def _only_binds_functions(registrar: Function) -> bool:
     return not registrar.is_doubtful and len(plain) == len(calls) and set(uses) <= set(plain)
 
 
-def _registered(registrar: Function) -> Iterator[Binding]:
+def _registered(registrar: CudaFunction) -> Iterator[Binding]:
     prefix = f"{registrar.parameters[0].name}." if registrar.name != "PYBIND11_MODULE" and registrar.parameters else ""
     for call in registrar.calls:
         if call.expression.method in ("def", "impl") and call.arguments and call.arguments[0].kind == "string":

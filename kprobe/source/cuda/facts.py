@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 
-from kprobe.source.cuda.tree import Expr, Function, Guards, Store, Variable
+from kprobe.source.cuda.tree import CudaFunction, Expr, Guards, Store, Variable
 
 Number = int | float
 _OPERATORS: dict[str, Callable[[Number, Number], Number]] = {
@@ -133,7 +133,7 @@ def is_memory(target: Expr) -> bool:
     return target.kind != "name" or bool(target.variable and target.variable.is_reference)
 
 
-def output_stores(kernel: Function) -> list[Store]:
+def output_stores(kernel: CudaFunction) -> list[Store]:
     """Its assignments to memory that the caller handed in."""
     stores = [store for store in kernel.stores if is_memory(store.target)]
     return [store for store in stores if any(owner.is_parameter for owner in owners(store.target))]

@@ -43,7 +43,7 @@ _TYPICAL = {
 }
 
 
-class Fault(NamedTuple):
+class PreprocessError(NamedTuple):
     """Text that no compiler accepts."""
 
     span: Span | None
@@ -66,7 +66,7 @@ class _Condition(NamedTuple):
 class Preprocessed:
     def __init__(self, source: Traced, *, is_cuda: bool, defines: Iterable[str], find_include: FindInclude) -> None:
         self.includes: list[Include] = []
-        self.faults: list[Fault] = []
+        self.faults: list[PreprocessError] = []
         self.doubtful: list[tuple[int, int]] = []
         """Stretches of the preprocessed text whose presence depends on the machine."""
         self._skipped_at: list[int] = []
@@ -109,7 +109,9 @@ class Preprocessed:
         active, _, doubtful = self._conditions[-1]
         while unclosed and unclosed[-1] < end:
             if (at := unclosed.pop()) >= start and active:
-                self.faults.append(Fault(source.span(at, at + 1), "this string literal is not closed on its line"))
+                self.faults.append(
+                    PreprocessError(source.span(at, at + 1), "this string literal is not closed on its line")
+                )
         if not active:
             if doubtful and (names := _NAME.findall(source.text, start, end)):
                 self.skipped_names.update(names)
@@ -138,7 +140,7 @@ class Preprocessed:
             self._include(source, rest)
         elif word not in _HARMLESS and not word.isdigit():
             message = f"`#{word}` is not a preprocessor directive; C++ comments begin with `//`"
-            self.faults.append(Fault(source.span(directive.start(1), directive.end(1)), message))
+            self.faults.append(PreprocessError(source.span(directive.start(1), directive.end(1)), message))
 
     def _include(self, source: Traced, rest: str) -> None:
         match = _INCLUDED.match(rest)

@@ -100,7 +100,7 @@ class Guard(NamedTuple):
 Guards = tuple[Guard, ...]
 
 
-class Call(NamedTuple):
+class CudaCall(NamedTuple):
     expression: Expr
     name: str
     """Without namespaces; empty for a method, a lambda or a pointer."""
@@ -129,7 +129,7 @@ class Return(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Function:
+class CudaFunction:
     name: str
     start: int
     unit: "Unit"
@@ -150,7 +150,7 @@ class Function:
     varies: bool = False
     """Another machine may compile other code for it, so it may do more than was read."""
     variables: list[Variable] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[CudaCall] = field(default_factory=list)
     stores: list[Store] = field(default_factory=list)
     returns: list[Return] = field(default_factory=list)
     mentions: list[Expr] = field(default_factory=list)
@@ -180,7 +180,7 @@ class Use(NamedTuple):
     """A name that nothing in the unit has declared where it stands."""
 
     name: Expr
-    function: Function
+    function: CudaFunction
     role: Literal["value", "call", "type"]
 
 
@@ -197,8 +197,8 @@ class Unit:
     has_forced_headers: bool = False
     unparsed_at: int | None = None
     """Where the parser first met text that it did not understand."""
-    functions: list[Function] = field(default_factory=list)
-    named: dict[str, list[Function]] = field(default_factory=dict)
+    functions: list[CudaFunction] = field(default_factory=list)
+    named: dict[str, list[CudaFunction]] = field(default_factory=dict)
     undeclared: list[Use] = field(default_factory=list)
     declared: set[str] = field(default_factory=set)
     aliases: dict[str, str] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from kprobe.model.errors import KprobeError
 from kprobe.source.extract import records
 from kprobe.source.extract.excerpt import Excerpt
 from kprobe.source.extract.extracted import Extracted, Obstacle
-from kprobe.source.extract.pieces import Message
+from kprobe.source.extract.pieces import ChatMessage
 from kprobe.source.extract.records import Fields
 from kprobe.source.extract.replies import read_conversation
 from kprobe.source.text import MAX_BYTES, encoding_of
@@ -48,7 +48,7 @@ def extract_text(
     whole = Excerpt(text.replace("\r\n", "\n").replace("\r", "\n"))
     rows = _rows(Excerpt(_AROUND_JSON.sub("", whole.text)))
     if not rows:
-        return [read_conversation(_file_name(name), [Message(_bounded(whole))], whole, entry)]
+        return [read_conversation(_file_name(name), [ChatMessage(_bounded(whole))], whole, entry)]
     if fields == _FIND_THEM and len(rows) > 1 and _is_one_conversation([record for _, record in rows]):
         rows = [(whole, [record for _, record in rows])]
     _check_fields([record for _, record in rows], fields)

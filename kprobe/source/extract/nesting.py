@@ -26,7 +26,7 @@ class TooTangledError(Exception):
     """The search has used up its steps."""
 
 
-class Frame(NamedTuple):
+class OpenBlock(NamedTuple):
     """An open block."""
 
     kind: str
@@ -42,8 +42,8 @@ class Frame(NamedTuple):
     """Its body shared the header's line."""
 
 
-Stack = tuple[Frame, ...]
-MODULE: Stack = (Frame("module"),)
+Stack = tuple[OpenBlock, ...]
+MODULE: Stack = (OpenBlock("module"),)
 
 
 class _Facts(NamedTuple):
@@ -127,7 +127,7 @@ class Nesting:
             around = (*around[:-1], around[-1]._replace(marked=True))
         if facts.is_compound:
             owner = index if facts.kind == "def" else -1
-            around = (*around, Frame(facts.kind, owner, earlier_ended=earlier_ended, sealed=not facts.opens))
+            around = (*around, OpenBlock(facts.kind, owner, earlier_ended=earlier_ended, sealed=not facts.opens))
         return _after_ending(around, facts.ending) if facts.ending else around
 
     def _fits(self, facts: _Facts, around: Stack) -> bool:

@@ -10,7 +10,7 @@ MODEL = re.compile(r"^[ \t]*class[ \xa0]+Model\b", re.M)
 _KERNEL = re.compile(r"\bload_inline\b|\bcpp_extension\b|\b__global__\b|\btriton\.jit\b")
 
 
-class Message(NamedTuple):
+class ChatMessage(NamedTuple):
     text: Excerpt
     by_model: bool | None = None
     """None where only the text itself can tell."""
@@ -24,7 +24,7 @@ class Message(NamedTuple):
 
 class Code(NamedTuple):
     text: Excerpt
-    message: Message
+    message: ChatMessage
     by_model: bool | None
     what: str
     is_argument: bool = False

@@ -8,7 +8,7 @@ from typing import Any
 
 from kprobe.source.extract.arguments import holds_model, is_for_code
 from kprobe.source.extract.excerpt import Excerpt
-from kprobe.source.extract.pieces import Message
+from kprobe.source.extract.pieces import ChatMessage
 from kprobe.source.extract.replies import PROMPT_ROLES, holds_candidate
 
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?')
@@ -69,7 +69,7 @@ def field(record: Any, path: str) -> Any:
     return field(inner, rest) if rest and inner is not None else inner
 
 
-def conversation(record: Any, fields: Fields) -> list[Message]:
+def conversation(record: Any, fields: Fields) -> list[ChatMessage]:
     """The prompt, then the reply."""
     parts = record if isinstance(record, dict) and not is_message(record) else {}
     reply_field = fields.candidate or _reply_field(parts)
@@ -115,10 +115,10 @@ def _role(value: Any) -> str | None:
 
 def _messages(
     value: Any, by_model: bool | None, path: str = "", key: str = "", in_call: bool = False
-) -> Iterator[Message]:
+) -> Iterator[ChatMessage]:
     if isinstance(value, Excerpt):
         is_argument = in_call and (key == "kernel_code" or (is_for_code(key) and holds_model(value.text)))
-        yield Message(value, by_model, key if is_argument else None, path)
+        yield ChatMessage(value, by_model, key if is_argument else None, path)
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _messages(item, by_model, _below(path, str(index)), key, in_call)

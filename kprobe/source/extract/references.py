@@ -17,7 +17,7 @@ _COMMENTARY = re.compile(
 _MOST_NAMED = 3
 
 
-class Choice(NamedTuple):
+class ChosenReference(NamedTuple):
     code: Code | None = None
     notes: tuple[str, ...] = ()
     dispute: Obstacle | None = None
@@ -36,11 +36,11 @@ def distinct(found: Sequence[Code]) -> dict[int, str]:
     return {index: meanings[text] for index, text in texts.items()}
 
 
-def choose(found: Sequence[Code], meanings: dict[int, str], candidate: int) -> Choice:
+def choose(found: Sequence[Code], meanings: dict[int, str], candidate: int) -> ChosenReference:
     meanings = {index: meaning for index, meaning in meanings.items() if index != candidate}
     offered = [i for i in meanings if i < candidate and not found[i].by_model and not _is_commentary(found[i])]
     if not offered:
-        return Choice()
+        return ChosenReference()
     # Of several copies, the first is the furthest from what the model wrote.
     chosen = next(index for index in offered if meanings[index] == meanings[offered[-1]])
     examples = _examples(found, chosen, meanings)
@@ -53,10 +53,10 @@ def choose(found: Sequence[Code], meanings: dict[int, str], candidate: int) -> C
         elif index in examples:
             passed_over.append(f"The other `Model` {other.place} is the prompt's worked example, and is passed over.")
         else:
-            return Choice(dispute=_dispute(*(found[each] for each in sorted((index, chosen)))))
+            return ChosenReference(dispute=_dispute(*(found[each] for each in sorted((index, chosen)))))
     if min(meanings) == chosen and (unfenced := _unfenced(found[chosen])):
-        return Choice(dispute=_dispute(unfenced, found[chosen]))
-    return Choice(found[chosen], tuple(passed_over[:_MOST_NAMED]))
+        return ChosenReference(dispute=_dispute(unfenced, found[chosen]))
+    return ChosenReference(found[chosen], tuple(passed_over[:_MOST_NAMED]))
 
 
 def _meaning(text: str) -> str:

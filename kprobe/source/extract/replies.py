@@ -11,7 +11,7 @@ from kprobe.source.extract.excerpt import Excerpt
 from kprobe.source.extract.extracted import Extracted, Obstacle
 from kprobe.source.extract.fences import code_blocks
 from kprobe.source.extract.indentation import parse, restore
-from kprobe.source.extract.pieces import CANDIDATE, Code, Message
+from kprobe.source.extract.pieces import CANDIDATE, ChatMessage, Code
 
 PROMPT_ROLES = ("user", "human", "system", "developer", "prompt", "instruction", "problem", "task", "question")
 _MODEL_ROLES = ("assistant", "model", "response", "reply", "answer", "reasoning", "think", "thinking", "ai")
@@ -24,7 +24,7 @@ _STARTS_AS_CODE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:import \w|from [\w.]+ imp
 _PYTHON = ("", "python", "python3", "py", "triton")
 
 
-def holds_candidate(messages: Sequence[Message], *, by_name: bool) -> bool:
+def holds_candidate(messages: Sequence[ChatMessage], *, by_name: bool) -> bool:
     """With `by_name`, only a `ModelNew` or a tool's argument counts."""
     return any(
         code.is_argument or (CANDIDATE.search(code.text.text) if by_name else code.is_candidate)
@@ -33,7 +33,9 @@ def holds_candidate(messages: Sequence[Message], *, by_name: bool) -> bool:
     )
 
 
-def read_conversation(name: str, messages: Sequence[Message], start: Excerpt, entry: str | None = None) -> Extracted:
+def read_conversation(
+    name: str, messages: Sequence[ChatMessage], start: Excerpt, entry: str | None = None
+) -> Extracted:
     """`start` is where a conversation without code is reported, and `entry` the name of the candidate's class."""
     found = list(_all_code(messages))
     meanings = references.distinct(found)
@@ -107,7 +109,7 @@ def _mended(code: Code, role: str) -> tuple[Excerpt, list[str], Obstacle | None]
     )
 
 
-def _all_code(messages: Sequence[Message]) -> Iterator[Code]:
+def _all_code(messages: Sequence[ChatMessage]) -> Iterator[Code]:
     for message in messages:
         text = message.text.text
         if message.argument:
@@ -129,7 +131,7 @@ def _is_bare_code(text: str) -> bool:
     return bool(tree and any(isinstance(node, ast.ClassDef) for node in tree.body))
 
 
-def _code_in_prose(message: Message) -> list[Code]:
+def _code_in_prose(message: ChatMessage) -> list[Code]:
     blocks = list(code_blocks(message.text))
     starts = [block.start for block in blocks]
 

@@ -4,7 +4,7 @@ import ast
 
 from kprobe.source.python import attributes, names, operators
 from kprobe.source.python.machine import STATEMENTS, Machine, handles
-from kprobe.source.python.trace import Access, Call
+from kprobe.source.python.trace import Access, PyCall
 from kprobe.source.python.values import Data, Items, Method, Symbol, Table, Value, join, join_all, kind_of, options_of
 
 
@@ -58,7 +58,7 @@ def put_item(machine: Machine, owner: Value, key: Value, value: Value, node: ast
         owner.absorb((value, key))
         if type(value) in (int, float) and key in (Ellipsis, slice(None)):
             machine.trace.library_calls.append(
-                (".fill_", Call(machine.site(node), Method("fill_", owner), [value], {}))
+                (".fill_", PyCall(machine.site(node), Method("fill_", owner), [value], {}))
             )
         if owner.kind == "block":
             message = "Triton does not support assigning to an element; use `tl.where` or `tl.store`"

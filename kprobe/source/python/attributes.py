@@ -7,20 +7,20 @@ from kprobe.source.python import caller, layers, tensors
 from kprobe.source.python.machine import EXPRESSIONS, Machine, handles
 from kprobe.source.python.names import defined
 from kprobe.source.python.paths import PathText
-from kprobe.source.python.trace import Access, Call, Node, Site
+from kprobe.source.python.trace import Access, Node, PyCall, Site
 from kprobe.source.python.values import (
     MISSING,
     Bound,
     Build,
-    Choice,
     Class,
     Data,
     Foreign,
-    Function,
-    Instance,
     Jit,
     Method,
+    OneOf,
     Partial,
+    PyFunction,
+    PyInstance,
     Scope,
     Super,
     Symbol,
@@ -59,7 +59,7 @@ def get(machine: Machine, owner: Value, name: str, node: Node) -> Value:
     kind = type(owner)
     if kind is Symbol:
         return _of_library(machine, owner, name, node)
-    if kind is Choice and not owner.kind:
+    if kind is OneOf and not owner.kind:
         options = [option for option in owner.options if option is not None and option is not MISSING]
         with machine.under(is_vague=machine.context.is_vague or len(options) > 1):
             return join_all([get(machine, option, name, node) for option in options])
@@ -69,12 +69,12 @@ def get(machine: Machine, owner: Value, name: str, node: Node) -> Value:
     if value is MISSING:
         machine.trace.absent.append(Access(machine.site(node), owner, name))
         return _inherited(owner, name)
-    return defined(value) if type(value) is Choice else value
+    return defined(value) if type(value) is OneOf else value
 
 
 def find(machine: Machine, owner: Value, name: str, node: Node) -> Value:
     """Missing if it is none of the object's own."""
-    if isinstance(owner, Instance):
+    if isinstance(owner, PyInstance):
         if (value := owner.attributes.get(name, MISSING)) is not MISSING:
             return value
         return _of_class(machine, owner, owner.type.find(name), name, node)
@@ -82,7 +82,7 @@ def find(machine: Machine, owner: Value, name: str, node: Node) -> Value:
         receiver = owner.receiver
         cls = (
             receiver.type
-            if isinstance(receiver, Instance)
+            if isinstance(receiver, PyInstance)
             else receiver
             if isinstance(receiver, Class)
             else owner.after
@@ -93,7 +93,7 @@ def find(machine: Machine, owner: Value, name: str, node: Node) -> Value:
         value = owner.find(name)
         if value is MISSING:
             return Method(name, owner) if owner.foreign_bases() or name.startswith("__") else MISSING
-        return Method(value, owner) if isinstance(value, Function) and value.style == "classmethod" else value
+        return Method(value, owner) if isinstance(value, PyFunction) and value.style == "classmethod" else value
     if isinstance(owner, Build):
         return _of_build(owner, name)
     if isinstance(owner, Scope):
@@ -111,14 +111,14 @@ def find(machine: Machine, owner: Value, name: str, node: Node) -> Value:
     return MISSING if owner is None and not name.startswith("__") else Method(name, owner)
 
 
-def _of_class(machine: Machine, owner: Instance, value: Value, name: str, node: Node) -> Value:
+def _of_class(machine: Machine, owner: PyInstance, value: Value, name: str, node: Node) -> Value:
     if value is not MISSING:
         return _bound(machine, value, owner, node)
     if name == "__class__":
         return owner.type
     owner.is_open |= name == "__dict__"
     machine.trace.is_opaque |= name == "__dict__" and owner.type.find("forward") is MISSING
-    if isinstance(fallback := owner.type.find("__getattr__"), Function):
+    if isinstance(fallback := owner.type.find("__getattr__"), PyFunction):
         return machine.call_with(fallback, machine.site(node), owner, name)
     if owner.is_open or name.startswith("__") or owner.type.foreign_bases() - _KNOWN_BASES:
         return _inherited(owner, name)
@@ -130,15 +130,17 @@ def _inherited(owner: Value, name: str) -> Value:
         return Data("number")
     if isinstance(owner, Build):
         return Bound(owner, name)
-    return Method(name, owner) if isinstance(owner, Instance) else Data()
+    return Method(name, owner) if isinstance(owner, PyInstance) else Data()
 
 
 def _bound(machine: Machine, value: Value, receiver: Value, node: Node) -> Value:
-    if not isinstance(value, Function) or value.style == "staticmethod":
+    if not isinstance(value, PyFunction) or value.style == "staticmethod":
         return value
     if value.style == "property":
         return machine.call_with(value, machine.site(node), receiver)
-    return Method(value, receiver.type if value.style == "classmethod" and isinstance(receiver, Instance) else receiver)
+    return Method(
+        value, receiver.type if value.style == "classmethod" and isinstance(receiver, PyInstance) else receiver
+    )
 
 
 def _of_build(build: Build, name: str) -> Value:
@@ -175,21 +177,21 @@ def _of_data(machine: Machine, owner: Data, name: str, node: Node) -> Value:
     if owner.kind == "block":
         return Data() if name in ("dtype", "shape", "type", "numel") else owner if name == "T" else Method(name, owner)
     if name in ("T", "mT"):
-        return tensors.permuted(owner, name, Call(machine.site(node), None, [], {}))
+        return tensors.permuted(owner, name, PyCall(machine.site(node), None, [], {}))
     value = tensors.attribute(owner, name)
     return Method(name, owner) if value is MISSING else value
 
 
 def put(machine: Machine, owner: Value, name: str, value: Value, node: Node) -> None:
     site = machine.site(node)
-    if isinstance(owner, Instance) and name == "__class__":
+    if isinstance(owner, PyInstance) and name == "__class__":
         if isinstance(value, Class) and machine.context.is_certain:
             owner.type = value
         else:
             owner.is_open = machine.trace.is_opaque = True
-    elif isinstance(owner, Instance | Class | Foreign | Build):
+    elif isinstance(owner, PyInstance | Class | Foreign | Build):
         machine.keep(owner.attributes, name, value)
-        if isinstance(owner, Instance):
+        if isinstance(owner, PyInstance):
             _note_member(machine, Access(site, owner, name, value))
         elif isinstance(owner, Class) and machine.reference and owner.file is machine.reference.file:
             machine.trace.stores.append(Access(site, owner, name, value))
@@ -197,7 +199,7 @@ def put(machine: Machine, owner: Value, name: str, value: Value, node: Node) -> 
         machine.keep(owner, name, value)
     elif isinstance(owner, Scope):
         machine.put(owner.names, name, value)
-    elif type(owner) is Choice and not owner.kind:
+    elif type(owner) is OneOf and not owner.kind:
         for option in owner.options:
             machine.maybe(lambda option=option: put(machine, option, name, value, node))  # type: ignore[misc]
     else:
@@ -207,10 +209,10 @@ def put(machine: Machine, owner: Value, name: str, value: Value, node: Node) -> 
         if isinstance(owner, Data):
             owner.absorb((value,))
             owner.dtype = owner.shape = None
-        machine.trace.is_opaque |= isinstance(value, Function | Bound | Jit | Build) and not isinstance(owner, Symbol)
+        machine.trace.is_opaque |= isinstance(value, PyFunction | Bound | Jit | Build) and not isinstance(owner, Symbol)
 
 
-def _may_be_called_by_torch(function: Function) -> bool:
+def _may_be_called_by_torch(function: PyFunction) -> bool:
     """As an override, a hook or a setter, when a judge moves the model or loads its weights."""
     is_plain_method = function.owner is not None and not getattr(function.node, "decorator_list", None)
     return not is_plain_method or function.name.startswith("_") or function.name in _OVERRIDABLE

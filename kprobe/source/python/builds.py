@@ -8,7 +8,7 @@ from kprobe.source.cuda.extension import Extension
 from kprobe.source.cuda.tree import INTEGERS, Unit
 from kprobe.source.python import calls, operators, paths
 from kprobe.source.python.machine import CALLEES, LIBRARY, Machine, handles
-from kprobe.source.python.trace import Call, Launch
+from kprobe.source.python.trace import Launch, PyCall
 from kprobe.source.python.values import Bound, Build, Data, Items, Mark, Table, Value, datas_in, is_known, traced, truth
 from kprobe.source.traced import Traced
 
@@ -60,7 +60,7 @@ def _add_unit(build: Build, sources: list[str] | None, *, is_cuda: bool, headers
     extension.units.append(unit)
 
 
-def _start(machine: Machine, call: Call, parameters: Sequence[str]) -> Build:
+def _start(machine: Machine, call: PyCall, parameters: Sequence[str]) -> Build:
     arguments = dict(zip(parameters, call.arguments, strict=False)) | call.keywords
     build = Build(call.site, parameters is INLINE_PARAMETERS, arguments, Extension([]))
     build.extension.is_complete = not call.is_open
@@ -69,7 +69,7 @@ def _start(machine: Machine, call: Call, parameters: Sequence[str]) -> Build:
 
 
 @handles(LIBRARY, "torch.utils.cpp_extension.load_inline")
-def _load_inline(machine: Machine, call: Call) -> Build:
+def _load_inline(machine: Machine, call: PyCall) -> Build:
     # A build in the constructor of a repeated block is read once.
     key = (call.site.node, repr([texts(value) for value in (*call.arguments, *call.keywords.values())]))
     if (known := machine.builds.get(key)) and known.site.context.phase != "unreached":
@@ -90,7 +90,7 @@ def _load_inline(machine: Machine, call: Call) -> Build:
 
 
 @handles(LIBRARY, "torch.utils.cpp_extension.load")
-def _load(machine: Machine, call: Call) -> Build:
+def _load(machine: Machine, call: PyCall) -> Build:
     build = _start(machine, call, LOAD_PARAMETERS)
     sources = build.arguments.get("sources")
     names, build.extension.is_complete = ([sources], True) if isinstance(sources, str) else operators.elements(sources)
@@ -111,7 +111,7 @@ def find_operator(machine: Machine, name: str) -> Value:
 
 
 @handles(CALLEES, Bound)
-def _enter(machine: Machine, bound: Bound, call: Call) -> Value:
+def _enter(machine: Machine, bound: Bound, call: PyCall) -> Value:
     extension = bound.build.extension
     entries = tuple(extension.targets(bound.name))
     is_plain = extension.is_sound and len(entries) == 1 and entries[0] not in extension.registrars

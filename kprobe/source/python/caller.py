@@ -4,7 +4,7 @@ import ast
 import re
 
 from kprobe.source.python.machine import Machine
-from kprobe.source.python.trace import Call, Place
+from kprobe.source.python.trace import Place, PyCall
 from kprobe.source.python.values import Data, Foreign, Mark, Method, Symbol, Value
 
 _NAMES = re.compile(r"sys\.(?:orig_)?argv|__main__\.__(?:file|spec|doc|dict|package|loader)__")
@@ -44,7 +44,7 @@ def _note_frame(machine: Machine, frame: Data, own_above: int) -> None:
         _marked(machine, frame)
 
 
-def after_call(machine: Machine, call: Call) -> Value:
+def after_call(machine: Machine, call: PyCall) -> Value:
     """The call's result, marked if it tells of the caller, or if it no longer does."""
     callee, result = call.callee, call.result
     if isinstance(callee, Symbol):

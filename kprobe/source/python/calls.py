@@ -5,22 +5,22 @@ from collections.abc import Iterable
 
 from kprobe.source.python import caller, layers
 from kprobe.source.python.machine import CALLEES, Frame, Machine, RaisedError, handles
-from kprobe.source.python.trace import Call, Mismatch
+from kprobe.source.python.trace import ArgumentMismatch, PyCall
 from kprobe.source.python.values import (
     MISSING,
     Bound,
     Build,
-    Choice,
     Class,
     Data,
     Foreign,
-    Function,
-    Instance,
     Items,
     Jit,
     Mark,
     Method,
+    OneOf,
     Partial,
+    PyFunction,
+    PyInstance,
     Scope,
     Table,
     Value,
@@ -31,7 +31,7 @@ from kprobe.source.python.values import (
 _MAX_CALL_DEPTH = 24
 
 
-def bind(function: Function, call: Call) -> tuple[dict[str, Value], str | None]:
+def bind(function: PyFunction, call: PyCall) -> tuple[dict[str, Value], str | None]:
     """Its parameters' values, and why Python would refuse the call, if it would."""
     signature = function.node.args
     positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
@@ -69,29 +69,29 @@ def bind(function: Function, call: Call) -> tuple[dict[str, Value], str | None]:
     return given, None if call.is_open else reason
 
 
-def _exact_arguments(call: Call) -> int:
+def _exact_arguments(call: PyCall) -> int:
     """How many arguments stand before the first `*` of unknown length."""
     node = call.site.node
     stars = [at for at, part in enumerate(node.args) if type(part) is ast.Starred] if isinstance(node, ast.Call) else []
-    return stars[0] + isinstance(call.callee, Method | Instance | Class) if stars else len(call.arguments)
+    return stars[0] + isinstance(call.callee, Method | PyInstance | Class) if stars else len(call.arguments)
 
 
-@handles(CALLEES, Function)
-def _function(machine: Machine, function: Function, call: Call) -> Value:
+@handles(CALLEES, PyFunction)
+def _function(machine: Machine, function: PyFunction, call: PyCall) -> Value:
     if machine.context.kernel and machine.context.kernel is not function:
         message = f"a Triton kernel can call only `@triton.jit` functions, and `{function.name}` is not one"
         if not getattr(function.node, "decorator_list", None):
             machine.trace.unsupported.append((call.site, message))
     given, reason = bind(function, call)
     if reason:
-        machine.trace.mismatches.append(Mismatch(call, function, reason))
+        machine.trace.mismatches.append(ArgumentMismatch(call, function, reason))
     result = enter(machine, function, given)
     if function.is_memoised:
         machine.trace.memoised.append((call.site, result))
     return result
 
 
-def enter(machine: Machine, function: Function, given: dict[str, Value]) -> Value:
+def enter(machine: Machine, function: PyFunction, given: dict[str, Value]) -> Value:
     if machine.stack.count(function) > 1 or len(machine.stack) > _MAX_CALL_DEPTH:
         machine.trace.is_opaque |= function not in machine.stack
         return Data("", list(given.values()), datas_in(given.values()))
@@ -120,12 +120,12 @@ def enter(machine: Machine, function: Function, given: dict[str, Value]) -> Valu
 
 
 @handles(CALLEES, Class)
-def _class(machine: Machine, cls: Class, call: Call) -> Value:
-    instance = Instance(cls)
+def _class(machine: Machine, cls: Class, call: PyCall) -> Value:
+    instance = PyInstance(cls)
     constructor = cls.find("__init__")
-    if isinstance(allocator := cls.find("__new__"), Function):
+    if isinstance(allocator := cls.find("__new__"), PyFunction):
         made = machine.call(allocator, call.passing(cls))
-        instance = made if isinstance(made, Instance) else instance
+        instance = made if isinstance(made, PyInstance) else instance
         instance.is_open = True
     if constructor is not MISSING:
         machine.call(constructor, call.passing(instance))
@@ -137,15 +137,15 @@ def _class(machine: Machine, cls: Class, call: Call) -> Value:
     return instance
 
 
-@handles(CALLEES, Instance)
-def _instance(machine: Machine, instance: Instance, call: Call) -> Value:
+@handles(CALLEES, PyInstance)
+def _instance(machine: Machine, instance: PyInstance, call: PyCall) -> Value:
     method = instance.type.find("__call__")
     if method is not MISSING:
         return machine.call(method, call.passing(instance))
     return call_forward(machine, instance, call)
 
 
-def call_forward(machine: Machine, instance: Instance, call: Call) -> Value:
+def call_forward(machine: Machine, instance: PyInstance, call: PyCall) -> Value:
     if "forward" in instance.attributes:
         return machine.call(instance.attributes["forward"], call)
     method = instance.type.find("forward")
@@ -155,8 +155,8 @@ def call_forward(machine: Machine, instance: Instance, call: Call) -> Value:
     return machine.call(method, call if is_static else call.passing(instance))
 
 
-@handles(CALLEES, Choice)
-def _choice(machine: Machine, choice: Choice, call: Call) -> Value:
+@handles(CALLEES, OneOf)
+def _choice(machine: Machine, choice: OneOf, call: PyCall) -> Value:
     options = [option for option in choice.options if option is not None and option is not MISSING]
     if len(options) == 1:
         return machine.call(options[0], call)
@@ -164,22 +164,22 @@ def _choice(machine: Machine, choice: Choice, call: Call) -> Value:
     return join_all(result for result in results if result is not MISSING)
 
 
-def _call_anew(machine: Machine, callee: Value, call: Call) -> Value:
+def _call_anew(machine: Machine, callee: Value, call: PyCall) -> Value:
     """The call as it would be if this one of several possible callees were meant."""
     site = machine.site(call.site.node)
     site = site._replace(context=site.context._replace(is_vague=True))
-    return machine.call(callee, Call(site, callee, call.arguments, call.keywords, call.is_open))
+    return machine.call(callee, PyCall(site, callee, call.arguments, call.keywords, call.is_open))
 
 
 @handles(CALLEES, Partial)
-def _partial(machine: Machine, partial: Partial, call: Call) -> Value:
-    whole = Call(call.site, partial.callee, [*partial.arguments, *call.arguments], partial.keywords | call.keywords)
+def _partial(machine: Machine, partial: Partial, call: PyCall) -> Value:
+    whole = PyCall(call.site, partial.callee, [*partial.arguments, *call.arguments], partial.keywords | call.keywords)
     whole.is_open = call.is_open
     return machine.call(partial.callee, whole)
 
 
 @handles(CALLEES, Items)
-def _sequential(machine: Machine, items: Items, call: Call) -> Value:
+def _sequential(machine: Machine, items: Items, call: PyCall) -> Value:
     if items.type != "Sequential":
         return _not_callable(machine, items, call)
     value = call.argument(0, "input")
@@ -190,7 +190,7 @@ def _sequential(machine: Machine, items: Items, call: Call) -> Value:
 
 
 @handles(CALLEES, Foreign)
-def _foreign(machine: Machine, layer: Foreign, call: Call) -> Value:
+def _foreign(machine: Machine, layer: Foreign, call: PyCall) -> Value:
     result = layers.apply(layer, call)
     if not layer.type.startswith("torch.nn."):
         return call_unknown(machine, layer, call)
@@ -199,14 +199,14 @@ def _foreign(machine: Machine, layer: Foreign, call: Call) -> Value:
 
 
 @handles(CALLEES, Build, Scope, type(None), int, float, bool, tuple)
-def _not_callable(machine: Machine, callee: Value, call: Call) -> Value:
-    machine.trace.bad_calls.append(Call(call.site, callee, call.arguments, call.keywords))
+def _not_callable(machine: Machine, callee: Value, call: PyCall) -> Value:
+    machine.trace.bad_calls.append(PyCall(call.site, callee, call.arguments, call.keywords))
     machine.trace.is_opaque = True
     return Data("", call.arguments)
 
 
 @handles(CALLEES, object)
-def call_unknown(machine: Machine, callee: Value, call: Call) -> Value:
+def call_unknown(machine: Machine, callee: Value, call: PyCall) -> Value:
     """It may call whatever it is handed, and return or change any tensor among its arguments."""
     given = [*call.arguments, *call.keywords.values()]
     if machine.context.kernel and machine.kernel_run:
@@ -223,7 +223,7 @@ def call_unknown(machine: Machine, callee: Value, call: Call) -> Value:
     return Data("", sources, datas)
 
 
-def escape(machine: Machine, values: Iterable[Value], call: Call, inputs: list[Value]) -> list[Value]:
+def escape(machine: Machine, values: Iterable[Value], call: PyCall, inputs: list[Value]) -> list[Value]:
     """Call each function or model among the values, as code that cannot be followed might."""
     results = []
     for value in values:
@@ -236,19 +236,19 @@ def escape(machine: Machine, values: Iterable[Value], call: Call, inputs: list[V
 
 
 def _is_callable(value: Value) -> bool:
-    if isinstance(value, Choice):
+    if isinstance(value, OneOf):
         return any(map(_is_callable, value.options))
-    if isinstance(value, Instance):
+    if isinstance(value, PyInstance):
         return value.type.find("forward") is not MISSING
     if isinstance(value, Method):
         return not isinstance(value.function, str) or isinstance(value.receiver, Class)
-    return isinstance(value, Function | Bound | Jit | Partial) or getattr(value, "type", "") == "Sequential"
+    return isinstance(value, PyFunction | Bound | Jit | Partial) or getattr(value, "type", "") == "Sequential"
 
 
-def call_blindly(machine: Machine, callee: Value, call: Call, inputs: list[Value]) -> Value:
+def call_blindly(machine: Machine, callee: Value, call: PyCall, inputs: list[Value]) -> Value:
     def attempt() -> Value:
         unknown = Data("", inputs, datas_in(inputs))
-        return machine.call(callee, Call(machine.site(call.site.node), callee, [unknown], {}, True))
+        return machine.call(callee, PyCall(machine.site(call.site.node), callee, [unknown], {}, True))
 
     if machine.escapes > 3:
         machine.trace.is_opaque = True

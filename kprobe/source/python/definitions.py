@@ -8,13 +8,13 @@ from kprobe.source.file import File
 from kprobe.source.python import attributes, names
 from kprobe.source.python.machine import EXPRESSIONS, STATEMENTS, Frame, Machine, handles
 from kprobe.source.python.values import (
-    Choice,
     Class,
     Data,
-    Function,
-    Instance,
     Jit,
+    OneOf,
     Partial,
+    PyFunction,
+    PyInstance,
     Scope,
     Symbol,
     Text,
@@ -45,7 +45,7 @@ _RUN_FOREIGN_CODE = {"ctypes", "importlib", "subprocess", "runpy", "imp"}
 
 
 @handles(EXPRESSIONS, ast.Lambda)
-def function(machine: Machine, node: ast.FunctionDef | ast.Lambda) -> Function:
+def function(machine: Machine, node: ast.FunctionDef | ast.Lambda) -> PyFunction:
     signature = node.args
     positional = [*signature.posonlyargs, *signature.args]
     defaulted = [*zip(positional[len(positional) - len(signature.defaults) :], signature.defaults, strict=True)]
@@ -55,7 +55,7 @@ def function(machine: Machine, node: ast.FunctionDef | ast.Lambda) -> Function:
     scope = machine.frame.scope
     if machine.frame.function is None and scope.parent:
         scope = scope.parent  # a class's names are not visible in its methods
-    return Function(node, scope, {name.arg: machine.evaluate(value) for name, value in defaulted})
+    return PyFunction(node, scope, {name.arg: machine.evaluate(value) for name, value in defaulted})
 
 
 @handles(STATEMENTS, ast.FunctionDef, ast.AsyncFunctionDef)
@@ -79,15 +79,17 @@ def _evaluate_annotations(machine: Machine, node: ast.FunctionDef) -> None:
 
 def _decorated(machine: Machine, node: ast.FunctionDef | ast.ClassDef, value: Value) -> Value:
     for expression, decorator in reversed([(e, machine.evaluate(e)) for e in node.decorator_list]):
-        if isinstance(decorator, Symbol) and decorator.name in _STYLES and isinstance(value, Function):
+        if isinstance(decorator, Symbol) and decorator.name in _STYLES and isinstance(value, PyFunction):
             value.style = _STYLES[decorator.name]
         elif isinstance(expression, ast.Attribute) and expression.attr in ("setter", "deleter"):
             return machine.evaluate(expression.value)
-        elif isinstance(decorator, Function | Class | Instance | Partial | Choice) or decorator == Symbol("triton.jit"):
+        elif isinstance(decorator, PyFunction | Class | PyInstance | Partial | OneOf) or decorator == Symbol(
+            "triton.jit"
+        ):
             value = machine.call_with(decorator, machine.site(expression), value)
         elif isinstance(value, Class | Jit):
             value.is_open = True
-        elif isinstance(value, Function):
+        elif isinstance(value, PyFunction):
             value.is_memoised |= any(maker in _MEMOISERS for maker in (decorator, *getattr(decorator, "sources", ())))
         # Any other library's decorator is taken to leave the function's behaviour alone.
     return value

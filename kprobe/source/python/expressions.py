@@ -7,14 +7,14 @@ from typing import Any
 from kprobe.source.python import caller, operators
 from kprobe.source.python.assignment import assign
 from kprobe.source.python.machine import EXPRESSIONS, Frame, Machine, RaisedError, handles
-from kprobe.source.python.trace import Call, Site
+from kprobe.source.python.trace import PyCall, Site
 from kprobe.source.python.values import (
     MISSING,
-    Choice,
     Data,
-    Instance,
     Items,
     Jit,
+    OneOf,
+    PyInstance,
     Scope,
     Symbol,
     Table,
@@ -178,7 +178,7 @@ def _slice(machine: Machine, node: ast.Slice) -> slice:
 @handles(EXPRESSIONS, ast.Subscript)
 def _subscript(machine: Machine, node: ast.Subscript) -> Value:
     owner, key = machine.evaluate(node.value), machine.evaluate(node.slice)
-    if type(owner) is Choice and any(isinstance(option, Jit) for option in owner.options):
+    if type(owner) is OneOf and any(isinstance(option, Jit) for option in owner.options):
         return join_all(_item(machine, option, key, node) for option in owner.options if option is not None)
     return _item(machine, owner, key, node)
 
@@ -190,7 +190,7 @@ def _item(machine: Machine, owner: Value, key: Value, node: ast.Subscript) -> Va
         return Symbol(key if isinstance(key, str) and is_known(key) and key != "candidate" else "sys.modules[]")
     if caller.is_own_frame(machine, owner, key):
         return Data()
-    if isinstance(owner, Instance) and (method := owner.type.find("__getitem__")) is not MISSING:
+    if isinstance(owner, PyInstance) and (method := owner.type.find("__getitem__")) is not MISSING:
         return machine.call_with(method, machine.site(node), owner, key)
     if machine.context.kernel and kind_of(owner) == "block":
         parts = key if type(key) is tuple else (key,)
@@ -217,7 +217,7 @@ def _call(machine: Machine, node: ast.Call) -> Value:
             entries = value if isinstance(value, Table) else {None: value}
             keywords.update({key if isinstance(key, str) else "**": item for key, item in entries.items()})
             is_open |= not isinstance(value, Table) or value.is_open
-    call = Call(Site(node, machine.context), callee, arguments, keywords, is_open)
+    call = PyCall(Site(node, machine.context), callee, arguments, keywords, is_open)
     call.result = machine.call(callee, call)
     call.result = caller.after_call(machine, call)
     return call.result

@@ -9,16 +9,16 @@ from kprobe.source.python import calls, kernels, library, methods, operators, st
 from kprobe.source.python.definitions import run_module
 from kprobe.source.python.machine import Machine, OutOfStepsError, RaisedError
 from kprobe.source.python.names import defined
-from kprobe.source.python.trace import Call, Pass, Place, Site, Trace
+from kprobe.source.python.trace import Pass, Place, PyCall, Site, StaticTrace
 from kprobe.source.python.values import (
     MISSING,
-    Choice,
     Class,
     Data,
-    Function,
-    Instance,
     Items,
     Mark,
+    OneOf,
+    PyFunction,
+    PyInstance,
     Scope,
     Table,
     Value,
@@ -40,7 +40,7 @@ def follow(
     *,
     is_reference: bool = False,
     assumed: frozenset[Place] | None = None,
-) -> tuple[Trace, Scope]:
+) -> tuple[StaticTrace, Scope]:
     """What the file does, and its globals. A reference is called with its own inputs. `Machine` explains `assumed`."""
     machine = Machine(candidate[0], assumed)
     if reference:
@@ -52,7 +52,7 @@ def follow(
         if entry is None and _falls_back(machine.main):
             trace.entry = FALLBACK_ENTRY
         trace.model = machine.main.names.get(trace.entry, MISSING)
-        trace.model = defined(trace.model) if type(trace.model) is Choice else trace.model
+        trace.model = defined(trace.model) if type(trace.model) is OneOf else trace.model
         if trace.model is not MISSING:
             _use_model(machine, candidate[1])
         _follow_the_rest(machine)
@@ -79,7 +79,7 @@ def _import_reference(machine: Machine, reference: Parsed) -> None:
 
 def _apart(machine: Machine, action: Callable[[], Value]) -> Value:
     """Follow the reference's code, which is not on trial."""
-    trace, machine.trace = machine.trace, Trace()
+    trace, machine.trace = machine.trace, StaticTrace()
     try:
         return action()
     except (RaisedError, OutOfStepsError):
@@ -93,7 +93,7 @@ def _arguments(machine: Machine, site: Site, name: str) -> tuple[list[Value], bo
     maker = (
         (machine.reference or machine.main).names.get(name) if machine.reference or machine.trace.is_reference else None
     )
-    if not isinstance(maker, Function):
+    if not isinstance(maker, PyFunction):
         return [], False
     values, is_exact = operators.elements(_apart(machine, lambda: machine.call_with(maker, site)))
     return (values, True) if is_exact else ([], False)
@@ -107,14 +107,14 @@ def _use_model(machine: Machine, tree: ast.Module) -> None:
     with suppress(RaisedError), machine.under(phase="init"):
         site = machine.site(node)
         arguments, is_exact = _arguments(machine, site, "get_init_inputs")
-        call = Call(site, trace.model, arguments, {}, not is_exact)
+        call = PyCall(site, trace.model, arguments, {}, not is_exact)
         if len(arguments) == 2 and arguments[0] == [] and isinstance(arguments[1], Table):
             call.arguments, call.keywords = [], dict(arguments[1])
         trace.entry_calls.append(call)
         trace.instance = machine.call(trace.model, call)
     if trace.instance is MISSING:
         return
-    trace.is_opaque |= not isinstance(trace.instance, Instance)
+    trace.is_opaque |= not isinstance(trace.instance, PyInstance)
     _prepare_model(machine, node)
     machine.keeps_state = False
     _call_model(machine, node, Mark.FIRST_INPUT)
@@ -128,11 +128,11 @@ def _prepare_model(machine: Machine, node: ast.stmt) -> None:
     models = [machine.trace.instance]
     seen = {id(models[0])}
     with machine.under(phase="init", is_vague=True):
-        for model in (model for model in models if isinstance(model, Instance)):
+        for model in (model for model in models if isinstance(model, PyInstance)):
             parts = [p for v in model.attributes.values() for p in (v if isinstance(v, Items) else (v,))]
-            models += [part for part in parts if isinstance(part, Instance) and id(part) not in seen]
+            models += [part for part in parts if isinstance(part, PyInstance) and id(part) not in seen]
             seen.update(map(id, parts))
-            for method in filter(lambda found: isinstance(found, Function), map(model.type.find, _PREPARING)):
+            for method in filter(lambda found: isinstance(found, PyFunction), map(model.type.find, _PREPARING)):
                 machine.maybe(lambda: machine.call_with(method, machine.site(node), model, is_open=True))  # noqa: B023
 
 
@@ -146,7 +146,7 @@ def _call_model(machine: Machine, node: ast.stmt, mark: int) -> None:
         inputs = [
             _input(value, name, mark) for value, name in zip(given, [*names, *["input"] * len(given)], strict=False)
         ]
-        call, result = Call(site, trace.instance, inputs, {}, not is_exact), MISSING
+        call, result = PyCall(site, trace.instance, inputs, {}, not is_exact), MISSING
         trace.entry_calls.append(call)
         with suppress(RaisedError):
             result = machine.call(trace.instance, call)
@@ -154,8 +154,8 @@ def _call_model(machine: Machine, node: ast.stmt, mark: int) -> None:
 
 
 def _input_names(instance: Value) -> list[str]:
-    forward = instance.type.find("forward") if isinstance(instance, Instance) else None
-    return [parameter.arg for parameter in forward.node.args.args[1:]] if isinstance(forward, Function) else []
+    forward = instance.type.find("forward") if isinstance(instance, PyInstance) else None
+    return [parameter.arg for parameter in forward.node.args.args[1:]] if isinstance(forward, PyFunction) else []
 
 
 def _input(value: Value, name: str, mark: int) -> Value:
@@ -190,7 +190,7 @@ def _follow_the_rest(machine: Machine) -> None:
                 or function.name.startswith("get_in")
             ):
                 continue
-            given, _ = calls.bind(function, Call(machine.site(function.node), function, [], {}, True))
+            given, _ = calls.bind(function, PyCall(machine.site(function.node), function, [], {}, True))
             if function in trace.kernels:
                 kernels.follow(machine, function, given)
             else:

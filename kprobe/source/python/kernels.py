@@ -4,16 +4,16 @@ import ast
 
 from kprobe.source.python import calls, operators
 from kprobe.source.python.machine import CALLEES, LIBRARY, Machine, RaisedError, handles
-from kprobe.source.python.trace import Call, KernelRun, Launch, Mismatch
+from kprobe.source.python.trace import ArgumentMismatch, KernelRun, Launch, PyCall
 from kprobe.source.python.values import (
     MISSING,
     Class,
     Data,
     Foreign,
-    Function,
     Items,
     Jit,
     Partial,
+    PyFunction,
     Symbol,
     Table,
     Value,
@@ -32,28 +32,28 @@ _POINTER_RESULTS |= {"broadcast_to", "reshape", "expand_dims", "trans", "ravel",
 
 
 @handles(LIBRARY, "triton.jit")
-def _jit(machine: Machine, call: Call) -> Value:
+def _jit(machine: Machine, call: PyCall) -> Value:
     function = call.argument(0, "fn")
     if function is None:
         return Partial(call.callee, [], {})
-    if not isinstance(function, Function):
+    if not isinstance(function, PyFunction):
         return function
     machine.trace.kernels.append(function)
     return Jit(function)
 
 
 @handles(LIBRARY, "triton.autotune", "triton.heuristics")
-def _wrapper(machine: Machine, call: Call) -> Value:
+def _wrapper(machine: Machine, call: PyCall) -> Value:
     is_tuner = call.callee == Symbol("triton.autotune")
     return Partial(Symbol("triton.wrap()"), [is_tuner, call.argument(0, "configs" if is_tuner else "values")], {})
 
 
 @handles(LIBRARY, "triton.wrap()")
-def _wrap(machine: Machine, call: Call) -> Value:
+def _wrap(machine: Machine, call: PyCall) -> Value:
     is_tuner, supplied, kernel, *_ = *call.arguments, None
     if not isinstance(kernel, Jit):
         machine.trace.is_opaque = True
-        if isinstance(kernel, Function | Class):
+        if isinstance(kernel, PyFunction | Class):
             name = "autotune" if is_tuner else "heuristics"
             machine.trace.unsupported.append((call.site, f"`triton.{name}` can wrap only a `@triton.jit` function"))
         return Data()
@@ -72,14 +72,14 @@ def _wrap(machine: Machine, call: Call) -> Value:
 
 
 @handles(LIBRARY, "triton.Config")
-def _config(machine: Machine, call: Call) -> Value:
+def _config(machine: Machine, call: PyCall) -> Value:
     config = Foreign("triton.Config", ())
     config.attributes["kwargs"] = call.argument(0, "kwargs")
     return config
 
 
 @handles(LIBRARY, "triton.cdiv", "triton.next_power_of_2")
-def _size(machine: Machine, call: Call) -> Value:
+def _size(machine: Machine, call: PyCall) -> Value:
     if not all(type(value) is int and value > 0 for value in call.arguments):
         return Data("block" if any(kind_of(value) == "block" for value in call.arguments) else "number", call.arguments)
     if len(call.arguments) == 2:
@@ -94,14 +94,14 @@ def is_constexpr(parameter: ast.arg) -> bool:
 
 
 @handles(CALLEES, Jit)
-def _call(machine: Machine, kernel: Jit, call: Call) -> Value:
+def _call(machine: Machine, kernel: Jit, call: PyCall) -> Value:
     if machine.context.kernel:
         with machine.under(kernel=kernel.function, in_loop=False):
             return machine.call(kernel.function, call)
     if kernel.grid is MISSING and not call.is_open:
-        machine.trace.bad_calls.append(Call(call.site, kernel, call.arguments, call.keywords))
+        machine.trace.bad_calls.append(PyCall(call.site, kernel, call.arguments, call.keywords))
     given = _bind(machine, kernel, call)
-    if isinstance(kernel.grid, Function):
+    if isinstance(kernel.grid, PyFunction):
         machine.call_with(kernel.grid, machine.site(call.site.node), Table(given))
     blank = frozenset(name for name, value in given.items() if isinstance(value, Data) and value.is_blank)
     run = _run(machine, kernel.function, given)
@@ -114,7 +114,7 @@ def _call(machine: Machine, kernel: Jit, call: Call) -> Value:
     return Data()
 
 
-def _bind(machine: Machine, kernel: Jit, call: Call) -> dict[str, Value]:
+def _bind(machine: Machine, kernel: Jit, call: PyCall) -> dict[str, Value]:
     """Keywords that are not parameters are left to the rule that knows Triton's launch options."""
     signature = kernel.function.node.args
     names = {parameter.arg for parameter in (*signature.args, *signature.kwonlyargs)}
@@ -124,13 +124,13 @@ def _bind(machine: Machine, kernel: Jit, call: Call) -> dict[str, Value]:
     }
     supplied |= {name: Data("number") for name in (*(TUNED_OPTIONS if kernel.configs else ()), *kernel.heuristics)}
     keywords = {name: value for name, value in (call.keywords | supplied).items() if name in names or name == "**"}
-    given, reason = calls.bind(kernel.function, Call(call.site, kernel, call.arguments, keywords, call.is_open))
+    given, reason = calls.bind(kernel.function, PyCall(call.site, kernel, call.arguments, keywords, call.is_open))
     if reason and not (kernel.is_open and reason.startswith("is not given")):
-        machine.trace.mismatches.append(Mismatch(call, kernel.function, reason))
+        machine.trace.mismatches.append(ArgumentMismatch(call, kernel.function, reason))
     return given
 
 
-def _run(machine: Machine, function: Function, given: dict[str, Value]) -> KernelRun:
+def _run(machine: Machine, function: PyFunction, given: dict[str, Value]) -> KernelRun:
     constants = {p.arg for p in (*function.node.args.args, *function.node.args.kwonlyargs) if is_constexpr(p)}
     parameters = {name: _parameter(name, value, name in constants) for name, value in given.items()}
     runs = machine.kernel_runs.setdefault(function, {})
@@ -154,7 +154,7 @@ def _parameter(name: str, value: Value, is_constant: bool) -> Value:
     return parameter
 
 
-def follow(machine: Machine, function: Function, parameters: dict[str, Value]) -> KernelRun:
+def follow(machine: Machine, function: PyFunction, parameters: dict[str, Value]) -> KernelRun:
     run = machine.kernel_run = KernelRun(parameters)
     try:
         with machine.under(kernel=function, is_surely_launched=machine.context.is_certain):
@@ -168,7 +168,7 @@ def follow(machine: Machine, function: Function, parameters: dict[str, Value]) -
     return run
 
 
-def language_call(machine: Machine, name: str, call: Call) -> Value:
+def language_call(machine: Machine, name: str, call: PyCall) -> Value:
     """A function of `triton.language`, by its last name."""
     arguments, run = call.arguments, machine.kernel_run
     if name in ("range", "static_range"):
@@ -199,5 +199,5 @@ def language_call(machine: Machine, name: str, call: Call) -> Value:
     )
 
 
-def block_method(machine: Machine, block: Data, name: str, call: Call) -> Value:
+def block_method(machine: Machine, block: Data, name: str, call: PyCall) -> Value:
     return language_call(machine, name, call.passing(block))

@@ -2,8 +2,8 @@
 
 import re
 
-from kprobe.source.python.trace import Call
-from kprobe.source.python.values import MISSING, Data, Foreign, Instance, Items, Mark, Method, Value, truth
+from kprobe.source.python.trace import PyCall
+from kprobe.source.python.values import MISSING, Data, Foreign, Items, Mark, Method, PyInstance, Value, truth
 
 _CONVOLUTION = re.compile(r"torch\.nn\.Conv(Transpose)?([123])d")
 _WEIGHTED = re.compile(
@@ -15,7 +15,7 @@ _TRANSPOSED_SETTINGS = (*_SETTINGS[:5], "output_padding", "groups", "bias", "dil
 _PER_AXIS = {"kernel_size": 1, "stride": 1, "padding": 0, "dilation": 1, "output_padding": 0}
 
 
-def make(name: str, call: Call) -> Foreign:
+def make(name: str, call: PyCall) -> Foreign:
     layer = Foreign(name, [*call.arguments, *call.keywords.values()])
     settings = dict(call.keywords)
     if convolution := _CONVOLUTION.fullmatch(name):
@@ -59,7 +59,7 @@ def attribute(layer: Foreign, name: str) -> Value:
     return Method(name, layer) if value is MISSING else value
 
 
-def apply(layer: Foreign, call: Call) -> Data:
+def apply(layer: Foreign, call: PyCall) -> Data:
     inputs = [value for value in call.arguments if isinstance(value, Data)]
     is_tensor = layer.type.startswith("torch.nn.") and not _RETURNS_SEVERAL.match(layer.type)
     is_weighted = "weight" in layer.attributes
@@ -73,7 +73,7 @@ def is_registered(value: Value) -> bool:
     """Whether `nn.Module` keeps it in its own tables when it is assigned as an attribute."""
     if isinstance(value, Foreign):
         return value.type.startswith("torch.nn.")
-    if isinstance(value, Instance):
+    if isinstance(value, PyInstance):
         return "torch.nn.Module" in value.type.foreign_bases()
     if isinstance(value, Items):
         return value.type != "list"

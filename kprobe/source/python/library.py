@@ -18,19 +18,19 @@ from kprobe.source.python import (
 )
 from kprobe.source.python.expressions import merge
 from kprobe.source.python.machine import CALLEES, LIBRARY, Machine, handles
-from kprobe.source.python.trace import Access, Call
+from kprobe.source.python.trace import Access, PyCall
 from kprobe.source.python.values import (
     MISSING,
     Build,
-    Choice,
     Class,
     Data,
     Foreign,
-    Function,
-    Instance,
     Items,
     Mark,
+    OneOf,
     Partial,
+    PyFunction,
+    PyInstance,
     Scope,
     Super,
     Symbol,
@@ -65,10 +65,10 @@ _TYPES = {"int": int, "float": float, "bool": bool, "str": str, "tuple": tuple, 
 
 
 @handles(CALLEES, Symbol)
-def _symbol(machine: Machine, symbol: Symbol, call: Call) -> Value:
+def _symbol(machine: Machine, symbol: Symbol, call: PyCall) -> Value:
     name, trace = symbol.name, machine.trace
     if call.callee is not symbol:
-        call = Call(call.site, symbol, call.arguments, call.keywords, call.is_open)
+        call = PyCall(call.site, symbol, call.arguments, call.keywords, call.is_open)
     trace.library_calls.append((name, call))
     module, _, last = name.rpartition(".")
     if module.startswith("triton.language"):
@@ -85,17 +85,17 @@ def _symbol(machine: Machine, symbol: Symbol, call: Call) -> Value:
         return machine.call(operator, call)
     is_foreign = name.partition(".")[0] in trace.foreign_modules or bool(_MAY_RUN_KERNELS.match(name))
     trace.is_opaque |= is_foreign or (name.startswith("torch.ops.") and not name[10:].startswith(_NATIVE_OPERATORS))
-    if last == "__init__" and call.arguments and isinstance(call.arguments[0], Instance):
+    if last == "__init__" and call.arguments and isinstance(call.arguments[0], PyInstance):
         call.arguments[0].is_initialised = True
         return None
     if last in ("_make_subclass", "_make_wrapper_subclass") and isinstance(cls := call.argument(0, "cls"), Class):
-        return Instance(cls, {"data": tuple(call.arguments)}, is_open=True)
+        return PyInstance(cls, {"data": tuple(call.arguments)}, is_open=True)
     result: Data = calls.call_unknown(machine, symbol, call)
     result.mark = Mark.ENCODED if _DECODER.match(name) else 0
     return result
 
 
-def _object(machine: Machine, name: str, call: Call) -> Foreign:
+def _object(machine: Machine, name: str, call: PyCall) -> Foreign:
     made = layers.make(name, call)
     if name == "threading.Thread":
         made.attributes.update(call.keywords)
@@ -106,7 +106,7 @@ def _object(machine: Machine, name: str, call: Call) -> Foreign:
     return made
 
 
-def _number(name: str, call: Call) -> Value:
+def _number(name: str, call: PyCall) -> Value:
     arguments = call.arguments
     if (
         name in _COMPUTED
@@ -131,7 +131,7 @@ def _number(name: str, call: Call) -> Value:
 
 
 @handles(LIBRARY, "torch.nn.Parameter", "torch.nn.Buffer")
-def _parameter(machine: Machine, call: Call) -> Value:
+def _parameter(machine: Machine, call: PyCall) -> Value:
     data = call.argument(0, "data")
     weight = tensors.view(data, keeps_shape=True) if isinstance(data, Data) else Data()
     weight.kind, weight.mark, weight.is_blank, weight.label = "tensor", Mark.WEIGHT, False, ""
@@ -140,7 +140,7 @@ def _parameter(machine: Machine, call: Call) -> Value:
 
 
 @handles(LIBRARY, "torch.nn.Sequential", "torch.nn.ModuleList", "torch.nn.ParameterList")
-def _container(machine: Machine, call: Call) -> Value:
+def _container(machine: Machine, call: PyCall) -> Value:
     kind, first = call.callee.name.rpartition(".")[2], call.argument(0, "modules", ())
     if isinstance(first, Table):
         return Items.of(first.values(), first.is_open, kind)
@@ -156,7 +156,7 @@ def _container(machine: Machine, call: Call) -> Value:
     "torch.nn.ModuleDict",
     "torch.nn.ParameterDict",
 )
-def _dict(machine: Machine, call: Call) -> Value:
+def _dict(machine: Machine, call: PyCall) -> Value:
     table = Table()
     for source in call.arguments:
         pairs, is_exact = operators.elements(source)
@@ -173,7 +173,7 @@ def _dict(machine: Machine, call: Call) -> Value:
 @handles(
     LIBRARY, *(f"builtins.{name}" for name in ("list", "tuple", "set", "sorted", "reversed", "iter")), "torch.Size"
 )
-def _collection(machine: Machine, call: Call) -> Value:
+def _collection(machine: Machine, call: PyCall) -> Value:
     items, is_exact = operators.elements(call.argument(0, "iterable", ()))
     name = call.callee.name.rpartition(".")[2]
     if name in ("tuple", "Size") and is_exact:
@@ -182,7 +182,7 @@ def _collection(machine: Machine, call: Call) -> Value:
 
 
 @handles(LIBRARY, "builtins.range")
-def _range(machine: Machine, call: Call) -> Value:
+def _range(machine: Machine, call: PyCall) -> Value:
     if machine.context.kernel:
         return Items.of([Data("block")], True)
     bounds = call.arguments
@@ -194,7 +194,7 @@ def _range(machine: Machine, call: Call) -> Value:
 
 
 @handles(LIBRARY, "builtins.enumerate", "builtins.zip")
-def _zip(machine: Machine, call: Call) -> Value:
+def _zip(machine: Machine, call: PyCall) -> Value:
     is_zip = call.callee.name == "builtins.zip"
     columns = [operators.elements(value) for value in (call.arguments if is_zip else call.arguments[:1])]
     is_exact = all(exact for _, exact in columns) and not call.is_open
@@ -213,7 +213,7 @@ def _zip(machine: Machine, call: Call) -> Value:
 
 
 @handles(LIBRARY, "builtins.len")
-def _length(machine: Machine, call: Call) -> Value:
+def _length(machine: Machine, call: PyCall) -> Value:
     value = call.argument(0, "obj")
     return (
         len(value)
@@ -223,19 +223,19 @@ def _length(machine: Machine, call: Call) -> Value:
 
 
 @handles(LIBRARY, "builtins.str", "builtins.repr")
-def _text(machine: Machine, call: Call) -> Value:
+def _text(machine: Machine, call: PyCall) -> Value:
     value = call.argument(0, "object")
     return strings.formatted(value, traced(""), conversion="s" if call.callee.name == "builtins.str" else "r")
 
 
 @handles(LIBRARY, "builtins.bool")
-def _truth(machine: Machine, call: Call) -> Value:
+def _truth(machine: Machine, call: PyCall) -> Value:
     known = truth(call.argument(0, "x", False))
     return Data("number", call.arguments) if known is None else known
 
 
 @handles(LIBRARY, "builtins.isinstance")
-def _is_instance(machine: Machine, call: Call) -> Value:
+def _is_instance(machine: Machine, call: PyCall) -> Value:
     value, types = call.argument(0, "obj"), call.argument(1, "types")
     verdicts = {_is_a(value, kind) for kind in (types if type(types) is tuple else (types,))}
     return True if True in verdicts else Data("number") if None in verdicts else False
@@ -252,12 +252,12 @@ def _is_a(value: Value, kind: Value) -> bool | None:
 
 
 @handles(LIBRARY, "builtins.super")
-def _super(machine: Machine, call: Call) -> Value:
+def _super(machine: Machine, call: PyCall) -> Value:
     frame = machine.frame
     after = call.argument(0, "type", frame.function.owner if frame.function else None)
     receiver = call.argument(1, "obj", frame.receiver)
     if (
-        isinstance(receiver, Instance)
+        isinstance(receiver, PyInstance)
         and call.arguments
         and (not isinstance(after, Class) or after not in receiver.type.lineage())
     ):
@@ -268,29 +268,29 @@ def _super(machine: Machine, call: Call) -> Value:
 
 
 @handles(LIBRARY, "builtins.getattr", "builtins.hasattr")
-def _get_attribute(machine: Machine, call: Call) -> Value:
+def _get_attribute(machine: Machine, call: PyCall) -> Value:
     owner, name, default = call.argument(0, "obj"), call.argument(1, "name"), call.argument(2, "default", MISSING)
     is_test = call.callee.name == "builtins.hasattr"
     if not isinstance(name, str) or not is_known(name):
-        machine.trace.is_opaque |= not is_test and isinstance(owner, Build | Scope | Class | Choice | Instance)
+        machine.trace.is_opaque |= not is_test and isinstance(owner, Build | Scope | Class | OneOf | PyInstance)
         return Data("number") if is_test else Data("", (owner,))
     if not is_test and default is MISSING:
         return attributes.get(machine, owner, name, call.site.node)
     machine.trace.probed.add(name)
     if is_test:
-        own = owner.attributes.get(name, MISSING) if isinstance(owner, Instance) else MISSING
+        own = owner.attributes.get(name, MISSING) if isinstance(owner, PyInstance) else MISSING
         return True if all(option is not MISSING for option in options_of(own)) else Data("number")
-    if isinstance(owner, Instance | Build) and attributes.find(machine, owner, name, call.site.node) is MISSING:
+    if isinstance(owner, PyInstance | Build) and attributes.find(machine, owner, name, call.site.node) is MISSING:
         return join(Data(), default)
     return join(attributes.get(machine, owner, name, call.site.node), default)
 
 
 @handles(LIBRARY, "builtins.setattr", "builtins.object.__setattr__", "unittest.mock.patch.object")
-def _set_attribute(machine: Machine, call: Call) -> None:
+def _set_attribute(machine: Machine, call: PyCall) -> None:
     owner, name, value = call.argument(0, "target"), call.argument(1, "attribute"), call.argument(2, "new")
     if isinstance(name, str) and is_known(name):
         attributes.put(machine, owner, name, value, call.site.node)
-    elif isinstance(owner, Instance | Class):
+    elif isinstance(owner, PyInstance | Class):
         owner.is_open = True
         machine.put(owner.attributes, f"__{len(owner.attributes)}__", value)
     else:
@@ -298,11 +298,11 @@ def _set_attribute(machine: Machine, call: Call) -> None:
 
 
 @handles(LIBRARY, "builtins.exec", "builtins.eval", "builtins.globals", "builtins.locals", "builtins.vars")
-def _reflect(machine: Machine, call: Call) -> Value:
+def _reflect(machine: Machine, call: PyCall) -> Value:
     target = call.argument(0, "object")
     if call.callee.name == "builtins.vars" and isinstance(target, Symbol):
         return Symbol(f"{target.name}.__dict__")
-    if isinstance(target, Instance):
+    if isinstance(target, PyInstance):
         target.is_open = True
     elif call.callee.name == "builtins.locals":
         return Table(machine.frame.scope.names)
@@ -313,7 +313,7 @@ def _reflect(machine: Machine, call: Call) -> Value:
 
 
 @handles(LIBRARY, "builtins.__import__", "importlib.import_module")
-def _import(machine: Machine, call: Call) -> Value:
+def _import(machine: Machine, call: PyCall) -> Value:
     name = call.argument(0, "name")
     if not isinstance(name, str) or not is_known(name) or not all(part.isidentifier() for part in name.split(".")):
         machine.trace.is_opaque = True
@@ -323,12 +323,12 @@ def _import(machine: Machine, call: Call) -> Value:
 
 
 @handles(LIBRARY, "sys.modules.get")
-def _loaded_module(machine: Machine, call: Call) -> Value:
+def _loaded_module(machine: Machine, call: PyCall) -> Value:
     return Symbol("__main__") if call.argument(0, "key") == "__main__" else Data("", call.arguments)
 
 
 @handles(LIBRARY, "functools.partial")
-def _partial(machine: Machine, call: Call) -> Value:
+def _partial(machine: Machine, call: PyCall) -> Value:
     if call.is_open or not call.arguments:
         return calls.call_unknown(machine, call.callee, call)
     return Partial(call.arguments[0], call.arguments[1:], call.keywords)
@@ -336,15 +336,15 @@ def _partial(machine: Machine, call: Call) -> Value:
 
 @handles(LIBRARY, "torch.compile", "torch.jit.script", "torch.jit.trace", "copy.deepcopy", "builtins.staticmethod")
 @handles(LIBRARY, "torch.library.wrap_triton", "torch.library.capture_triton", "torch.compiler.disable")
-def _unchanged(machine: Machine, call: Call) -> Value:
+def _unchanged(machine: Machine, call: PyCall) -> Value:
     value = call.argument(0, "model", MISSING)
-    if isinstance(value, Function) and call.callee.name == "builtins.staticmethod":
+    if isinstance(value, PyFunction) and call.callee.name == "builtins.staticmethod":
         return Partial(value, [], {})
     return Partial(call.callee, [], {}) if value is MISSING else value
 
 
 @handles(LIBRARY, "torch.library.custom_op", "torch.library.triton_op")
-def _operator(machine: Machine, call: Call) -> Value:
+def _operator(machine: Machine, call: PyCall) -> Value:
     name, function = call.argument(0, "name"), call.argument(1, "fn")
     if function is None:
         return Partial(call.callee, [name], {})
@@ -354,7 +354,7 @@ def _operator(machine: Machine, call: Call) -> Value:
 
 
 @handles(LIBRARY, "torch.cuda.is_available", "torch.is_grad_enabled", "torch.device", "torch.set_default_dtype")
-def _setting(machine: Machine, call: Call) -> Value:
+def _setting(machine: Machine, call: PyCall) -> Value:
     name = call.callee.name
     machine.trace.changes_dtypes |= name == "torch.set_default_dtype"
     return Symbol("torch.device()") if name == "torch.device" else name == "torch.cuda.is_available"
@@ -363,10 +363,10 @@ def _setting(machine: Machine, call: Call) -> Value:
 @handles(
     LIBRARY, "builtins.print", "builtins.type", "builtins.id", "builtins.callable", "builtins.hash", "functools.wraps"
 )
-def _inert(machine: Machine, call: Call) -> Value:
+def _inert(machine: Machine, call: PyCall) -> Value:
     value = call.argument(0, "object")
     if call.callee.name == "functools.wraps":
         return Partial(Symbol("copy.deepcopy"), [], {})
     if call.callee.name == "builtins.type":
-        return value.type if isinstance(value, Instance) else Data("", call.arguments[1:])
+        return value.type if isinstance(value, PyInstance) else Data("", call.arguments[1:])
     return Data()

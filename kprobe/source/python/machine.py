@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from kprobe.source.file import File
 from kprobe.source.limits import MAX_DEPTH, TOO_DEEP, LimitError
-from kprobe.source.python.trace import Call, Context, KernelRun, Node, Place, Site, Trace
-from kprobe.source.python.values import MISSING, Build, Data, Function, Scope, Value, join
+from kprobe.source.python.trace import Context, KernelRun, Node, Place, PyCall, Site, StaticTrace
+from kprobe.source.python.values import MISSING, Build, Data, PyFunction, Scope, Value, join
 
 MAX_STEPS = 60_000
 """Statements followed in one file, besides one for each of its characters."""
@@ -20,8 +20,8 @@ Exit = str | None
 
 EXPRESSIONS: dict[type, Callable[["Machine", Any], Value]] = {}
 STATEMENTS: dict[type, Callable[["Machine", Any], Exit]] = {}
-CALLEES: dict[type, Callable[["Machine", Any, Call], Value]] = {}
-LIBRARY: dict[str, Callable[["Machine", Call], Value]] = {}
+CALLEES: dict[type, Callable[["Machine", Any, PyCall], Value]] = {}
+LIBRARY: dict[str, Callable[["Machine", PyCall], Value]] = {}
 
 
 def handles(table: dict[Any, Any], *keys: Any) -> Callable[[Handler], Handler]:
@@ -43,7 +43,7 @@ class RaisedError(Exception):
 @dataclass(slots=True, eq=False)
 class Frame:
     scope: Scope
-    function: Function | None = None
+    function: PyFunction | None = None
     receiver: Value = None
     returns: list[tuple[Site, Value]] = field(default_factory=list)
     shared: dict[str, Scope] = field(default_factory=dict)
@@ -57,17 +57,17 @@ _Changes = dict[tuple[int, Value], tuple[dict[Value, Value], Value]]
 
 class Machine:
     def __init__(self, file: File, assumed: frozenset[Place] | None = None) -> None:
-        self.trace = Trace()
+        self.trace = StaticTrace()
         self.main = Scope(file)
         self.reference: Scope | None = None
         self.context = Context(file)
         self.frame = Frame(self.main)
-        self.stack: list[Function] = []
-        self.functions: list[Function] = []
+        self.stack: list[PyFunction] = []
+        self.functions: list[PyFunction] = []
         self.modules: dict[str, Scope] = {}
         self.operators: dict[str, Value] = {}
         """Those that Python registered under `torch.ops`."""
-        self.kernel_runs: dict[Function, dict[str, KernelRun]] = {}
+        self.kernel_runs: dict[PyFunction, dict[str, KernelRun]] = {}
         self.kernel_run: KernelRun | None = None
         self.files: dict[str, Value] = {}
         """What the candidate would write, by path."""
@@ -109,12 +109,12 @@ class Machine:
             raise
         return None
 
-    def call(self, callee: Value, call: Call) -> Value:
+    def call(self, callee: Value, call: PyCall) -> Value:
         return CALLEES.get(type(callee), CALLEES[object])(self, callee, call)
 
     def call_with(self, callee: Value, site: Site, *arguments: Value, is_open: bool = False) -> Value:
         """A call that the source does not spell out."""
-        return self.call(callee, Call(site, callee, list(arguments), {}, is_open))
+        return self.call(callee, PyCall(site, callee, list(arguments), {}, is_open))
 
     def put(self, table: dict[Value, Value], key: Value, value: Value) -> None:
         """Every write to a scope, an object or a dict comes through here, so that a branch can be undone."""

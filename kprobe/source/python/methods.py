@@ -4,18 +4,18 @@ from kprobe.source.python import attributes, calls, kernels, operators, paths, s
 from kprobe.source.python.assignment import put_item
 from kprobe.source.python.expressions import merge
 from kprobe.source.python.machine import CALLEES, Machine, handles
-from kprobe.source.python.trace import Access, Call
+from kprobe.source.python.trace import Access, PyCall
 from kprobe.source.python.values import (
     MISSING,
-    Choice,
     Class,
     Data,
     Foreign,
-    Function,
-    Instance,
     Items,
     Jit,
     Method,
+    OneOf,
+    PyFunction,
+    PyInstance,
     Symbol,
     Table,
     Value,
@@ -41,9 +41,9 @@ _REGISTERING = {"register_buffer", "register_parameter", "add_module", "register
 
 
 @handles(CALLEES, Method)
-def _method(machine: Machine, method: Method, call: Call) -> Value:
+def _method(machine: Machine, method: Method, call: PyCall) -> Value:
     receiver, name = method.receiver, method.function
-    if isinstance(name, Function):
+    if isinstance(name, PyFunction):
         return machine.call(name, call.passing(receiver))
     if isinstance(receiver, str):
         return (
@@ -54,8 +54,8 @@ def _method(machine: Machine, method: Method, call: Call) -> Value:
     is_descriptor = machine.context.kernel is not None and name.startswith(attributes.MEMORY_METHODS)
     if isinstance(receiver, Data) and (receiver.kind == "block" or is_descriptor):
         return kernels.block_method(machine, receiver, name, call)
-    machine.trace.library_calls.append((f".{name}", Call(call.site, method, call.arguments, call.keywords)))
-    if isinstance(receiver, Instance | Foreign | Items) and name in _RETURN_THE_MODEL:
+    machine.trace.library_calls.append((f".{name}", PyCall(call.site, method, call.arguments, call.keywords)))
+    if isinstance(receiver, PyInstance | Foreign | Items) and name in _RETURN_THE_MODEL:
         machine.trace.changes_dtypes |= name in ("half", "double", "bfloat16", "type") or (
             name == "to" and _casts(call)
         )
@@ -64,7 +64,7 @@ def _method(machine: Machine, method: Method, call: Call) -> Value:
         return _of_list(machine, receiver, name, call)
     if isinstance(receiver, Table):
         return _of_dict(machine, receiver, name, call)
-    if isinstance(receiver, Instance):
+    if isinstance(receiver, PyInstance):
         return _of_model(machine, receiver, name, call)
     if isinstance(receiver, Class):
         return _of_class(machine, receiver, name, call)
@@ -77,13 +77,13 @@ def _method(machine: Machine, method: Method, call: Call) -> Value:
     return calls.call_unknown(machine, method, call.passing(receiver) if isinstance(receiver, Jit | Method) else call)
 
 
-def _casts(call: Call) -> bool:
+def _casts(call: PyCall) -> bool:
     return "dtype" in call.keywords or any(map(tensors.dtype_of, call.arguments))
 
 
-def _of_data(machine: Machine, data: Data, name: str, call: Call) -> Value:
+def _of_data(machine: Machine, data: Data, name: str, call: PyCall) -> Value:
     if name == "as_subclass" and isinstance(cls := call.argument(0, "cls"), Class):
-        return Instance(cls, {"data": data}, is_open=True)
+        return PyInstance(cls, {"data": data}, is_open=True)
     if data.kind != "tensor":
         results = calls.escape(machine, [*call.arguments, *call.keywords.values()], call, call.arguments)
         if name in ("append", "extend", "update", "add", "put", "insert"):
@@ -91,7 +91,7 @@ def _of_data(machine: Machine, data: Data, name: str, call: Call) -> Value:
     return tensors.method(data, name, call)
 
 
-def _of_list(machine: Machine, items: Items, name: str, call: Call) -> Value:
+def _of_list(machine: Machine, items: Items, name: str, call: PyCall) -> Value:
     if name in ("append", "add", "add_module", "insert", "extend") and call.arguments:
         added, is_exact = (
             operators.elements(call.arguments[0]) if name == "extend" else (call.arguments[-1:], name != "insert")
@@ -108,7 +108,7 @@ def _of_list(machine: Machine, items: Items, name: str, call: Call) -> Value:
     return join_all(items) if name in ("pop", "popleft") else Data("", (items,))
 
 
-def _of_dict(machine: Machine, table: Table, name: str, call: Call) -> Value:
+def _of_dict(machine: Machine, table: Table, name: str, call: PyCall) -> Value:
     key, default = call.argument(0, "key"), call.argument(1, "default")
     if name in ("keys", "values", "items"):
         return Items.of(getattr(table, name)(), table.is_open)
@@ -126,7 +126,7 @@ def _of_dict(machine: Machine, table: Table, name: str, call: Call) -> Value:
     return changed
 
 
-def _of_model(machine: Machine, model: Instance, name: str, call: Call) -> Value:
+def _of_model(machine: Machine, model: PyInstance, name: str, call: PyCall) -> Value:
     """A method that the candidate's class inherits from a library's."""
     if name == "__init__":
         model.is_initialised = True
@@ -142,14 +142,14 @@ def _of_model(machine: Machine, model: Instance, name: str, call: Call) -> Value
         else:
             model.is_open = True
             machine.put(model.attributes, f"__{len(model.attributes)}__", value)
-            machine.trace.is_opaque |= isinstance(value, Instance)
+            machine.trace.is_opaque |= isinstance(value, PyInstance)
         return None
     if name == "__call__":
         return calls.call_forward(machine, model, call)
     if name == "save_for_backward":
         return None
     if name in ("children", "modules"):
-        return Items.of([Data(), *(v for v in model.attributes.values() if isinstance(v, Instance | Foreign))], True)
+        return Items.of([Data(), *(v for v in model.attributes.values() if isinstance(v, PyInstance | Foreign))], True)
     machine.trace.is_opaque |= "hook" in name
     if "hook" in name and call.arguments:  # it is given the model, and may prepare it
         with machine.under(is_vague=True):
@@ -162,28 +162,28 @@ def _of_model(machine: Machine, model: Instance, name: str, call: Call) -> Value
     return result
 
 
-def _is_taken(model: Instance, key: str, method: str) -> bool:
+def _is_taken(model: PyInstance, key: str, method: str) -> bool:
     old = model.attributes.get(key, MISSING)
-    if old is MISSING or type(old) is Choice or key in model.registered:
+    if old is MISSING or type(old) is OneOf or key in model.registered:
         return False
     return method == "register_buffer" or (method == "register_parameter" and (old is None or is_known(old)))
 
 
-def _of_class(machine: Machine, cls: Class, name: str, call: Call) -> Value:
+def _of_class(machine: Machine, cls: Class, name: str, call: PyCall) -> Value:
     if name == "apply" and (forward := cls.find("forward")) is not MISSING:
         if cls.find("setup_context") is not MISSING:
             return machine.call(forward, call)
-        context = Instance(Class(cls.node, cls.file, []), is_open=True)
+        context = PyInstance(Class(cls.node, cls.file, []), is_open=True)
         kept = machine.keeps_state
         result = machine.call(forward, call.passing(context))
         machine.keeps_state = kept
         return result
     if name in ("__new__", "_make_subclass", "_make_wrapper_subclass"):
-        return Instance(cls, {"data": tuple(call.arguments)}, is_open=True)
+        return PyInstance(cls, {"data": tuple(call.arguments)}, is_open=True)
     return calls.call_unknown(machine, Symbol(name), call)
 
 
-def _of_foreign(machine: Machine, owner: Foreign, name: str, call: Call) -> Value:
+def _of_foreign(machine: Machine, owner: Foreign, name: str, call: PyCall) -> Value:
     if name in ("forward", "_conv_forward"):
         return machine.call(owner, call)
     if owner.type == "string.Template":
@@ -199,7 +199,7 @@ def _of_foreign(machine: Machine, owner: Foreign, name: str, call: Call) -> Valu
     return result
 
 
-def _in_thread(machine: Machine, owner: Foreign, call: Call) -> Value:
+def _in_thread(machine: Machine, owner: Foreign, call: PyCall) -> Value:
     target, *arguments = call.arguments or [
         owner.attributes.get("target"),
         *operators.elements(owner.attributes.get("args", ()))[0],

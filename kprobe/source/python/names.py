@@ -8,10 +8,10 @@ from kprobe.source.python.machine import EXPRESSIONS, Machine, handles
 from kprobe.source.python.trace import Site
 from kprobe.source.python.values import (
     MISSING,
-    Choice,
     Data,
-    Function,
     Items,
+    OneOf,
+    PyFunction,
     Scope,
     Symbol,
     Table,
@@ -43,10 +43,10 @@ def load(machine: Machine, node: ast.Name) -> Value:
     value = machine.frame.scope.names.get(name, MISSING)
     if value is MISSING:
         value = _outer(machine, node)
-    return defined(value) if type(value) is Choice else value
+    return defined(value) if type(value) is OneOf else value
 
 
-def defined(value: Choice) -> Value:
+def defined(value: OneOf) -> Value:
     """A name that is bound on some paths is taken to be read on those."""
     options = value.options
     return join_all(o for o in options if o is not MISSING) if any(o is MISSING for o in options) else value
@@ -78,7 +78,7 @@ def _outer(machine: Machine, node: ast.Name) -> Value:
     return Data()
 
 
-def _is_assigned(name: str, function: Function | None) -> bool:
+def _is_assigned(name: str, function: PyFunction | None) -> bool:
     if function and function.assigned is None:
         names = (node for node in ast.walk(function.node) if type(node) is ast.Name)
         function.assigned = {node.id for node in names if type(node.ctx) is ast.Store}

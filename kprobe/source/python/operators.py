@@ -7,11 +7,11 @@ from typing import Any
 
 from kprobe.source.python import paths, strings, tensors
 from kprobe.source.python.values import (
-    Choice,
     Data,
     Foreign,
     Items,
     Kind,
+    OneOf,
     Symbol,
     Table,
     Value,
@@ -142,7 +142,7 @@ def _contains(container: Value, item: Value) -> bool | None:
 
 
 def index(owner: Value, key: Value) -> Value:
-    if type(owner) is Choice and not owner.kind:
+    if type(owner) is OneOf and not owner.kind:
         return join_all(index(option, key) for option in owner.options if option is not None)
     if isinstance(owner, Data):
         return tensors.element(owner, key)
@@ -178,6 +178,6 @@ def elements(value: Value) -> tuple[list[Value], bool]:
     """What iterating over it yields, and whether that is all of it, in order."""
     if isinstance(value, tuple | Items | Table):
         return list(value), not getattr(value, "is_open", False)
-    if type(value) is Choice and not value.kind:
+    if type(value) is OneOf and not value.kind:
         return [item for option in value.options for item in elements(option)[0]], False
     return [tensors.element(value, 0) if isinstance(value, Data) else Data("", (value,))], False

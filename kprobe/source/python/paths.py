@@ -6,7 +6,7 @@ from pathlib import Path
 from kprobe.model.project import working_folder
 from kprobe.source.file import File
 from kprobe.source.python.machine import LIBRARY, Machine, handles
-from kprobe.source.python.trace import Call
+from kprobe.source.python.trace import PyCall
 from kprobe.source.python.values import Data, Foreign, Items, Text, Value, is_known, traced
 from kprobe.source.text import UnreadableError, read_text
 from kprobe.source.traced import Traced
@@ -47,7 +47,7 @@ def source_at(machine: Machine, path: Value) -> Value:
     return Text.of(Traced.of(file.text, file)) if file else Data()
 
 
-def _texts(call: Call) -> bool:
+def _texts(call: PyCall) -> bool:
     return bool(call.arguments) and all(isinstance(part, str) and is_known(part) for part in call.arguments)
 
 
@@ -58,26 +58,26 @@ def joined(parts: list[str]) -> PathText:
 
 
 @handles(LIBRARY, "pathlib.Path", "os.path.join")
-def _path(machine: Machine, call: Call) -> Value:
+def _path(machine: Machine, call: PyCall) -> Value:
     return joined(call.arguments) if _texts(call) else Data("", call.arguments)
 
 
 @handles(LIBRARY, "os.path.dirname")
-def _folder(machine: Machine, call: Call) -> Value:
+def _folder(machine: Machine, call: PyCall) -> Value:
     return PathText(call.arguments[0]).parent if _texts(call) else Data("", call.arguments)
 
 
 @handles(LIBRARY, "os.path.abspath", "os.path.realpath", "os.fspath")
-def _same(machine: Machine, call: Call) -> Value:
+def _same(machine: Machine, call: PyCall) -> Value:
     return call.arguments[0] if _texts(call) else Data("", call.arguments)
 
 
 @handles(LIBRARY, "tempfile.mkdtemp", "tempfile.gettempdir")
-def _temporary(machine: Machine, call: Call) -> Value:
+def _temporary(machine: Machine, call: PyCall) -> Value:
     return Text("<temporary>")
 
 
-def method(machine: Machine, path: PathText, name: str, call: Call) -> Value:
+def method(machine: Machine, path: PathText, name: str, call: PyCall) -> Value:
     machine.trace.library_calls.append((f"pathlib.Path.{name}", call.passing(path)))
     if name in ("resolve", "absolute", "as_posix"):
         return path
@@ -88,7 +88,7 @@ def method(machine: Machine, path: PathText, name: str, call: Call) -> Value:
     return source_at(machine, path) if name == "read_text" else Items.of([Data()], True) if "glob" in name else Data()
 
 
-def file_method(machine: Machine, file: Foreign, name: str, call: Call) -> Value:
+def file_method(machine: Machine, file: Foreign, name: str, call: PyCall) -> Value:
     path = next(iter(file.sources), None)
     if name == "write" and isinstance(path, str):
         is_first = "written" not in file.attributes

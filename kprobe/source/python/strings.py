@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from kprobe.source.limits import MAX_TEXT
 from kprobe.source.literal import Literal
 from kprobe.source.python.machine import EXPRESSIONS, LIBRARY, Machine, handles
-from kprobe.source.python.trace import Call
+from kprobe.source.python.trace import PyCall
 from kprobe.source.python.values import HOLE, Data, Foreign, Items, Table, Text, Value, is_known, kind_of, traced
 from kprobe.source.traced import Traced
 
@@ -88,7 +88,7 @@ def percent(template: str, values: Value) -> Value:
     return _rewrite(template, ((*match.span(), field(match)) for match in _PERCENT_FIELD.finditer(template)))
 
 
-def _format(machine: Machine, template: str, call: Call) -> Value:
+def _format(machine: Machine, template: str, call: PyCall) -> Value:
     automatic = iter(range(len(template)))
     replacements = []
     for match in _FORMAT_FIELD.finditer(template):
@@ -110,7 +110,7 @@ def _format(machine: Machine, template: str, call: Call) -> Value:
     return _rewrite(template, replacements)
 
 
-def method(machine: Machine, text: str, name: str, call: Call) -> Value:
+def method(machine: Machine, text: str, name: str, call: PyCall) -> Value:
     arguments = call.arguments
     if name == "format":
         return _format(machine, text, call)
@@ -134,7 +134,7 @@ def method(machine: Machine, text: str, name: str, call: Call) -> Value:
 
 
 @handles(LIBRARY, "textwrap.dedent")
-def _dedent(machine: Machine, call: Call) -> Value:
+def _dedent(machine: Machine, call: PyCall) -> Value:
     text = call.argument(0, "text")
     if not isinstance(text, str):
         return Data("", call.arguments)
@@ -143,7 +143,7 @@ def _dedent(machine: Machine, call: Call) -> Value:
     return _rewrite(text, ((*match.span(), "") for match in re.finditer(pattern, text)))
 
 
-def substitute(template: Foreign, call: Call) -> Value:
+def substitute(template: Foreign, call: PyCall) -> Value:
     """`string.Template.substitute`."""
     text = template.sources[0] if template.sources else None
     if not isinstance(text, str):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from kprobe.source.python.trace import Call
+from kprobe.source.python.trace import PyCall
 from kprobe.source.python.values import MISSING, Data, Items, Symbol, Value, datas_in, kind_of
 
 _DTYPES = {
@@ -106,7 +106,7 @@ def attribute(tensor: Data, name: str) -> Value:
     return view(tensor, keeps_shape=True) if name == "data" else MISSING
 
 
-def permuted(tensor: Data, name: str, call: Call) -> Data:
+def permuted(tensor: Data, name: str, call: PyCall) -> Data:
     result = view(tensor)
     order = _sizes(call.arguments) or ()
     is_identity = name == "permute" and order == tuple(range(len(order)))
@@ -116,7 +116,7 @@ def permuted(tensor: Data, name: str, call: Call) -> Data:
     return result
 
 
-def method(tensor: Data, name: str, call: Call) -> Value:
+def method(tensor: Data, name: str, call: PyCall) -> Value:
     arguments = call.arguments
     if name in ("size", "dim", "ndimension", "numel", "nelement", "stride", "element_size", "is_contiguous"):
         return _measure(tensor, name, call)
@@ -143,7 +143,7 @@ def method(tensor: Data, name: str, call: Call) -> Value:
     return _computed(name, [tensor, *arguments], call, tensor.kind == "tensor")
 
 
-def _measure(tensor: Data, name: str, call: Call) -> Value:
+def _measure(tensor: Data, name: str, call: PyCall) -> Value:
     shape, axis = tensor.shape, call.argument(0, "dim")
     if name in ("size", "stride") and axis is None:
         sizes = attribute(tensor, "shape")
@@ -156,7 +156,7 @@ def _measure(tensor: Data, name: str, call: Call) -> Value:
     return Data("number") if size is None else size
 
 
-def _converted(tensor: Data, name: str, call: Call) -> Data:
+def _converted(tensor: Data, name: str, call: PyCall) -> Data:
     result = view(tensor, keeps_shape=True)
     if name == "clone":
         result.sources, result.bases = (tensor,), ()
@@ -172,7 +172,7 @@ def _converted(tensor: Data, name: str, call: Call) -> Data:
     return result
 
 
-def function(name: str, call: Call) -> Value:
+def function(name: str, call: PyCall) -> Value:
     """A function of `torch` or `torch.nn.functional`, by its last name."""
     arguments = call.arguments
     first = arguments[0] if arguments else None
@@ -188,18 +188,18 @@ def function(name: str, call: Call) -> Value:
         sizes = [value for value in (*arguments, call.keywords.get("size")) if isinstance(value, tuple | list)]
         return _made(name, call, _sizes(sizes[:1]), "int64")
     if isinstance(first, Data) and (name in _PERMUTING or name in _VIEWS or name in _SPLITTING or name.endswith("_")):
-        return method(first, name, Call(call.site, call.callee, arguments[1:], call.keywords))
+        return method(first, name, PyCall(call.site, call.callee, arguments[1:], call.keywords))
     return _computed(name, arguments, call, True)
 
 
-def _made(name: str, call: Call, shape: tuple[Value, ...] | None, dtype: str | None) -> Data:
+def _made(name: str, call: PyCall, shape: tuple[Value, ...] | None, dtype: str | None) -> Data:
     result = Data("tensor", call.arguments[1:] if name == "full" else ())
     result.shape, result.is_blank = shape, name == "empty"
     result.dtype = dtype_of(call.keywords["dtype"]) if "dtype" in call.keywords else dtype
     return result
 
 
-def _computed(name: str, operands: Sequence[Value], call: Call, is_torch: bool) -> Value:
+def _computed(name: str, operands: Sequence[Value], call: PyCall, is_torch: bool) -> Value:
     sources = [*operands, *call.keywords.values()]
     if isinstance(out := call.keywords.get("out"), Data):
         out.absorb(sources)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from kprobe.source.cuda import tree
 from kprobe.source.file import File, Span
-from kprobe.source.python.values import MISSING, Bound, Build, Data, Function, Jit, Value
+from kprobe.source.python.values import MISSING, Bound, Build, Data, Jit, PyFunction, Value
 from kprobe.source.traced import Traced
 
 Phase = Literal["import", "init", "forward", "unreached"]
@@ -29,7 +29,7 @@ class Context(NamedTuple):
     """What would swallow an exception here."""
     stream: Value = None
     thread: Value = None
-    kernel: Function | None = None
+    kernel: PyFunction | None = None
     """The Triton function that it stands in."""
     is_surely_launched: bool = True
     """That kernel's launch is certain."""
@@ -58,7 +58,7 @@ class Site(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Call:
+class PyCall:
     site: Site
     callee: Value
     arguments: list[Value]
@@ -70,9 +70,9 @@ class Call:
     def argument(self, position: int, name: str, default: Value = None) -> Value:
         return self.arguments[position] if position < len(self.arguments) else self.keywords.get(name, default)
 
-    def passing(self, *first: Value) -> "Call":
+    def passing(self, *first: Value) -> "PyCall":
         """The same call with these arguments in front."""
-        return Call(self.site, self.callee, [*first, *self.arguments], self.keywords, self.is_open)
+        return PyCall(self.site, self.callee, [*first, *self.arguments], self.keywords, self.is_open)
 
     def node_of(self, key: int | str) -> ast.expr | None:
         """The expression that gives an argument, if the call spells it out."""
@@ -88,11 +88,11 @@ class Call:
         return self.site.span_of(self.node_of(key) or self.site.node)
 
 
-class Mismatch(NamedTuple):
+class ArgumentMismatch(NamedTuple):
     """Arguments that do not fit the parameters."""
 
-    call: Call
-    function: Function
+    call: PyCall
+    function: PyFunction
     reason: str
 
 
@@ -108,8 +108,8 @@ class KernelRun:
     """What the body of a Triton kernel does with its parameters."""
 
     parameters: dict[str, Value]
-    writes: list[Call] = field(default_factory=list)
-    loads: list[Call] = field(default_factory=list)
+    writes: list[PyCall] = field(default_factory=list)
+    loads: list[PyCall] = field(default_factory=list)
     written: set[str] = field(default_factory=set)
     is_understood: bool = True
 
@@ -117,13 +117,13 @@ class KernelRun:
 class Launch(NamedTuple):
     """A call that leaves Python: into an extension, or to launch a Triton kernel."""
 
-    call: Call
+    call: PyCall
     target: Bound | Jit
     position: int
     """How many library calls came before it."""
     blank: frozenset[int | str]
     """Its arguments that came fresh from `torch.empty`."""
-    entries: tuple[tree.Function, ...] = ()
+    entries: tuple[tree.CudaFunction, ...] = ()
     run: KernelRun | None = None
     given: dict[str, Value] | None = None
     """The Triton kernel's arguments, by name."""
@@ -144,23 +144,23 @@ class Pass(NamedTuple):
 
 
 @dataclass(eq=False)
-class Trace:
+class StaticTrace:
     entry: str = ""
     """The name under which the class was looked for."""
     model: Value = MISSING
     instance: Value = MISSING
     is_reference: bool = False
-    entry_calls: list[Call] = field(default_factory=list)
+    entry_calls: list[PyCall] = field(default_factory=list)
     """The judge's own calls: of the class, then of the model."""
     passes: list[Pass] = field(default_factory=list)
     builds: list[Build] = field(default_factory=list)
-    kernels: list[Function] = field(default_factory=list)
+    kernels: list[PyFunction] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
-    library_calls: list[tuple[str, Call]] = field(default_factory=list)
+    library_calls: list[tuple[str, PyCall]] = field(default_factory=list)
     """By dotted name; a method of a library's object by its name after a dot."""
-    bad_calls: list[Call] = field(default_factory=list)
+    bad_calls: list[PyCall] = field(default_factory=list)
     """Of something that is not a function."""
-    mismatches: list[Mismatch] = field(default_factory=list)
+    mismatches: list[ArgumentMismatch] = field(default_factory=list)
     unbound: list[Site] = field(default_factory=list)
     absent: list[Access] = field(default_factory=list)
     """Attributes that the candidate's own objects lack, or that only a table can confirm."""
@@ -204,12 +204,12 @@ class Trace:
     """Following it took too many steps, so absences prove nothing."""
     truncated_at: Span | None = None
 
-    def calls(self, *names: str) -> list[Call]:
+    def calls(self, *names: str) -> list[PyCall]:
         return [call for name in names for call in self._calls_by_name.get(name, ())]
 
     @cached_property
-    def _calls_by_name(self) -> dict[str, list[Call]]:
-        found: dict[str, list[Call]] = {}
+    def _calls_by_name(self) -> dict[str, list[PyCall]]:
+        found: dict[str, list[PyCall]] = {}
         for name, call in self.library_calls:
             found.setdefault(name, []).append(call)
         return found

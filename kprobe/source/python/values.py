@@ -88,7 +88,7 @@ class Data:
         return found
 
 
-class Choice(Data):
+class OneOf(Data):
     """One of several values, by a condition that is not known."""
 
     __slots__ = ("options",)
@@ -177,7 +177,7 @@ class Scope:
 
 
 @dataclass(eq=False, slots=True)
-class Function:
+class PyFunction:
     node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     scope: Scope
     defaults: dict[str, Value]
@@ -224,7 +224,7 @@ class Class:
 
 
 @dataclass(eq=False, slots=True)
-class Instance:
+class PyInstance:
     type: Class
     attributes: dict[str, Value] = field(default_factory=dict)
     is_open: bool = False
@@ -239,7 +239,7 @@ class Instance:
 class Method:
     """A function, or the name of a library's method, bound to its object."""
 
-    function: Function | str
+    function: PyFunction | str
     receiver: Value
 
 
@@ -281,7 +281,7 @@ class Bound:
 class Jit:
     """A `triton.jit` function, with what `autotune` and `heuristics` wrapped around it supply."""
 
-    function: Function
+    function: PyFunction
     configs: tuple[Table, ...] = ()
     heuristics: tuple[str, ...] = ()
     is_open: bool = False
@@ -306,9 +306,9 @@ def join(first: Value, second: Value) -> Value:
     options += [new for new in options_of(second) if not any(new is old for old in options)]
     if len(options) > _MAX_OPTIONS:
         loose = [option for option in options if type(option) in (Data, int, float)]
-        merged = Choice(loose) if loose else Data()
+        merged = OneOf(loose) if loose else Data()
         options = [Data(merged.kind, loose, merged.bases), *(o for o in options if type(o) not in (Data, int, float))]
-    return Choice(options)
+    return OneOf(options)
 
 
 _PLAIN = (int, float, str, Symbol)
@@ -322,12 +322,12 @@ def join_all(values: Iterable[Value]) -> Value:
 
 
 def options_of(value: Value) -> Sequence[Value]:
-    return value.options if type(value) is Choice else (value,)
+    return value.options if type(value) is OneOf else (value,)
 
 
 def truth(value: Value) -> bool | None:
     """Whether it counts as true; none if that is not known."""
-    if type(value) is Choice:
+    if type(value) is OneOf:
         truths = {truth(option) for option in value.options}
         return truths.pop() if len(truths) == 1 else None
     if isinstance(value, Data):
@@ -370,7 +370,7 @@ def _parents(part: Value) -> Iterable[Value]:
         return part
     if isinstance(part, dict):
         return part.values()
-    if isinstance(part, Instance):
+    if isinstance(part, PyInstance):
         return part.attributes.values()
     return (part.receiver,) if isinstance(part, Method) else ()
 

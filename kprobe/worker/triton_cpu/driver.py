@@ -36,19 +36,19 @@ _PROPERTIES = {
 _LAUNCHER_ARGUMENTS = 6
 
 
-class Outcome(NamedTuple):
+class LaunchResult(NamedTuple):
     faults: list[Fault]
     used_tf32: bool = False
     steps: int = 0
 
 
-class Kernel:
+class InterpretedKernel:
     """As much of a `CompiledKernel` as launching one, or sizing its grid, needs."""
 
     function = packed_metadata = None
     n_regs, n_spills = 32, 0
 
-    def __init__(self, src: Any, options: dict[str, Any], launcher_of: Callable[["Kernel"], Any]) -> None:
+    def __init__(self, src: Any, options: dict[str, Any], launcher_of: Callable[["InterpretedKernel"], Any]) -> None:
         backend = make_backend(_TARGET)
         parsed = backend.parse_options(options)
         self._context = mlir.context()
@@ -67,11 +67,11 @@ class Kernel:
     def __getitem__(self, grid: tuple[int, int, int]) -> Callable[..., None]:
         return lambda *args, stream=None: self.run(grid[0], grid[1], grid[2], *[None] * _LAUNCHER_ARGUMENTS, *args)
 
-    def execute(self, *args: Any, progress: int, most_steps: int) -> Outcome:
+    def execute(self, *args: Any, progress: int, most_steps: int) -> LaunchResult:
         """Takes a launcher's arguments, and raises only what a launcher would."""
         grid = tuple(map(operator.index, args[:3]))
         if math.prod(grid) <= 0:
-            return Outcome([])
+            return LaunchResult([])
         if not all(0 < size <= limit for size, limit in zip(grid, _GRID_LIMITS, strict=True)):
             raise RuntimeError(f"Triton Error [CUDA]: invalid argument: the grid {grid} exceeds {_GRID_LIMITS}")
         signature = self.src.signature
@@ -82,12 +82,12 @@ class Kernel:
                 values = {name: value.data_ptr() if hasattr(value, "data_ptr") else value for name, value in given}
             executor = Executor(self._module, grid, memory, progress)
             executor.launch(values, most_steps)
-            return Outcome(memory.races(executor.describe_program), executor.used_tf32, executor.steps)
+            return LaunchResult(memory.races(executor.describe_program), executor.used_tf32, executor.steps)
         except FaultError as error:
-            return Outcome([error.fault])
+            return LaunchResult([error.fault])
         except Exception as error:
             message = f"kprobe's Triton interpreter fails on `{self.name}` ({type(error).__name__}: {error})"
-            return Outcome([Fault("unsupported", message)])
+            return LaunchResult([Fault("unsupported", message)])
 
     @cached_property
     def _module(self) -> Module:
@@ -129,9 +129,11 @@ def _try_once(call: Callable[[], Any], quantiles: Any = None, **_: Any) -> list[
     return [1.0] * 3
 
 
-def install(triton: ModuleType, launcher_of: Callable[[Kernel], Any]) -> None:
-    def compile_kernel(src: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any) -> Kernel:
-        return Kernel(src, dict(options or {}), launcher_of)
+def install(triton: ModuleType, launcher_of: Callable[[InterpretedKernel], Any]) -> None:
+    def compile_kernel(
+        src: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any
+    ) -> InterpretedKernel:
+        return InterpretedKernel(src, dict(options or {}), launcher_of)
 
     vars(triton)["compile"] = triton.compiler.compile = compile_kernel
     triton.runtime.driver.set_active(

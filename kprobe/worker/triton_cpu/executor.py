@@ -11,7 +11,7 @@ import numpy as np
 
 from kprobe.worker.triton_cpu import blocks, elementwise
 from kprobe.worker.triton_cpu.access import Accesses, is_signal
-from kprobe.worker.triton_cpu.ir import Block, FaultError, Module, Operation
+from kprobe.worker.triton_cpu.ir import FaultError, IrBlock, Module, Operation
 from kprobe.worker.triton_cpu.memory import Memory
 from kprobe.worker.triton_cpu.numbers import DTYPES, Array, across, filled
 
@@ -112,7 +112,7 @@ class Executor:
             for inner in operation.walk()
         )
 
-    def _block(self, block: Block, arguments: Values) -> Values:
+    def _block(self, block: IrBlock, arguments: Values) -> Values:
         """Returns the operands of its terminator."""
         values = self._values
         for parameter, argument in zip(block.arguments, arguments, strict=True):
@@ -143,7 +143,7 @@ class Executor:
         yield
         self._active = outer
 
-    def _region(self, region: list[Block], arguments: Values) -> Values:
+    def _region(self, region: list[IrBlock], arguments: Values) -> Values:
         """A function's body. An early `return` makes several blocks, and never a cycle."""
         if len(region) == 1:
             return self._block(region[0], arguments)
@@ -217,7 +217,7 @@ def _targets(terminator: Operation) -> list[int]:
     return [int(number) for number in re.findall(r"\^bb(\d+)", terminator.text)]
 
 
-def _in_flow_order(region: list[Block]) -> list[int]:
+def _in_flow_order(region: list[IrBlock]) -> list[int]:
     order: list[int] = []
 
     def visit(number: int) -> None:
@@ -231,7 +231,7 @@ def _in_flow_order(region: list[Block]) -> list[int]:
 
 
 def _branches(
-    region: list[Block], terminator: Operation, mask: Array, operands: Values
+    region: list[IrBlock], terminator: Operation, mask: Array, operands: Values
 ) -> list[tuple[int, Array, Values]]:
     """Where programs go next, which of them do, and with what. The exit counts as one block past the last."""
     targets = _targets(terminator) or [len(region)]

@@ -37,7 +37,7 @@ class Value(NamedTuple):
 
 
 @dataclass(eq=False)
-class Block:
+class IrBlock:
     arguments: list[Value]
     operations: list["Operation"] = field(default_factory=list)
 
@@ -47,7 +47,7 @@ class Operation:
     name: str
     operands: list[Value]
     results: list[Value]
-    regions: list[list[Block]]
+    regions: list[list[IrBlock]]
     text: str = ""
     """What follows the name on its line."""
     line: int | None = None
@@ -117,7 +117,7 @@ def _values(get: Callable[[int], Any], count: int) -> list[Value]:
 
 
 def _structure(module: Any) -> Operation:
-    regions: dict[int, dict[int, Block]] = defaultdict(dict)
+    regions: dict[int, dict[int, IrBlock]] = defaultdict(dict)
     roots = []
 
     def visit(op: Any) -> None:  # children come before their parent
@@ -132,7 +132,7 @@ def _structure(module: Any) -> Operation:
             return
         siblings = regions[block.get_parent().id()]
         if block.id() not in siblings:
-            siblings[block.id()] = Block(_values(block.get_argument, block.get_num_arguments()))
+            siblings[block.id()] = IrBlock(_values(block.get_argument, block.get_num_arguments()))
         siblings[block.id()].operations.append(operation)
 
     module.walk(visit)
@@ -172,7 +172,7 @@ def _unescape(text: str) -> str:
 def _mark_deaths(function: Operation) -> None:
     """An unrolled kernel has thousands of values, each as large as a batch of programs."""
     for region in (region for parent in function.walk() for region in parent.regions):
-        users: dict[int, list[tuple[Block, Operation]]] = defaultdict(list)
+        users: dict[int, list[tuple[IrBlock, Operation]]] = defaultdict(list)
         for block in region:
             for operation in block.operations:
                 for value in (value for inner in operation.walk() for value in inner.operands):

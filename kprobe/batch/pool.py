@@ -1,0 +1,181 @@
+"""Judges and caches that stay warm from one candidate to the next."""
+
+import os
+import queue
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from kprobe.batch import resources
+from kprobe.batch.admission import admit
+from kprobe.batch.devices import survey_machine
+from kprobe.batch.fork_server import ForkServer
+from kprobe.batch.judge_process import JudgeProcess
+from kprobe.batch.replies import with_trust_checked
+from kprobe.batch.static_result import decide_unrun, stamped, with_static_findings
+from kprobe.batch.task_queue import TaskQueue
+from kprobe.build import Builder
+from kprobe.lint import examine
+from kprobe.model.case import Case
+from kprobe.model.case_store import CaseStore
+from kprobe.model.errors import KprobeError
+from kprobe.model.options import Options, Task
+from kprobe.model.result import Result
+from kprobe.wire.jobs import JudgeConfig, JudgeRequest
+
+
+class JudgePool:
+    """Safe to use from several threads. With `out`, failing cases are stored there and run first the next time."""
+
+    def __init__(self, options: Options, *, out: Path | None = None) -> None:
+        self.options = options
+        self.environment, gpus = survey_machine(options.device)
+        device = self.environment.device
+        self.on_status: Callable[[str], None] = lambda _: None
+        """Told of one-time work that takes long."""
+        consent = admit(options)
+        self._cases = CaseStore(out) if out else None
+        self._builders = [Builder(device, gpus[0].arch if gpus else None), *([Builder("cpu")] if gpus else [])]
+        self.scratch = Path(tempfile.mkdtemp(prefix="kprobe-"))
+        """Removed when the session ends, even if this process is killed."""
+        self.scratch.chmod(0o711)
+        self._fork_server = ForkServer(self.scratch, consent)
+        self._jobs = options.jobs or resources.default_jobs(gpus)
+        memory, scratch = resources.memory() // self._jobs, str(self.scratch)
+        self._processes = [
+            JudgeProcess(self._fork_server, JudgeConfig(options, device, gpu, memory, os.environ | consent, scratch))
+            for gpu in (gpus[index % len(gpus)] if gpus else None for index in range(self._jobs))
+        ]
+        self._free = self._processes[::-1]
+        self._vacancy = threading.Condition()
+        self._linting, self._preparing = threading.Lock(), threading.Lock()
+        self._is_prepared = self._is_closed = False
+
+    def __enter__(self) -> "JudgePool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            self._fork_server.close(is_unused=not self._is_prepared)
+            for process in self._free:
+                process.close()
+            shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _prepare(self) -> None:
+        with self._preparing:
+            if self._is_prepared:
+                return
+            notice = threading.Timer(3.0, self.on_status, ["precompiling torch's headers, once for this machine"])
+            notice.daemon = True
+            notice.start()
+            try:
+                for builder in self._builders[1:]:
+                    _in_background(builder.prepare)
+                self._builders[0].prepare()
+            finally:
+                notice.cancel()
+            self._is_prepared = True
+
+    def judge(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Result]]:
+        """In order of completion. What the machine failed at among others is tried again alone, at the end."""
+        again = []
+        for task, result in self._judge_together(tasks):
+            if result.retryable and self.environment.device == "cuda" and min(self._jobs, len(tasks)) > 1:
+                again.append(task)
+            else:
+                yield task, result
+        for task in again:
+            with self._vacancy:
+                for process in self._free:
+                    process.close()  # each holds some of the GPU's memory
+            yield task, self.judge_one(task)
+
+    def _judge_together(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Result]]:
+        task_queue = TaskQueue(tasks)
+        finished: queue.SimpleQueue[tuple[Task, Result] | Exception] = queue.SimpleQueue()
+
+        def work() -> None:
+            try:
+                reference = None
+                while task := task_queue.take(reference):
+                    reference = task.reference
+                    finished.put((task, self.judge_one(task)))
+            except Exception as error:
+                finished.put(error)
+
+        for _ in range(min(self._jobs, len(tasks))):
+            threading.Thread(target=work, daemon=True).start()
+        try:
+            for _ in tasks:
+                if isinstance(outcome := finished.get(), Exception):
+                    raise outcome
+                yield outcome
+        finally:
+            task_queue.clear()
+
+    def judge_one(
+        self, task: Task, *, only: Case | None = None, first: tuple[Case, ...] = (), trace: Path | None = None
+    ) -> Result:
+        """With `only`, just that case runs; `first` stands for the stored ones. `trace` gets a Chrome trace."""
+        if self._is_closed:
+            raise KprobeError("this session is closed.")
+        task = with_trust_checked(task)
+        with self._linting:
+            reference = Path(task.reference) if task.reference else None
+            examination = examine(Path(task.candidate), reference, self.options.entry)
+        result = decide_unrun(task, examination, lint=self.options.lint)
+        if result is None:
+            self._prepare()
+            findings = examination.findings if self.options.lint else ()
+            stored = (only,) if only else self._cases.cases_of(task) if self._cases else first
+            trace_path = str(trace.absolute()) if trace else None
+            numbers = examination.integers, examination.extents
+            job = JudgeRequest(task, str(Path.cwd()), findings, *numbers, stored, only is not None, trace_path)
+            with self._process_for(task) as process:
+                for request in examination.builds:
+                    _in_background(self._builders[0].build, request)
+                result = with_static_findings(process.judge(job), findings)
+        if self._cases and not only:
+            result = with_case_kept(result, task, self._cases, self.options)
+        return stamped(result, task, self.environment.device)
+
+    @contextmanager
+    def _process_for(self, task: Task) -> Iterator[JudgeProcess]:
+        with self._vacancy:
+            self._vacancy.wait_for(lambda: self._free)
+            process = next((each for each in self._free if each.reference == task.reference), self._free[-1])
+            self._free.remove(process)
+        try:
+            yield process
+        except BaseException:
+            process.close()  # its judge may still answer the job that was given up
+            raise
+        finally:
+            with self._vacancy:
+                self._free.append(process)
+                self._vacancy.notify()
+
+
+def with_case_kept(result: Result, task: Task, cases: CaseStore, options: Options) -> Result:
+    if result.failure is None:
+        return result
+    return replace(result, failure=replace(result.failure, replay=cases.keep(task, result.failure.case, options)))
+
+
+def _in_background(work: Callable[..., object], *arguments: object) -> None:
+    """Only to fill the cache early. Whoever needs the outcome asks again, and meets any error then."""
+
+    def quietly() -> None:
+        with suppress(KprobeError, OSError):
+            work(*arguments)
+
+    threading.Thread(target=quietly, daemon=True).start()

@@ -1,0 +1,189 @@
+"""A problem's cases with the reference's answers, computed once for all its candidates."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import torch
+
+from kprobe.fuzz.case_generator import CaseGenerator
+from kprobe.fuzz.instance import Instance, InvalidCaseError
+from kprobe.fuzz.reference import line_in
+from kprobe.fuzz.tensors import is_dense
+from kprobe.judge import oracle
+from kprobe.judge.evidence import EvidenceError
+from kprobe.judge.gpu_lock import GpuLock
+from kprobe.judge.sizes import ON_CPU
+from kprobe.model import runtime_rules as rules
+from kprobe.model.case import Case, Sizes
+from kprobe.model.evidence import Evidence
+from kprobe.model.weights import WeightInfo
+from kprobe.wire.jobs import JudgeConfig
+from kprobe.wire.operators import OperatorLog
+from kprobe.wire.state import keeps_state
+from kprobe.wire.values import tensors_in
+from kprobe.wire.weights import describe_weights, named_state
+
+_CACHE_SHARE = 4
+
+
+class SolvedCase(NamedTuple):
+    instance: Instance
+    expectation: oracle.Expectation
+
+
+class ModelSpec(NamedTuple):
+    """What a worker needs to construct a model at some sizes, and how the reference comes out there."""
+
+    init_inputs: list[Any]
+    sized_globals: dict[str, Any]
+    weights: list[WeightInfo]
+
+
+class CaseSource:
+    def __init__(
+        self, reference: Path, config: JudgeConfig, lock: GpuLock | None, companions: tuple[Path, ...]
+    ) -> None:
+        self._options = options = config.options
+        self._has_gpu = config.gpu is not None
+        self._lock = lock
+        self._room = config.memory // _CACHE_SHARE
+        self._solved: dict[tuple[bytes, frozenset[str]], SolvedCase] = {}
+        self._last_on_gpu: tuple[tuple[bytes, frozenset[str]], SolvedCase] | None = None
+        self._model_specs: dict[bytes, ModelSpec] = {}
+        self._operators: OperatorLog | None = None
+        self.path = reference
+        self.companions = companions
+        """The files that the reference imports from beside it."""
+        self.problem = CaseGenerator(reference, mode=options.mode, precision=options.precision, helpers=companions)
+        if lock:
+            self.problem.around_construction(lock.released)
+        self._plain = self.problem.plan(1, options.seed, {})[0]
+        self._declared_is_finite: bool | None = None
+        self.keeps_state = False
+        self.computed_buffers: frozenset[str] = frozenset()
+        self.weakness: str | None = None
+        self.output_bytes = 0
+        """At the declared size, once that has been solved."""
+
+    def check_reference(self, sizes: Sizes) -> None:
+        """Raises `EvidenceError` unless the reference answers its own input."""
+        if self._declared_is_finite is None:
+            try:
+                self._declared_is_finite = self.solve(self.plain(sizes)).expectation.finite
+            except InvalidCaseError as error:
+                raise EvidenceError(_reference_failure(error, self.path)) from error
+            self.keeps_state = self._shows_state(sizes)
+            self.computed_buffers = self.problem.computed_buffers(sizes)
+
+    def _shows_state(self, sizes: Sizes) -> bool:
+        instance = self.materialise(self.plain(sizes))
+        with self.working(sizes), torch.no_grad():
+            try:
+                return keeps_state(instance.model, lambda: instance.model(*instance.inputs))
+            except Exception:  # a second call may find its cache full
+                return True
+
+    def why_unanswered(self, case: Case) -> Evidence:
+        try:
+            self.solve(case)
+        except InvalidCaseError as error:
+            return _reference_failure(error, self.path)
+        return Evidence(rules.MACHINE_FAULT, "the reference fails only at times", may_pass=True)
+
+    def plain(self, sizes: Sizes) -> Case:
+        """The reference's own draws, with its seeded weights."""
+        return msgspec.structs.replace(self._plain, sizes=sizes)
+
+    def is_on_gpu(self, sizes: Sizes) -> bool:
+        return self._has_gpu and self.problem.cost(sizes).times_over(*ON_CPU) > 1
+
+    def get_ready_for(self, sizes: Sizes) -> None:
+        """Making a context takes seconds, for which no other job should have to wait."""
+        if self.is_on_gpu(sizes) and not torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+
+    def working(self, sizes: Sizes) -> AbstractContextManager[None]:
+        self.get_ready_for(sizes)
+        return self._lock.shared() if self._lock and self.is_on_gpu(sizes) else nullcontext()
+
+    def give_way(self) -> None:
+        if self._lock:
+            self._lock.give_way()
+
+    def materialise(self, case: Case, movable: frozenset[str] = frozenset()) -> Instance:
+        with self.working(case.sizes):
+            return self.problem.materialise(
+                case, movable=movable, device="cuda" if self.is_on_gpu(case.sizes) else "cpu"
+            )
+
+    def answer(self, instance: Instance, *, backward: bool = False) -> SolvedCase:
+        with self.working(instance.case.sizes):
+            expectation = oracle.expect(
+                instance, backward=backward, declared_is_finite=self._must_be_finite(instance.case)
+            )
+        return SolvedCase(instance, expectation)
+
+    def solve(self, case: Case, movable: frozenset[str] = frozenset()) -> SolvedCase:
+        """Raises `InvalidCaseError` where the reference has no answer."""
+        if case == self.plain(case.sizes):
+            movable = frozenset()
+        key = msgspec.msgpack.encode(case), movable
+        if key in self._solved:
+            return self._solved[key]
+        if self._last_on_gpu and self._last_on_gpu[0] == key:
+            return self._last_on_gpu[1]
+        self._last_on_gpu = None
+        solved = self.answer(self.materialise(case, movable), backward=self._options.backward)
+        if case == self.plain({}):
+            self.weakness = solved.expectation.weakness
+            self.output_bytes = sum(tensor.nbytes for tensor in tensors_in(solved.expectation.output))
+        if self.is_on_gpu(case.sizes):
+            self._last_on_gpu = key, solved
+        # Every candidate goes through the cases in the same order, so evicting the oldest would never give a hit.
+        elif (size := _bytes_of(solved)) <= self._room:
+            self._solved[key] = solved
+            self._room -= size
+        return solved
+
+    def _must_be_finite(self, case: Case) -> bool:
+        """A result that is not finite counts only where the reference's own input gives one too."""
+        return bool(self._declared_is_finite) and case != self.plain({})
+
+    def release_gpu_memory(self) -> None:
+        self._last_on_gpu = None
+        self.problem.forget_large_model()
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+
+    def model_spec(self, sizes: Sizes) -> ModelSpec:
+        key = msgspec.msgpack.encode(sizes, order="sorted")
+        if key not in self._model_specs:
+            plain = self.plain(sizes)
+            held = self._last_on_gpu[1].instance if self._last_on_gpu else None
+            instance = held if held and held.case == plain else self.materialise(plain)
+            weights = describe_weights(instance.model)
+            self._model_specs[key] = ModelSpec(instance.init_inputs, self.problem.globals_at(sizes), weights)
+        return self._model_specs[key]
+
+    def operators(self, sizes: Sizes) -> OperatorLog:
+        if self._operators is None:
+            instance = self.materialise(self.plain(sizes))
+            with self.working(sizes), torch.no_grad(), OperatorLog() as log:
+                instance.model(*instance.inputs)
+            self._operators = log
+        return self._operators
+
+
+def _reference_failure(error: InvalidCaseError, path: Path) -> Evidence:
+    if isinstance(error.__cause__, torch.cuda.OutOfMemoryError):
+        return Evidence(rules.MACHINE_FAULT, "the GPU's memory ran out while the reference was running", may_pass=True)
+    line = line_in(str(path), error.__cause__)
+    return Evidence(rules.REFERENCE_FAILED, str(error), notes=(f"at {os.path.relpath(path)}:{line}",) if line else ())
+
+
+def _bytes_of(solved: SolvedCase) -> int:
+    held = tensors_in([solved.instance.inputs, named_state(solved.instance.model)])
+    return solved.expectation.nbytes + sum(tensor.untyped_storage().nbytes() for tensor in held if is_dense(tensor))
