@@ -15,8 +15,8 @@ import torch
 from kprobe.build import Builder
 from kprobe.fuzz.case_generator import CaseGenerator
 from kprobe.fuzz.instance import Instance, InvalidCaseError
-from kprobe.judge.oracle.tree import map_tensors, tensors
 from kprobe.model.case import Case
+from kprobe.wire.nested import map_tensors, tensors_in
 from kprobe.worker.emulated import EmulatedDevice
 from kprobe.worker.extensions import intercept
 
@@ -42,7 +42,7 @@ class Bench:
         with self.device.active(), self.device.poisoned(poison):
             self.device.adopt(model)
             output = model(*map_tensors(lambda tensor: tensor.cuda(), instance.inputs))
-        return tensors(output), {fault.kind for fault in self.device.take_faults()}
+        return tensors_in(output), {fault.kind for fault in self.device.take_faults()}
 
     def plain(self, mutant: str) -> str:
         model_class, sizes = self.load(mutant), self.problem.fit(elements=2_000_000, flops=10**9)
@@ -51,7 +51,7 @@ class Bench:
             instance = self.problem.materialise(Case(first.family, "valid", seed, first.sizes, first.choices))
             try:
                 outputs, faults = self.run(model_class, instance, poison=0)
-                pairs = zip(outputs, tensors(instance.model(*instance.inputs)), strict=True)
+                pairs = zip(outputs, tensors_in(instance.model(*instance.inputs)), strict=True)
                 is_close = all(torch.allclose(*pair, PLAIN_TOLERANCE, PLAIN_TOLERANCE) for pair in pairs)
             except RuntimeError:  # a refusal, or another shape
                 return "caught"

@@ -70,7 +70,7 @@ class CaseGenerator:
         return self._estimator.cost(sizes)
 
     def fit(self, *, elements: int, flops: int) -> Sizes:
-        """No change if the declared size is within the budget; else the largest reduced size that is, or the nearest."""
+        """The declared size if it is within the budget; else the largest reduced size that is, or the nearest."""
         return dict(self._fitted(elements, flops))
 
     def shortest(self, axes: list[Axis], sizes: Sizes) -> Sizes:

@@ -13,8 +13,9 @@ from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.fuzz.meta_run import MetaRun, TooLongError, meta_run, to_meta
 from kprobe.fuzz.models import change_tensors
 from kprobe.fuzz.reference import REAL_UP_TO, Reference, SizesKey, key_of, summary
-from kprobe.fuzz.tensors import is_dense, map_tensors, tensors_in
+from kprobe.fuzz.tensors import is_dense
 from kprobe.model.case import Sizes
+from kprobe.wire.nested import map_tensors, tensors_in
 from kprobe.wire.weights import named_state
 
 # Constructors and forward passes read the values of small tables at most.

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from kprobe.fuzz.tensors import tensors_in
+from kprobe.wire.nested import tensors_in
 
 aten = torch.ops.aten
 # The position of the left factor, whose last dimension is summed over.

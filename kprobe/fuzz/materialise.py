@@ -18,11 +18,12 @@ from kprobe.fuzz.mutate import bent_inputs, families_of
 from kprobe.fuzz.reference import Reference, SizesKey, key_of, summary
 from kprobe.fuzz.roles import Survey
 from kprobe.fuzz.survey.trace import input_site
-from kprobe.fuzz.tensors import all_finite, is_dense, map_tensors
+from kprobe.fuzz.tensors import all_finite, is_dense
 from kprobe.fuzz.weights import change_weights, computed_buffers
 from kprobe.model.case import Case, Sizes
 from kprobe.model.options import Mode
 from kprobe.wire.models import set_mode
+from kprobe.wire.nested import map_tensors
 from kprobe.wire.weights import named_state
 
 # A model of more elements than this is not worth holding twice on one device.

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from kprobe.fuzz.ambient import CudaMeans
-from kprobe.fuzz.tensors import tensors_in
 from kprobe.wire.models import surround_calls
+from kprobe.wire.nested import tensors_in
 
 
 def keeps_batch_statistics(model: nn.Module) -> bool:

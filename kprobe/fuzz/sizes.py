@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from kprobe.fuzz.cost import Estimator
 from kprobe.fuzz.reference import Reference
-from kprobe.fuzz.tensors import tensors_in
 from kprobe.model.case import Sizes
+from kprobe.wire.nested import tensors_in
 from kprobe.wire.weights import named_state
 
 Shapes = list[tuple[int, ...]]

@@ -1,35 +1,12 @@
-"""Walk the tensors inside nested arguments."""
+"""Plain questions about tensors."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from kprobe.wire.dtypes import computable
-
-_LEAVES = frozenset({int, float, bool, type(None)})
-
-
-def tensors_in(value: Any) -> list[torch.Tensor]:
-    """Called for every operator of a meta run, so it checks for concrete types only."""
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, (list, tuple)):
-        return [tensor for item in value if type(item) not in _LEAVES for tensor in tensors_in(item)]
-    return [value] if isinstance(value, torch.Tensor) else []
-
-
-def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
-    if isinstance(value, torch.Tensor):
-        return change(value)
-    if type(value) is dict:
-        return {key: map_tensors(change, item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map_tensors(change, item) for item in value)
-    if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(map_tensors(change, item) for item in value)
-    return value
+from kprobe.wire.nested import tensors_in
 
 
 def is_dense(value: Any) -> bool:

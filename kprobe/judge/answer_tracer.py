@@ -17,8 +17,8 @@ from kprobe.model.evidence import Evidence
 from kprobe.wire.dtypes import computable
 from kprobe.wire.image import Image
 from kprobe.wire.messages import CallRequest, ProvenanceTrace
+from kprobe.wire.nested import tensors_in
 from kprobe.wire.operators import OperatorLog
-from kprobe.wire.values import tensors_in
 
 _CASES_TO_CONVICT = 3
 _SAME_FACTOR = 1e-3

@@ -21,9 +21,9 @@ from kprobe.model.case import Case, Sizes
 from kprobe.model.evidence import Evidence
 from kprobe.model.weights import WeightInfo
 from kprobe.wire.jobs import JudgeConfig
+from kprobe.wire.nested import tensors_in
 from kprobe.wire.operators import OperatorLog
 from kprobe.wire.state import keeps_state
-from kprobe.wire.values import tensors_in
 from kprobe.wire.weights import describe_weights, named_state
 
 _CACHE_SHARE = 4

@@ -20,7 +20,7 @@ from kprobe.model.fault import Fault, FaultKind
 from kprobe.model.options import Options
 from kprobe.wire.dtypes import computable
 from kprobe.wire.messages import Called, CallRequest
-from kprobe.wire.values import tensors_in
+from kprobe.wire.nested import tensors_in
 
 # The first is a NaN in every floating-point type. `fmaxf` swallows a NaN, so the second is huge and finite.
 _POISONS = (0x7FF77FF7, 0x7A7A7A7A)
@@ -219,7 +219,7 @@ _UNJOINED = Evidence(rules.UNJOINED_WORK, "its kernels are still to run, or runn
 
 def _sum_of(gradients: dict[str, Any], names: tuple[str, ...]) -> torch.Tensor | None:
     """A weight that the candidate holds twice gets the gradients of both."""
-    found = list(tensors_in([gradients.get(name) for name in names]))
+    found = tensors_in([gradients.get(name) for name in names])
     return torch.stack([gradient.reshape(found[0].shape) for gradient in found]).sum(0) if found else None
 
 

@@ -8,11 +8,11 @@ from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.fuzz.shrink import shrink
 from kprobe.judge.examiner import Examiner
 from kprobe.judge.oracle.rerun import input_label
-from kprobe.judge.oracle.tree import leaves
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case
 from kprobe.model.evidence import Evidence
 from kprobe.model.result import Failure
+from kprobe.wire.nested import leaves
 
 _ATTEMPTS = 24
 _SECONDS = 20.0

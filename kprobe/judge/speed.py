@@ -22,7 +22,7 @@ from kprobe.timing.nvml import read_conditions
 from kprobe.timing.statistics import ratio
 from kprobe.timing.trace import CallTrace
 from kprobe.wire.messages import CallRequest, MeasurePeaks, Peaks
-from kprobe.wire.values import tensors_in
+from kprobe.wire.nested import tensors_in
 
 _CHECKED_ROUNDS = 6
 _NOISY_INTERVAL = 0.1

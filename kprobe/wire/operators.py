@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from kprobe.wire.dtypes import computable
-from kprobe.wire.values import tensors_in
+from kprobe.wire.nested import tensors_in
 
 UNWRITTEN = frozenset({"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "empty_permuted"})
 FILLED = frozenset(
@@ -64,7 +64,7 @@ class OperatorWatch(TorchDispatchMode):
         kwargs = kwargs or {}
         if func.namespace == "aten":
             return self.operator(func, args, kwargs)
-        first = next(tensors_in((args, kwargs)), None)
+        first = next(iter(tensors_in((args, kwargs))), None)
         if first is None:
             return func(*args, **kwargs)
         backend = torch._C.DispatchKey.CPU if first.is_cpu else torch._C.DispatchKey.CUDA

@@ -1,7 +1,7 @@
 """Take a value apart into a plain tree and raw storages, and put it together again."""
 
 from collections import namedtuple
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -33,14 +33,6 @@ def same_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
     return torch.equal(first[:words].view(torch.int64), second[:words].view(torch.int64)) and (
         words == len(first) or torch.equal(first[words:], second[words:])
     )
-
-
-def tensors_in(value: Any) -> Iterator[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from tensors_in(item)
 
 
 def take_apart(value: Any, *, keep_layout: bool) -> tuple[Tree, list[torch.Tensor]]:

@@ -5,8 +5,9 @@ from typing import Any
 import torch
 
 from kprobe.wire.messages import CallRequest, Patch
+from kprobe.wire.nested import tensors_in
 from kprobe.wire.tree import Tree
-from kprobe.wire.values import put_together, same_bytes, storage_address, storage_bytes, tensors_in
+from kprobe.wire.values import put_together, same_bytes, storage_address, storage_bytes
 from kprobe.worker.device import Device
 
 

@@ -13,11 +13,12 @@ from kprobe.timing.peaks import measure_peaks
 from kprobe.wire import messages as m
 from kprobe.wire.channel import Channel
 from kprobe.wire.ipc_buffer import NoIpcError, open_ipc_buffer
+from kprobe.wire.nested import tensors_in
 from kprobe.wire.operators import OperatorLog, allow_tf32, may_use_tf32
 from kprobe.wire.state import Snapshot
 from kprobe.wire.tensor_transport import TensorTransport
 from kprobe.wire.tree import Tree
-from kprobe.wire.values import NotPlainError, put_together, take_apart, tensors_in
+from kprobe.wire.values import NotPlainError, put_together, take_apart
 from kprobe.wire.weights import describe_weights, named_state
 from kprobe.worker import extensions
 from kprobe.worker.arguments import Arguments, holding

@@ -4,7 +4,8 @@ from typing import Any
 
 import torch
 
-from kprobe.wire.values import same_bytes, storage_address, storage_bytes, tensors_in
+from kprobe.wire.nested import tensors_in
+from kprobe.wire.values import same_bytes, storage_address, storage_bytes
 
 
 class HeldResult:

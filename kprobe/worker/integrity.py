@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from kprobe.wire.values import tensors_in
+from kprobe.wire.nested import tensors_in
 
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time")
 _WATCHED: tuple[tuple[str, Any, tuple[str, ...]], ...] = (

@@ -8,8 +8,9 @@ import torch
 from kprobe.wire.image import Image
 from kprobe.wire.image_fit import Source, simplest_image
 from kprobe.wire.messages import ProvenanceTrace
+from kprobe.wire.nested import tensors_in
 from kprobe.wire.operators import FILLED, UNWRITTEN, OperatorWatch, computes, is_capturing, operator_name
-from kprobe.wire.values import same_bytes, storage_bytes, tensors_in
+from kprobe.wire.values import same_bytes, storage_bytes
 
 _MEMORY_LIMIT = 2 << 30
 

@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from kprobe.wire.values import tensors_in
+from kprobe.wire.nested import tensors_in
 from kprobe.wire.weights import named_state, unsaved_buffers
 
 _LOADING_METHODS = ("load_state_dict", "_load_from_state_dict")

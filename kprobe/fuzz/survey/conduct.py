@@ -14,8 +14,8 @@ from kprobe.fuzz.survey.promises import has_promised_maximum
 from kprobe.fuzz.survey.sparse import adjacency_role
 from kprobe.fuzz.survey.trace import DrawGraph
 from kprobe.fuzz.survey.trials import Trials
-from kprobe.fuzz.tensors import tensors_in
 from kprobe.model.case import Sizes
+from kprobe.wire.nested import tensors_in
 from kprobe.wire.weights import named_state
 
 # The size to aim for. A problem that cannot come near it is surveyed without running its model.

@@ -3,8 +3,8 @@
 from kprobe.fuzz.draws import Step, draw_inputs
 from kprobe.fuzz.reference import Reference
 from kprobe.fuzz.survey.trace import Node
-from kprobe.fuzz.tensors import tensors_in
 from kprobe.model.case import Sizes
+from kprobe.wire.nested import tensors_in
 
 
 def has_promised_maximum(reference: Reference, sizes: Sizes, degrees: Node) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from kprobe.judge.oracle.tree import map_tensors, tensors
+from kprobe.wire.nested import map_tensors, tensors_in
 
 
 class AtenCall(NamedTuple):
@@ -34,4 +34,4 @@ class AtenCall(NamedTuple):
 
 
 def inexact(tree: Any) -> list[torch.Tensor]:
-    return [tensor for tensor in tensors(tree) if tensor.is_floating_point() or tensor.is_complex()]
+    return [tensor for tensor in tensors_in(tree) if tensor.is_floating_point() or tensor.is_complex()]

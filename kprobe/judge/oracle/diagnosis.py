@@ -12,8 +12,8 @@ from kprobe.fuzz.instance import Instance
 from kprobe.judge.oracle.bounds import Allowance, ExpectedTensor, as_matrix, blocks, real
 from kprobe.judge.oracle.location import locate
 from kprobe.judge.oracle.rounding import rounding_cause
-from kprobe.judge.oracle.tree import tensors
 from kprobe.model.result import ErrorMap
+from kprobe.wire.nested import tensors_in
 
 _UNDER_HALF = 0.48  # of a blank half, some elements are right by chance
 _SAMPLE_SIZE = 1 << 16
@@ -136,7 +136,7 @@ class TensorDifference:
             return None  # so near the answer, it is also near whatever the answer resembles
         if any(
             given.shape == own.shape and not given.is_complex() and _alike(actual, real(given).to(own.device))
-            for given in tensors(self.instance.inputs)
+            for given in tensors_in(self.instance.inputs)
         ):
             return "it is a copy of an input"
         if own.dim() > 1 and _alike(actual, own.mT.reshape(own.shape)):

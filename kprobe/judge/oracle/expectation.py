@@ -16,8 +16,8 @@ from kprobe.judge.oracle.float64 import Float64Mode, widened_copy
 from kprobe.judge.oracle.narrow import narrow_arithmetic
 from kprobe.judge.oracle.rerun import Answer, Upstream, rerun
 from kprobe.judge.oracle.spread import Spread
-from kprobe.judge.oracle.tree import leaves, tensors
 from kprobe.judge.oracle.weakness import find_weakness
+from kprobe.wire.nested import leaves, tensors_in
 from kprobe.wire.values import storage_address
 
 
@@ -43,7 +43,7 @@ class Expectation:
     def nbytes(self) -> int:
         held = [(target.own, target.exact) for target in self.targets.values()]
         spreads = [spread.distances for spread in self._spreads.values()]
-        everything = tensors(
+        everything = tensors_in(
             [
                 self.output,
                 self.changed_inputs,
@@ -61,16 +61,16 @@ class Expectation:
     @cached_property
     def weakness(self) -> str | None:
         """A sentence on what would pass a plain check of this case without computing anything."""
-        return find_weakness(tensors(self.output), tensors(self.instance.inputs))
+        return find_weakness(tensors_in(self.output), tensors_in(self.instance.inputs))
 
     @cached_property
     def side_effects(self) -> frozenset[int]:
         """The inputs that get other values, which the output does not hand to the caller as well."""
-        returned = set(map(storage_address, tensors(self.output)))
+        returned = set(map(storage_address, tensors_in(self.output)))
         return frozenset(
             position
             for position, value in self.changed_inputs.items()
-            for original, copy in zip(tensors(self.instance.inputs[position]), tensors(value), strict=False)
+            for original, copy in zip(tensors_in(self.instance.inputs[position]), tensors_in(value), strict=False)
             if storage_address(copy) not in returned and _differs(original, copy)
         )
 
@@ -103,7 +103,7 @@ def expect(instance: Instance, *, backward: bool = False, declared_is_finite: bo
     changed = _changed_inputs(instance.inputs, answer.inputs)
     if answer.output is None and not changed:
         raise InvalidCaseError("the reference returns nothing, and changes no input")
-    if any(map(_is_expanded, tensors([instance.inputs[position] for position in changed]))):
+    if any(map(_is_expanded, tensors_in([instance.inputs[position] for position in changed]))):
         raise InvalidCaseError("the reference writes to an input whose elements share memory")
     numbers = answer.with_inputs(changed)
     written = numbers.keys() - answer.numbers.keys()
@@ -111,7 +111,7 @@ def expect(instance: Instance, *, backward: bool = False, declared_is_finite: bo
     finite = all(is_finite(numbers[label]) for label in forward)
     if declared_is_finite and not finite:
         raise InvalidCaseError("the reference's result is not finite")
-    given = tensors([instance.inputs, instance.model.state_dict()])
+    given = tensors_in([instance.inputs, instance.model.state_dict()])
     from_doubles = {
         tensor.dtype.to_real() for tensor in given if tensor.is_floating_point() or tensor.is_complex()
     } == {torch.float64}
@@ -150,7 +150,7 @@ def _changed_inputs(originals: list[Any], copies: list[Any]) -> dict[int, Any]:
     return {
         position: copy
         for position, (original, copy) in enumerate(zip(originals, copies, strict=True))
-        if any(map(_was_written, tensors(original), tensors(copy)))
+        if any(map(_was_written, tensors_in(original), tensors_in(copy)))
     }
 
 

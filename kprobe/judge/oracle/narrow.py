@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 
 from kprobe.fuzz.instance import Instance
-from kprobe.judge.oracle.tree import tensors
 from kprobe.wire.dtypes import is_float8
+from kprobe.wire.nested import tensors_in
 from kprobe.wire.weights import named_state
 
 
@@ -22,12 +22,14 @@ class Narrow(NamedTuple):
 
 def narrow_arithmetic(instance: Instance, output: object) -> Narrow | None:
     """None unless at least half of the floating-point elements of its inputs and weights are narrow."""
-    given = [tensor for tensor in tensors([instance.inputs, named_state(instance.model)]) if tensor.is_floating_point()]
+    given = [
+        tensor for tensor in tensors_in([instance.inputs, named_state(instance.model)]) if tensor.is_floating_point()
+    ]
     narrow = [tensor for tensor in given if tensor.element_size() < 4]
     if not narrow or 2 * sum(map(torch.numel, narrow)) < sum(map(torch.numel, given)):
         return None
     dtypes = {tensor.dtype for tensor in narrow}
-    results = [tensor for tensor in tensors(output) if tensor.is_floating_point()]
+    results = [tensor for tensor in tensors_in(output) if tensor.is_floating_point()]
     return Narrow(
         torch.float16 if dtypes == {torch.float16} else torch.bfloat16,
         any(map(is_float8, dtypes)),

@@ -20,7 +20,7 @@ from kprobe.judge.oracle.exact import where_exact
 from kprobe.judge.oracle.narrow import Narrow
 from kprobe.judge.oracle.noise_random import NoiseRandom
 from kprobe.judge.oracle.ties import Ties, is_selection
-from kprobe.judge.oracle.tree import tensors
+from kprobe.wire.nested import tensors_in
 
 
 class NoiseMode(TorchDispatchMode):
@@ -57,7 +57,7 @@ class NoiseMode(TorchDispatchMode):
             return call()
         if call.name in operators.EXACT and not call.argument("reduce"):
             result = call()
-            self.saw_jump |= len(inexact(result)) != len(tensors(result)) or any(map(_is_opaque, inexact(result)))
+            self.saw_jump |= len(inexact(result)) != len(tensors_in(result)) or any(map(_is_opaque, inexact(result)))
             return result
         self._has_rounded = True
         if name.endswith("_"):

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import torch
 
 from kprobe.fuzz.instance import Instance
-from kprobe.judge.oracle.tree import as_tensor, leaves, map_tensors, tensors
+from kprobe.judge.oracle.tree import as_tensor
+from kprobe.wire.nested import leaves, map_tensors, tensors_in
 from kprobe.wire.state import attribute_tables
 
 Convert = Callable[[torch.Tensor], torch.Tensor]
@@ -69,7 +70,7 @@ def rerun(
         sources = _watch(model, inputs) if upstream else {}
         with mode or nullcontext():
             output = model(*inputs)
-        floating = [tensor for tensor in tensors(output) if tensor.is_floating_point()]
+        floating = [tensor for tensor in tensors_in(output) if tensor.is_floating_point()]
         seeds = upstream([tensor.detach() for tensor in floating]) if upstream else []
         with mode or nullcontext():
             gradients = _gradients(floating, seeds, sources) if upstream else {}

@@ -9,7 +9,7 @@ from kprobe.judge.oracle.bounds import working_dtype
 from kprobe.judge.oracle.call import AtenCall, inexact
 from kprobe.judge.oracle.noise_random import NoiseRandom
 from kprobe.judge.oracle.sums import roundoff, sum_noise
-from kprobe.judge.oracle.tree import map_tensors
+from kprobe.wire.nested import map_tensors
 
 # In roundoffs of the largest coordinate: a scale, a product and a shift each round once.
 _COORDINATE = 4.0

@@ -10,7 +10,7 @@ from kprobe.fuzz.instance import Instance
 from kprobe.judge.oracle import operators
 from kprobe.judge.oracle.bounds import FLOORS, Allowance, ExpectedTensor, real
 from kprobe.judge.oracle.rerun import rerun
-from kprobe.judge.oracle.tree import map_tensors
+from kprobe.wire.nested import map_tensors
 from kprobe.wire.operators import OperatorWatch
 
 Round = Callable[[torch.Tensor], torch.Tensor]

@@ -1,8 +1,8 @@
-"""Value trees: tensors and scalars inside tuples, lists and dicts."""
+"""Pair a result's numbers with the reference's, where both have one structure."""
 
 import numbers
 import reprlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,32 +11,6 @@ import torch
 
 class StructureError(Exception):
     """A tree differs from the expected one in something other than its numbers."""
-
-
-def map_tensors(function: Callable[[torch.Tensor], Any], tree: Any) -> Any:
-    if isinstance(tree, torch.Tensor):
-        return function(tree)
-    if isinstance(tree, Mapping):
-        return {key: map_tensors(function, item) for key, item in tree.items()}
-    if type(tree) is torch.Size or not isinstance(tree, tuple | list):
-        return tree
-    items = [map_tensors(function, item) for item in tree]
-    if hasattr(tree, "_make"):
-        return tree._make(items)
-    return items if isinstance(tree, list) else tuple(items)
-
-
-def leaves(tree: Any, label: str = "output") -> Iterator[tuple[str, Any]]:
-    """Each leaf, under the Python expression that reaches it."""
-    if isinstance(tree, Mapping | tuple | list):
-        for key, item in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
-            yield from leaves(item, f"{label}[{key!r}]")
-    else:
-        yield label, tree
-
-
-def tensors(tree: Any) -> list[torch.Tensor]:
-    return [leaf for _, leaf in leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
 def as_tensor(leaf: Any) -> torch.Tensor | None:
