@@ -20,7 +20,7 @@ from kprobe.model.ownership import EXTRACTED_REFERENCE, UNTRUSTED_MARK
 from kprobe.model.result import Result
 from kprobe.model.store import write_whole, writing
 from kprobe.source.extract import Extracted, Fields, Obstacle, extract
-from kprobe.source.text import UnreadableError, encoding_of, read_text
+from kprobe.source.text import UnreadableError, read_text, source_encoding
 
 EXTRACTION_RULE = "KP004"
 _FOUND_REFERENCE = re.compile(r"reference-[0-9a-f]{16}\.py")
@@ -86,7 +86,7 @@ def with_notes(result: Result, path: str, found: Extracted, given: str | None) -
 def encoded(text: str) -> bytes:
     """In UTF-8, with a mark where a coding line would say otherwise."""
     data = text.encode(errors="backslashreplace")
-    return data if encoding_of(data) in ("utf-8", "utf-8-sig") else codecs.BOM_UTF8 + data
+    return data if source_encoding(data) in ("utf-8", "utf-8-sig") else codecs.BOM_UTF8 + data
 
 
 def save(file: Path, text: str) -> str:

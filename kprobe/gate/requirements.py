@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from kprobe.model.project import project_root, python_projects
+from kprobe.model.text import decode
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -56,7 +57,7 @@ def _pip(*arguments: str) -> bool:
 
 def _in_pyproject(project: Path) -> Iterator[Requirement]:
     try:
-        document = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(decode((project / "pyproject.toml").read_bytes()))
     except (OSError, ValueError):
         return
     yield from _listed(_at(document, "project", "dependencies"))

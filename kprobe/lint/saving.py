@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kprobe.lint.fixes import Changes
 from kprobe.model.errors import KprobeError
-from kprobe.source.text import UnreadableError, decode, encoding_of
+from kprobe.source.text import UnreadableError, decode, source_encoding
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -27,7 +27,7 @@ _ENDING = re.compile(r"\r\n|\r|\n")
 def with_changes(path: Path, data: bytes, rounds: Sequence[Changes], expected: str) -> bytes:
     """Refuses unless the result reads as `expected`, the text that was checked."""
     mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-    encoding, body = _MARKS[mark] if mark else encoding_of(data), data[len(mark) :]
+    encoding, body = _MARKS[mark] if mark else source_encoding(data), data[len(mark) :]
     with suppress(UnicodeError, LookupError, UnreadableError):
         for changes in rounds:
             body = b"".join(_pieces(body, encoding, changes))

@@ -92,9 +92,7 @@ class CaseStore:
 def load_case(file: Path) -> StoredCase:
     try:
         with file.open("rb") as stream:
-            data = stream.read(_FILE_LIMIT)
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        stored = msgspec.convert(json.loads(text), StoredCase)
+            stored = msgspec.convert(json.loads(stream.read(_FILE_LIMIT)), StoredCase)
     except OSError as error:
         raise KprobeError(f"cannot read {file}: {error.strerror}.") from error
     except (ValueError, msgspec.ValidationError, RecursionError) as error:

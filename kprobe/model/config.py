@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kprobe.model.errors import KprobeError
+from kprobe.model.text import decode
 
 _LISTS = ("select", "ignore", "exclude")
 _STRINGS = ("references", "build")
@@ -51,8 +52,7 @@ def _nearest(folder: Path) -> tuple[Path, dict[str, Any]] | None:
 
 def _table(path: Path) -> Any:
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+        text = decode(path.read_bytes(), "replace")
     except OSError as error:
         raise KprobeError(f"cannot read {path}: {error.strerror}.") from error
     if not re.search(r"(?m)^[ \t]*(?:\[[ \t]*)?(?:tool[ \t]*\.[ \t]*)?[\"']?kprobe[\"']?[ \t]*[].=]", text):

@@ -1,6 +1,5 @@
 """Runs on disk. Each is `runs/NUMBER.jsonl`: a line for the run's header, then a line for each result."""
 
-import codecs
 import math
 import os
 import shutil
@@ -19,6 +18,7 @@ from kprobe.model.options import Options
 from kprobe.model.ownership import REPORT, require_own
 from kprobe.model.progress import now, shortfall
 from kprobe.model.result import SCHEMA_VERSION, Environment, Result, Run
+from kprobe.model.text import decode, encoding_of
 
 _Stored = TypeVar("_Stored", bound=msgspec.Struct)
 _UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -209,9 +209,7 @@ def _decode_run(document: bytes, path: Path) -> Run:
 
 def _as_utf8(document: bytes) -> bytes:
     """PowerShell's `>` writes UTF-16, and some editors add a byte order mark."""
-    if document.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return document.decode("utf-16", errors="replace").encode()
-    return document.removeprefix(codecs.BOM_UTF8)
+    return document if encoding_of(document) == "utf-8" else decode(document, "replace").encode()
 
 
 def _portable(value: Any) -> Any:

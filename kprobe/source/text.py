@@ -1,22 +1,14 @@
-"""Read a file as people save it: any byte-order mark, UTF-16, a coding line, any line ending."""
+"""Read a source file, with its coding line and any line ending."""
 
-import codecs
 import re
 import stat
 from pathlib import Path
 
 from kprobe.model.errors import KprobeError
+from kprobe.model.text import encoding_of
 
 MAX_BYTES = 2_000_000
 
-# UTF-32's marks begin with UTF-16's, so they come first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CODING_LINE = re.compile(rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
 
 
@@ -55,14 +47,16 @@ def decode(data: bytes) -> str:
     """The text of a file's bytes, with `\\n` ending its lines."""
     if len(data) > MAX_BYTES:
         raise UnreadableError(f"it is larger than the limit of {MAX_BYTES:,} bytes.")
-    encoding = encoding_of(data)
+    encoding = source_encoding(data)
     try:
         text = data.decode(encoding)
     except LookupError as error:
         raise UnreadableError(f"its coding line names `{encoding}`, which is not a text encoding.") from error
     except UnicodeError as error:
         readable = data[: error.start].decode(encoding, "ignore") if isinstance(error, UnicodeDecodeError) else ""
-        raise UnreadableError(f"it is not valid {encoding}: save it as UTF-8.", _with_newlines(readable)) from error
+        readable = _with_newlines(readable)
+        line = readable.count("\n") + 1
+        raise UnreadableError(f"line {line} is not valid {encoding}: save it as UTF-8.", readable) from error
     if "\0" in text:
         raise UnreadableError(
             "it holds null bytes, so it is not a text file.", _with_newlines(text[: text.index("\0")])
@@ -74,20 +68,7 @@ def _with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def encoding_of(data: bytes) -> str:
-    """By its mark, else its null bytes, else its coding line; else UTF-8 where that fits, and Windows' default."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:64]
-    if head[1::2].count(0) > len(head) // 4 and not head[::2].count(0):
-        return "utf-16-le"
-    if head[::2].count(0) > len(head) // 4 and not head[1::2].count(0):
-        return "utf-16-be"
-    if declared := _CODING_LINE.match(data, 0, 1000):
-        return declared[1].decode()
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+def source_encoding(data: bytes) -> str:
+    """A mark outranks a coding line."""
+    encoding, declared = encoding_of(data), _CODING_LINE.match(data, 0, 1000)
+    return declared[1].decode() if declared and encoding == "utf-8" else encoding

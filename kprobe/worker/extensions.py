@@ -13,6 +13,7 @@ import torch
 from torch.utils import cpp_extension
 
 from kprobe.model.extension import BuildFailure, BuildOutcome, BuildRequest, Built, Diagnostic, Source
+from kprobe.model.text import decode
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
 _INCLUDE_FLAG = re.compile(r"(?:^|\s)(?:-I|-isystem|--include-path=?)\s*([^\s\"']+)")
@@ -99,7 +100,8 @@ def _files_request(call: Mapping[str, Any]) -> BuildRequest:
 
 
 def _read(language: Literal["cpp", "cuda", "header"], path: str | Path) -> Source:
-    return Source(language, Path(path).read_text(encoding="utf-8-sig", errors="replace"), os.path.abspath(path))  # noqa: PTH100
+    text = decode(Path(path).read_bytes(), "replace").replace("\r\n", "\n").replace("\r", "\n")
+    return Source(language, text, os.path.abspath(path))  # noqa: PTH100
 
 
 def _request(call: Mapping[str, Any], sources: list[Source], **fields: Any) -> BuildRequest:

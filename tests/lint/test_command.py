@@ -55,16 +55,20 @@ def place(text, word):
         lambda text: codecs.BOM_UTF8 + text.encode(),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: text.encode("utf-16-be"),
-        lambda text: text.encode("cp1252"),
         lambda text: ("# coding: latin-1" + text[text.index("\n") :]).encode("latin-1"),
         lambda text: text.rstrip().encode(),
     ],
-    ids=["plain", "CRLF", "CR", "mark", "UTF-16", "UTF-16 unmarked", "Windows", "coding line", "no last newline"],
+    ids=["plain", "CRLF", "CR", "mark", "UTF-16", "UTF-16 unmarked", "coding line", "no last newline"],
 )
 def test_every_way_of_saving_gives_the_same_findings(save):
     Path("my kernel.py").write_bytes(save(ACCENTED))
     findings = found("my kernel.py", "--select", "KP106,KP601")
     assert findings == [("KP106", *place(ACCENTED, "given")), ("KP601", *place(ACCENTED, "self.shift, self.gain"))]
+
+
+def test_a_file_in_an_undeclared_code_page_is_refused_at_its_line():
+    Path("kernel.py").write_bytes("x = 1\n# é\n".encode("cp1252"))
+    assert "line 2 is not valid utf-8: save it as UTF-8" in lint("kernel.py").output
 
 
 def test_a_tab_is_one_column():

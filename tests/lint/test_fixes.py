@@ -22,7 +22,7 @@ SPELLINGS = {
     "cp932": (b"# coding: cp932\n# \x87\x90\n", b"import math\n", b"size = math.pi  # \x87\x90\n"),
     "CRLF": tuple(part.replace("\n", "\r\n").encode() for part in (BEFORE, ADDED, AFTER)),
     "a mark": (codecs.BOM_UTF8, ADDED.encode(), AFTER.encode()),
-    "cp1252": tuple(part.encode("cp1252") for part in (BEFORE, ADDED, AFTER)),
+    "cp1252": tuple(part.encode("cp1252") for part in ("# coding: cp1252\n" + BEFORE, ADDED, AFTER)),
     "UTF-16": tuple(part.encode("utf-16-be") for part in ("\ufeff" + BEFORE, ADDED, AFTER)),
 }
 FAULTY, FIXED = (BEFORE + AFTER).encode(), (BEFORE + ADDED + AFTER).encode()

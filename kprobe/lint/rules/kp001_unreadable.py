@@ -1,6 +1,6 @@
 """The file is not text that can be read.
 
-It cannot be opened, is larger than 2,000,000 bytes, holds null bytes, or is not in the encoding that it declares.
+It cannot be opened, is larger than 2,000,000 bytes, holds null bytes, or is neither UTF-8 nor what it declares.
 Byte-order marks, UTF-16, coding lines and every line ending are read as usual.
 
 ```diff candidate.py

@@ -1,6 +1,5 @@
 """Tell the kinds of file apart, and read each."""
 
-import codecs
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -10,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from kprobe.model.errors import KprobeError
+from kprobe.model.text import decode
 from kprobe.source.extract import records
 from kprobe.source.extract.excerpt import Excerpt
 from kprobe.source.extract.extracted import Extracted, Obstacle
 from kprobe.source.extract.pieces import ChatMessage
 from kprobe.source.extract.records import Fields
 from kprobe.source.extract.replies import read_conversation
-from kprobe.source.text import MAX_BYTES, encoding_of
+from kprobe.source.text import MAX_BYTES
 
 SUFFIXES = (".md", ".markdown", ".txt", ".json", ".jsonl", ".ndjson")
 
@@ -66,12 +66,11 @@ def _read(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise KprobeError(f"{(error.strerror or 'it cannot be opened').lower()}.") from error
-    # A heading is not Python's coding line.
-    encoding = encoding_of(b"-" + data[1:] if data.startswith(b"#") else data)
     try:
-        text = codecs.decode(data, encoding)
-    except (UnicodeError, LookupError) as error:
-        raise KprobeError(f"it is not valid {encoding}: save it as UTF-8.") from error
+        text = decode(data)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise KprobeError(f"line {line} is not valid {error.encoding}: save it as UTF-8.") from error
     if "\0" in text:
         raise KprobeError("it holds null bytes, so it is not a text file.")
     return text
