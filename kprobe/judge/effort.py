@@ -20,7 +20,7 @@ _MOST_DESCENTS = 5
 
 
 def attempt_top(examiner: Examiner, size_plan: SizePlan, *, is_final: bool) -> tuple[SizePlan, Attempt]:
-    """The plain case at the largest size that is worth the wait, and the smaller_values with that size at its top.
+    """The plain case at the largest size that is worth the wait, and the plan with that size at its top.
 
     The top `is_final` where the candidate is not built for a smaller size.
     """

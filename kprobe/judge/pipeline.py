@@ -100,7 +100,7 @@ class Pipeline:
                     EmulatorCheck(self._resources, self._case_source, self.runner, self._places)
                 )
             try:
-                self._judge_job(rival, emulator_check)
+                self._run_checks(rival, emulator_check)
             except EvidenceError as error:
                 # Nothing has confirmed it, so it convicts only if it came at the declared size, or before any.
                 self._observations.sightings.append(Sighting(error.evidence, next(reversed(self.runner.history), None)))
@@ -114,7 +114,7 @@ class Pipeline:
         now = self._resources.clock.now()
         return now > self._last_moment or (now > self._until and not too_few_cases(self._observations))
 
-    def _judge_job(self, rival: Submission | None, emulator_check: EmulatorCheck | None) -> None:
+    def _run_checks(self, rival: Submission | None, emulator_check: EmulatorCheck | None) -> None:
         self._case_source.check_reference(self._size_plan.bulk)
         self.runner.start()
         if self.runner.missing_guards and self._options.require_sandbox:
