@@ -49,7 +49,7 @@ def test_init_names_what_is_in_its_way():
 def test_extract_writes_pairs_and_overwrites_nothing():
     Path("a.md").write_text(f"user\n```\n{REFERENCE}```\nassistant\n```python\n{CODE}```\n")
     assert kprobe("extract", "a.md").exit_code == kprobe("extract", "a.md").exit_code == 0
-    assert {str(path): path.read_text() for path in Path().glob("extracted/*/*")} == {
+    assert {str(path): path.read_text() for path in Path().glob("extracted/*/*.py")} == {
         "extracted/a/candidate.py": CODE,
         "extracted/a/reference.py": REFERENCE,
     }

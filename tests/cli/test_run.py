@@ -152,6 +152,7 @@ def test_an_interrupt_keeps_finished_results_and_leaves_no_process(tmp_path, num
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background jobs ignore it
     )
     with process:
+        assert any(b"crash" in line for line in process.stderr)
         while not any(Path(f"/proc/{pid}/comm").read_text() == "sleep\n" for pid in processes_under(scratch)):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.2)

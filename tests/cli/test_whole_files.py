@@ -58,7 +58,9 @@ def test_extract_leaves_no_candidate_without_its_reference():
         assert CliRunner().invoke(main, ["extract", "a.md"]).exit_code == 2
     assert list(Path("extracted").iterdir()) == []
     assert CliRunner().invoke(main, ["extract", "a.md"]).exit_code == 0
-    assert files("extracted") == {"extracted/a/candidate.py": CODE, "extracted/a/reference.py": REFERENCE}
+    written = files("extracted")
+    assert written.pop("extracted/a/.untrusted-reference")
+    assert written == {"extracted/a/candidate.py": CODE, "extracted/a/reference.py": REFERENCE}
 
 
 def test_replies_of_one_name_keep_their_folders():

@@ -121,7 +121,7 @@ if (child := os.fork()) == 0:
         sys.exit(3)
 assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 3
 assert len(os.listdir(os.environ["TMPDIR"])) == 2 and "torch" not in sys.modules
-print(session._judges._nursery._process.pid)
+print(session._judges._fork_server._process.pid)
 """
 
 

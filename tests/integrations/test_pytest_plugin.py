@@ -38,6 +38,7 @@ def test_the_emulators_time_is_never_a_benchmark(kprobe_benchmark, benchmark, so
 def test_times_are_stored_and_compared(project, monkeypatch):
     def run(scale, *options):
         monkeypatch.setenv("SCALE", scale)
+        monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # under it, pytest-benchmark stores nothing
         command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", *options]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 

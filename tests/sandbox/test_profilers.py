@@ -55,10 +55,14 @@ def test_the_target_is_confined(install):
     assert Path("notes.txt").read_text() == "mine"
 
 
-def test_a_tools_threads_are_refused_unless_that_is_allowed(install):
+def test_a_tools_threads_are_left_behind(install):
     install(f'{sys.executable} -c "{WITH_A_THREAD}" "$4"')
-    with pytest.raises(KprobeError, match=r"already has other threads.*--allow-unconfined"):
+    with pytest.raises(KprobeError, match="status 3: error: refused None"):
         nsight.run_ncu(TASK, Options())
     assert Path("notes.txt").read_text() == "mine"
+
+
+def test_a_profiler_that_fails_is_tried_unconfined_only_where_that_is_allowed(install):
+    install('"$@"')
     with pytest.raises(KprobeError, match="status 3: error: written None"):
         nsight.run_ncu(TASK, Options(allow_unconfined=True))
