@@ -18,7 +18,7 @@ run: install
 	$(BIN)/kprobe run --fuzz 100
 
 test: install
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest
 
 check: install
 	$(BIN)/ruff check .
