@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from kprobe.batch.installed import SitePackages, is_installed
 from kprobe.judge.companions import gather_companions
+from kprobe.judge.library import text_of
 from kprobe.model.options import Task
-from kprobe.source.text import UnreadableError, read_text
 
 _KPROBE = Path(__file__).parents[1]
 _ALWAYS_IMPORTED = ("torch", "triton", "numpy")
@@ -74,7 +74,7 @@ class Dependencies:
 
     def _read_program(self, path: str, python_path: tuple[str, ...]) -> _Part:
         file = Path(path).resolve()
-        files = [file, *gather_companions(file, _text_of(file), python_path).files]
+        files = [file, *gather_companions(file, text_of(file), python_path).files]
         if any(self._file(each).computes_imports for each in _beside(file, files)):
             raise UnknownError
         return self._part(file.parent, files)
@@ -131,17 +131,11 @@ def _read(file: Path) -> _File:
     digest = hashlib.sha256(file.read_bytes()).hexdigest()
     if file.suffix != ".py" or file.is_relative_to(_KPROBE):
         return _File(digest)
-    text = _text_of(file).replace("\\\n", " ")
+    text = text_of(file).replace("\\\n", " ")
     listed = (name for found in _IMPORT.findall(text) for name in "".join(found).split(","))
     called = _IMPORT_CALL.findall(text)
     names = {re.split(r"[.\s]", name.strip())[0] for name in (*listed, *called)}
     return _File(digest, frozenset(filter(str.isidentifier, names)), "" in called, bool(_REACHES_OUT.search(text)))
-
-
-def _text_of(file: Path) -> str:
-    with suppress(UnreadableError):
-        return read_text(file)
-    return ""
 
 
 def _places_of(name: str) -> list[Path]:

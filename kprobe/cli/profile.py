@@ -82,7 +82,6 @@ def _needs(task: Task) -> "Needs":
     from kprobe.timing.stage import Needs
 
     candidate, reference = Path(task.candidate).resolve(), Path(task.reference).resolve()
-    files, library = gather_companions(candidate, read_text(candidate), (), read_text(reference))
-    return Needs(
-        (*files, *find_companions(reference, read_text(reference)), *map(Path, library.readable)), library.places
-    )
+    reference_text = read_text(reference)
+    files, library = gather_companions(candidate, read_text(candidate), (), reference_text)
+    return Needs((*files, *find_companions(reference, reference_text), *map(Path, library.readable)), library.places)

@@ -1,10 +1,7 @@
 """A judge for a reference that is not the user's own. It has a candidate's rights, and asks `Services` for the rest."""
 
-import os
 import pickle
 import socket
-import sys
-import tempfile
 import warnings
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -24,6 +21,7 @@ from kprobe.judge.worker_client import MEMORY_COUNTERS
 from kprobe.wire.channel import Channel, ChannelClosedError, ProtocolError
 from kprobe.wire.jobs import JudgeConfig, Judged
 from kprobe.wire.own_time import OwnTime
+from kprobe.wire.scratch import move_into
 from kprobe.wire.spawn import Process
 
 _EXIT_SECONDS = 2.0
@@ -88,11 +86,7 @@ def serve(descriptors: list[int]) -> None:
     with suppress(ChannelClosedError):
         terms: _ConfinedConfig = channel.receive(_ConfinedConfig)
         config = terms.config
-        environment = sandbox.scrubbed_environment(config.scratch)
-        os.environ.clear()
-        os.environ.update(environment, CUDA_VISIBLE_DEVICES=config.gpu.uuid if config.gpu else "")
-        os.chdir(config.scratch)
-        tempfile.tempdir, sys.dont_write_bytecode = None, True
+        move_into(config.scratch, {"CUDA_VISIBLE_DEVICES": config.gpu.uuid if config.gpu else ""})
         warnings.simplefilter("ignore")
         resources = JudgeResources(
             config, ServicesClient(socket.socket(fileno=line)), Path(terms.locks), OwnTime(clock)

@@ -28,15 +28,10 @@ def serve(descriptors: list[int]) -> None:
         os.environ.clear()  # the fork server's points every cache at a scratch folder
         os.environ.update(config.environment, CUDA_VISIBLE_DEVICES=config.gpu.uuid if config.gpu else "")
         warnings.simplefilter("ignore")
-        services, locks = (
-            DirectServices(config, socket.socket(fileno=fork_server)),
-            platformdirs.user_state_path("kprobe"),
-        )
-        clock = OwnTime(shared_clock)
-        resources, confined = (
-            JudgeResources(config, services, locks, clock),
-            ConfinedJudge(config, services, locks, clock),
-        )
+        services = DirectServices(config, socket.socket(fileno=fork_server))
+        locks, clock = platformdirs.user_state_path("kprobe"), OwnTime(shared_clock)
+        resources = JudgeResources(config, services, locks, clock)
+        confined = ConfinedJudge(config, services, locks, clock)
         baselines = Baselines(resources)
         while True:
             job: JudgeRequest = channel.receive(JudgeRequest)

@@ -15,7 +15,7 @@ from kprobe.build import Builder
 from kprobe.build.toolchain import Toolchain
 from kprobe.model.extension import BuildOutcome, BuildRequest
 from kprobe.model.options import DeviceName
-from kprobe.model.project import working_folder
+from kprobe.model.project import link_sources, working_folder
 from kprobe.wire.jobs import JudgeConfig, Sanitize
 from kprobe.wire.messages import Setup
 from kprobe.wire.spawn import Process
@@ -67,7 +67,7 @@ class DirectServices:
             memory_bytes=max(_LEAST_MEMORY, self._config.memory) + (gpu.memory if gpu else 0),
         )
         runtime = str(self._builder(order.device).runtime_library())
-        _link(set(map(Path, order.companions)), working_folder(Path(order.program)), Path(scratch))
+        link_sources(map(Path, order.companions), working_folder(Path(order.program)), Path(scratch))
         process = Process(self.fork_server, "sanitized" if order.sanitize else "worker", descriptors)
         if order.sanitize and gpu:
             process.channel.send(replace(order.sanitize, gpu=gpu.uuid, scratch=scratch))
@@ -102,12 +102,3 @@ def _sanitizer_folder() -> str:
     assert program
     installed = program.parent.parent / "compute-sanitizer"
     return str(installed if installed.is_dir() else program.parent)
-
-
-def _link(files: set[Path], folder: Path, scratch: Path) -> None:
-    """A worker starts in its scratch folder, where paths relative to the user's working folder must still work."""
-    for file in files:
-        if file.suffix != ".py" and file.is_relative_to(folder):
-            link = scratch / file.relative_to(folder)
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(file)

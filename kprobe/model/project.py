@@ -1,5 +1,6 @@
 """Which project a file belongs to, and where its relative paths start."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 # Stands in for `.git` at the top of a copy of a repository, such as the gate's base.
@@ -38,3 +39,12 @@ def python_projects(path: Path) -> list[Path]:
     root = project_root(path)
     folders = (each for each in (path.absolute(), *path.absolute().parents) if not root or each.is_relative_to(root))
     return [each for each in folders if any((each / name).is_file() for name in _MANIFESTS)]
+
+
+def link_sources(files: Iterable[Path], folder: Path, scratch: Path) -> None:
+    """A confined process starts in `scratch`, where paths relative to the user's `folder` must still work."""
+    for file in set(files):
+        if file.suffix != ".py" and file.is_relative_to(folder):
+            link = scratch / file.relative_to(folder)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(file)

@@ -10,3 +10,7 @@ def encoding_of(data: bytes) -> str:
 
 def decode(data: bytes, errors: str = "strict") -> str:
     return data.decode(encoding_of(data), errors)
+
+
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

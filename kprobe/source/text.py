@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 
 from kprobe.model.errors import KprobeError
-from kprobe.model.text import encoding_of
+from kprobe.model.text import encoding_of, with_newlines
 
 MAX_BYTES = 2_000_000
 
@@ -54,18 +54,12 @@ def decode(data: bytes) -> str:
         raise UnreadableError(f"its coding line names `{encoding}`, which is not a text encoding.") from error
     except UnicodeError as error:
         readable = data[: error.start].decode(encoding, "ignore") if isinstance(error, UnicodeDecodeError) else ""
-        readable = _with_newlines(readable)
+        readable = with_newlines(readable)
         line = readable.count("\n") + 1
         raise UnreadableError(f"line {line} is not valid {encoding}: save it as UTF-8.", readable) from error
     if "\0" in text:
-        raise UnreadableError(
-            "it holds null bytes, so it is not a text file.", _with_newlines(text[: text.index("\0")])
-        )
-    return _with_newlines(text)
-
-
-def _with_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        raise UnreadableError("it holds null bytes, so it is not a text file.", with_newlines(text[: text.index("\0")]))
+    return with_newlines(text)
 
 
 def source_encoding(data: bytes) -> str:

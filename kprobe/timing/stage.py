@@ -7,7 +7,7 @@ import struct
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from kprobe.build import Builder
 from kprobe.model.errors import KprobeError
 from kprobe.model.extension import BuildRequest
 from kprobe.model.options import Options, Task
+from kprobe.model.project import link_sources
 from kprobe.sandbox import consent
 from kprobe.timing.nvml import visible_gpus
 from kprobe.wire.channel import Channel, ChannelClosedError, ProtocolError
@@ -105,7 +106,7 @@ def staged(task: Task, options: Options, needs: Needs, *, confined: bool) -> Ite
         Path(root).chmod(0o711)  # the process may have a user id of its own
         scratch = tempfile.mkdtemp(dir=root)
         Path(root, _HOME).mkdir(0o700)
-        _link_sources(needs.readable, Path(scratch))
+        link_sources(filter(Path.is_file, needs.readable), Path.cwd(), Path(scratch))
         folder = os.open(scratch, os.O_RDONLY)
         try:
             listener.bind(f"/proc/self/fd/{folder}/{SOCKET}")  # the folder's own name may be too long for a socket's
@@ -121,12 +122,3 @@ def staged(task: Task, options: Options, needs: Needs, *, confined: bool) -> Ite
             stage.end_process()
             listener.shutdown(socket.SHUT_RDWR)
             server.join(1)
-
-
-def _link_sources(files: Sequence[Path], scratch: Path) -> None:
-    """Paths relative to the user's working folder must still work from the scratch folder."""
-    for file in set(files):
-        if file.is_file() and file.suffix != ".py" and file.is_relative_to(Path.cwd()):
-            link = scratch / file.relative_to(Path.cwd())
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(file)

@@ -13,7 +13,7 @@ import torch
 from torch.utils import cpp_extension
 
 from kprobe.model.extension import BuildFailure, BuildOutcome, BuildRequest, Built, Diagnostic, Source
-from kprobe.model.text import decode
+from kprobe.model.text import decode, with_newlines
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
 _INCLUDE_FLAG = re.compile(r"(?:^|\s)(?:-I|-isystem|--include-path=?)\s*([^\s\"']+)")
@@ -100,7 +100,7 @@ def _files_request(call: Mapping[str, Any]) -> BuildRequest:
 
 
 def _read(language: Literal["cpp", "cuda", "header"], path: str | Path) -> Source:
-    text = decode(Path(path).read_bytes(), "replace").replace("\r\n", "\n").replace("\r", "\n")
+    text = with_newlines(decode(Path(path).read_bytes(), "replace"))
     return Source(language, text, os.path.abspath(path))  # noqa: PTH100
 
 

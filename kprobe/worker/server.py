@@ -6,12 +6,12 @@ import mmap
 import os
 import socket
 import sys
-import tempfile
 import traceback
 
 from kprobe import sandbox
 from kprobe.wire.channel import Channel, ChannelClosedError
 from kprobe.wire.messages import Done, Request, Setup, Trouble
+from kprobe.wire.scratch import move_into
 from kprobe.worker.device import Device
 from kprobe.worker.emulated import EmulatedDevice
 from kprobe.worker.gpu import GpuDevice
@@ -54,13 +54,9 @@ def _redirect(output: int) -> None:
 
 def _start(channel: Channel, setup: Setup, progress: int, tool_settings: dict[str, str] | None) -> RequestHandler:
     is_alone = tool_settings is None
-    environment = sandbox.scrubbed_environment(setup.scratch) | (tool_settings or {})
-    os.environ.clear()
-    os.environ.update(environment, CUDA_VISIBLE_DEVICES=setup.gpu or "", TRITON_CACHE_DIR=setup.triton_cache)
-    os.chdir(setup.scratch)
-    tempfile.tempdir = None
+    own_settings = {"CUDA_VISIBLE_DEVICES": setup.gpu or "", "TRITON_CACHE_DIR": setup.triton_cache}
+    move_into(setup.scratch, (tool_settings or {}) | own_settings)
     sys.argv = ["kprobe"]
-    sys.dont_write_bytecode = True
     missing = sandbox.confine(setup.policy, own_group=is_alone)
     triton = TritonLaunches(emulated=setup.device == "cpu")
     device: Device
