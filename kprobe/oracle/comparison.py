@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from kprobe.fuzz.instance import InvalidCaseError
-from kprobe.oracle.bounds import Allowance, ExpectedTensor, real
+from kprobe.oracle.bounds import FLOORS, Allowance, ExpectedTensor, real
 from kprobe.oracle.choices import OtherValuesError, first_repeat, following
 from kprobe.oracle.diagnosis import TensorDifference
 from kprobe.oracle.expectation import Expectation, expect
@@ -18,6 +18,7 @@ from kprobe.oracle.tree import StructureError, align
 
 # An error this many times the bound so far will not be explained by more runs, unless the reference can jump.
 _HOPELESS = 100.0
+_FAR_OFF_SHARE = 0.4
 _RUNS_BEFORE_HOPELESS = 6
 _RUNS_BEFORE_HOPELESS_WITH_JUMPS = 16
 # What stands in for the noisy runs where none of them succeeds.
@@ -157,7 +158,7 @@ def _exceeded(expectation: Expectation, label: str, actual: torch.Tensor, tolera
         allowance = Allowance(fixed=(tolerance.atol or 0.0, tolerance.rtol or 0.0))
     if target.accepts(actual, allowance):
         return None
-    if tolerance.impatient and not target.accepts(actual, allowance._replace(stretch=_HOPELESS)):
+    if tolerance.impatient and not target.accepts(actual, allowance._replace(stretch=_far_off(target))):
         return allowance
     expectation.refine()
     target = expectation.targets[label]
@@ -167,6 +168,11 @@ def _exceeded(expectation: Expectation, label: str, actual: torch.Tensor, tolera
         return allowance
     spread = expectation.spread(tf32=tolerance.tf32)
     return _exceeded_despite_noise(target, label, actual, allowance, spread, tolerance.give_way)
+
+
+def _far_off(target: ExpectedTensor) -> float:
+    """In floors. A hundred of bfloat16's would hold an answer of all zeros."""
+    return min(_HOPELESS, _FAR_OFF_SHARE / FLOORS[target.precision]) if target.precision in FLOORS else _HOPELESS
 
 
 def _exceeded_despite_noise(
