@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 import msgspec
 
 from kprobe.model.errors import KprobeError
-from kprobe.model.options import MOST_CASES, MOST_JOBS, MOST_SECONDS, Mode, Options, Policy, Precision
+from kprobe.model.options import MOST_CASES, MOST_JOBS, MOST_SECONDS, Arch, Mode, Options, Policy, Precision
 
 _RANGES = {
     "fuzz": (0, MOST_CASES),
@@ -25,6 +25,7 @@ class Settings(TypedDict, total=False):
     fuzz: int
     seed: int
     device: Literal["auto", "cpu", "cuda"]
+    arch: Arch | None
     timeout: float
     deadline: float
     strict: bool

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from kprobe import __version__
 from kprobe.build.toolchain import Toolchain
 from kprobe.model.errors import KprobeError
-from kprobe.model.options import DeviceName
+from kprobe.model.options import DeviceName, Options
 from kprobe.model.result import Environment
 from kprobe.timing.nvml import visible_gpus
 from kprobe.wire.jobs import Gpu
@@ -37,9 +37,15 @@ def choose_device(requested: Literal["auto", "cpu", "cuda"], toolchain: Toolchai
     return DeviceChoice("cpu", obstacle)
 
 
-def survey_machine(requested: Literal["auto", "cpu", "cuda"]) -> tuple[Environment, tuple[Gpu, ...]]:
+def survey_machine(options: Options) -> tuple[Environment, tuple[Gpu, ...]]:
+    if options.arch and options.device == "cuda":
+        raise KprobeError("--arch chooses the GPU that the emulator stands in for, so --device cuda cannot go with it.")
     toolchain = Toolchain.find()
-    device, reason, gpus = choose_device(requested, toolchain)
+    device, reason, gpus = (
+        DeviceChoice("cpu", f"--arch {options.arch} was given")
+        if options.arch
+        else choose_device(options.device, toolchain)
+    )
     environment = Environment(
         device=device,
         device_reason=reason,

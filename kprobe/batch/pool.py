@@ -26,7 +26,7 @@ from kprobe.lint import examine
 from kprobe.model.case import Case
 from kprobe.model.case_store import CaseStore
 from kprobe.model.errors import KprobeError
-from kprobe.model.options import Options, Task
+from kprobe.model.options import Options, Task, emulated_arch
 from kprobe.model.result import Result
 from kprobe.wire.jobs import JudgeConfig, JudgeRequest
 
@@ -36,14 +36,15 @@ class JudgePool(AbstractContextManager["JudgePool"]):
 
     def __init__(self, options: Options, *, out: Path | None = None) -> None:
         self.options = options
-        self.environment, gpus = survey_machine(options.device)
+        self.environment, gpus = survey_machine(options)
         device = self.environment.device
         self.on_status: Callable[[str], None] = lambda _: None
         """Told of one-time work that takes long."""
         consent = admit(options)
         time_limit()  # a bad setting is refused before any work
         self._cases = CaseStore(out) if out else None
-        self._builders = [Builder(device, gpus[0].arch if gpus else None), *([Builder("cpu")] if gpus else [])]
+        arch = gpus[0].arch if gpus else None
+        self._builders = [*([Builder("cuda", arch)] if gpus else []), Builder("cpu", emulated_arch(options, arch))]
         self.scratch = Path(tempfile.mkdtemp(prefix="kprobe-"))
         """Removed when the session ends, even if this process is killed."""
         self.scratch.chmod(0o711)

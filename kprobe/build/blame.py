@@ -19,6 +19,7 @@ _MENTIONS_LIBRARY = re.compile(
     r"|'(?:const )?(?:std|torch|at|c10|py|pybind11)\b"
     r"|was not declared|has not been declared|does not name a type|expected constructor|kprobe"
 )
+_DEVICE_FUNCTION = re.compile(r"'(?:atomic[A-Z]\w*|__(?:sync|shfl|ballot|ldg)\w*|__\w+_as_\w+|(?:thread|block)Idx)'")
 _UNKNOWN_NAME = re.compile(r"not (?:been )?declared|not a member|does not name|No such file")
 _LOOKS_LIKE_CUDA = re.compile(
     r"""(?:^|[\s'"<(:/])(?:(?i:cu)[a-zA-Z]|__(?!cxx11|gnu_cxx)\w|nv[a-z_]|(?:thrust|wmma|cg|cooperative_groups|kpemu|THC\w*)\b|C10_CUDA
@@ -32,6 +33,8 @@ def may_need_more_headers(log: Log) -> bool:
     """Whether the first error could come of the headers that the fast route leaves out."""
     first = log.errors[0]
     in_library = first.place is None or "required from" in log.text
+    if _DEVICE_FUNCTION.search(first.message):
+        return False
     return not log.undeclared_binding and (in_library or _MENTIONS_LIBRARY.search(first.message) is not None)
 
 
@@ -61,3 +64,8 @@ def looks_like_cuda(log: Log) -> bool:
 
 def lacks_cuda_name(log: Log) -> bool:
     return _UNKNOWN_NAME.search(log.errors[0].message) is not None and looks_like_cuda(log)
+
+
+def mixes_bindings(log: Log) -> bool:
+    """Whether a unit with kprobe's stand-in for pybind11 shares one of its types with a unit that has the real one."""
+    return "pybind11::" in log.errors[0].message

@@ -11,6 +11,8 @@ from kprobe.build.job import Unusual
 from kprobe.emulator.text import CppText
 
 _SCOPE = re.compile(r'(?:inline\s+)?namespace\b[\w:\s]*\{|extern\s*"\s*"\s*\{|[};]')
+# Such a line expands to whole declarations, so it needs no semicolon.
+_MACRO_ON_ITS_OWN = re.compile(r"[A-Z][A-Z\d_]+\([^()\n]*\)(?=[ \t]*\n\s*[#\w}])")
 _VISIBLE = re.compile(r"\S")
 _TEMPLATE = re.compile(r"\s*template\s*<")
 _TYPE_DEFINITION = re.compile(r"\s*(?:typedef|using)\b|\s*(?:struct|class|union|enum)\b[^(]*$")
@@ -44,6 +46,8 @@ def declarations(text: CppText) -> Iterator[Declaration]:
             offset = text.directive_end(visible.start()) or visible.end()
         elif scope := _SCOPE.match(text.code, visible.start()):
             offset = scope.end()
+        elif macro := _MACRO_ON_ITS_OWN.match(text.code, visible.start()):
+            yield Declaration(macro.start(), offset := macro.end(), None, None)
         else:
             yield (declaration := declaration_at(text, visible.start()))
             offset = declaration.end

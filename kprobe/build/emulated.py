@@ -11,6 +11,7 @@ from kprobe.build.blame import (
     lacks_cuda_name,
     looks_like_cuda,
     may_need_more_headers,
+    mixes_bindings,
 )
 from kprobe.build.diagnostics import Log
 from kprobe.build.directory import BuildStep
@@ -48,10 +49,10 @@ class EmulatedBuild:
         self._accepted_by_nvcc: set[ProjectFile] = set()
         self._checked: list[BuildStep] = []
 
-    def run(self) -> Product:
-        job = self._job
+    def run(self, *, tries_lean: bool = True) -> Product:
+        job, self._checked = self._job, []
         binding = job.tools.binding()
-        used = self._compile_all([LEAN, ALL_OF_ATEN, STOCK] if binding else [STOCK])
+        used = self._compile_all([LEAN, ALL_OF_ATEN, STOCK] if binding and tries_lean else [STOCK])
         # Of the copies of an inline function, the linker keeps the first.
         objects = [
             f"{job.name(unit)}.emulated.o"
@@ -61,6 +62,8 @@ class EmulatedBuild:
         objects.append(write_startup(job.directory, job.project, self._target.device, images))
         options = without_cuda_libraries(job.project.ldflags)
         linked = link(job, objects, [job.tools.emulator_runtime(), *filter(None, [binding])], options)
+        if isinstance(linked, Log) and used > {STOCK} and mixes_bindings(linked):
+            return self.run(tries_lean=False)
         if isinstance(linked, Log):
             raise self._unsupported(linked) if looks_like_cuda(linked) else Rejected("candidate", linked)
         return Product("stock" if STOCK in used else "fast", linked.imports, None)

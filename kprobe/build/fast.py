@@ -15,6 +15,7 @@ from kprobe.build.tools import ALL_OF_ATEN, LEAN, STOCK, Headers
 from kprobe.emulator.text import CppText
 
 _TELLS_ITS_LINE = re.compile(r"__LINE__|__FILE__|assert|ASSERT")
+_NEEDS_ALL_OF_ATEN = re.compile(r"#\s*include\s*<torch/(?:script|autograd|custom_class)\.h>")
 _NEEDS_PYBIND11 = re.compile(r"#\s*include\s*<torch/csrc/(?:autograd/python_|Exceptions|utils/py)")
 
 
@@ -52,10 +53,13 @@ class FastCompilation:
         _expect_none(job.run([halves.device_step(unit, self._arch, hosts[unit].instances()) for unit in late]))
         return list(hosts.values())
 
+    def use_only_real_headers(self) -> None:
+        self._levels = [STOCK]
+
     def _compile_hosts(self, units: Sequence[ProjectFile], beside: list[BuildStep]) -> None:
         """Each unit gets more headers until it compiles."""
         job, levels = self._job, self._levels
-        waiting = {unit: [STOCK] if STOCK in levels and _needs_stock_headers(unit) else levels for unit in units}
+        waiting = {unit: _worth_trying(levels, unit) for unit in units}
         while waiting:
             failures = job.run([*(self._host_step(unit, left[0]) for unit, left in waiting.items()), *beside])
             failed = {unit: log for unit in waiting if (log := failures.get(f"{job.name(unit)}.o"))}
@@ -82,8 +86,10 @@ class FastCompilation:
         return job.key(step, *(texts if self._keeps_lines else map(_without_layout, texts)))
 
 
-def _needs_stock_headers(unit: ProjectFile) -> bool:
-    return defines_before_torch(unit) or _NEEDS_PYBIND11.search(unit.text) is not None
+def _worth_trying(levels: list[Headers], unit: ProjectFile) -> list[Headers]:
+    if STOCK in levels and (defines_before_torch(unit) or _NEEDS_PYBIND11.search(unit.text)):
+        return [STOCK]
+    return [each for each in levels if each != LEAN or not _NEEDS_ALL_OF_ATEN.search(unit.text)]
 
 
 def _expect_none(failures: dict[str, Log]) -> None:

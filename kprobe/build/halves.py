@@ -34,6 +34,7 @@ _DEVICE_HEADERS = {
     "ATen/core/TensorAccessor.h": r"TensorAccessor",
     "ATen/AccumulateType.h": r"\bacc_type\b|\bAccumulateType",
     "ATen/OpMathType.h": r"\bopmath_type\b|\bOpMathType\b",
+    "ATen/cuda/detail/TensorInfo.cuh": r"\bTensorInfo\b",
     "ATen/cuda/detail/KernelUtils.h": r"\bCUDA_KERNEL_LOOP",
 }
 # Lines of `KIND NAME` for the kernels and variables in PTX.

@@ -6,7 +6,13 @@ import re
 from msgspec.structs import replace
 
 from kprobe.build import flags
-from kprobe.build.blame import blame_on_gpu, holds_on_any_gpu_machine, looks_like_cuda, may_need_more_headers
+from kprobe.build.blame import (
+    blame_on_gpu,
+    holds_on_any_gpu_machine,
+    looks_like_cuda,
+    may_need_more_headers,
+    mixes_bindings,
+)
 from kprobe.build.diagnostics import Log
 from kprobe.build.directory import BuildDirectory, BuildStep
 from kprobe.build.emulated import CHECK_OPTIONS, unsupported, without_cuda_libraries
@@ -44,19 +50,26 @@ class PtxBuild:
             raise Unusual("the binding library does not build with this PyTorch")
         if any(_NEEDS_ONE_PIECE.search(unit.text) for unit in job.project.units):
             raise Unusual("its host code instantiates a library's kernels")
-        hosts = FastCompilation(job, self._arch, CHECK_OPTIONS, as_ptx=True).run(job.project.units)
-        before = registration(job.directory, hosts)
-        linked = self._link(["images.s", str(job.tools.ptx_engine().with_name("registration.o"))], before)
+        compilation = FastCompilation(job, self._arch, CHECK_OPTIONS, as_ptx=True)
+        linked = self._link_halves(compilation)
+        if isinstance(linked, Log) and mixes_bindings(linked):
+            compilation.use_only_real_headers()
+            linked = self._link_halves(compilation)
         if isinstance(linked, Log):
             if looks_like_cuda(linked):
                 raise unsupported(self._original, linked)
             raise Unusual(linked.errors[0].message)
         return Product("fast", linked.imports, self._ptx(), runs_ptx=True)
 
-    def _whole(self) -> Product:
+    def _link_halves(self, compilation: FastCompilation) -> Linked | Log:
+        job = self._job
+        before = registration(job.directory, compilation.run(job.project.units))
+        return self._link(["images.s", str(job.tools.ptx_engine().with_name("registration.o"))], before)
+
+    def _whole(self, *, tries_lean: bool = True) -> Product:
         job = self._job
         lean = {}
-        for unit in job.project.units:
+        for unit in job.project.units if tries_lean else ():
             with contextlib.suppress(Unusual):
                 if job.tools.binding() and _SPEAKS_OF_PYTORCH.search(unit.text) and not defines_before_torch(unit):
                     lean[unit] = self._step(unit, LEAN)
@@ -68,6 +81,8 @@ class PtxBuild:
         for log in job.run([self._step(unit, STOCK) for unit in waiting]).values():
             raise self._rejection(log)
         linked = self._link([], [])
+        if isinstance(linked, Log) and lean and mixes_bindings(linked):
+            return self._whole(tries_lean=False)
         if isinstance(linked, Log):
             raise unsupported(self._original, linked) if looks_like_cuda(linked) else Rejected("candidate", linked)
         return Product("stock", linked.imports, self._ptx(), runs_ptx=True)
@@ -81,7 +96,7 @@ class PtxBuild:
             step = BuildStep((output, ptx), keeping_ptx(compiling, ptx))
         else:
             options = [*flags.for_preprocessor(job.project.cflags), *CHECK_OPTIONS]
-            options = list(job.project.cflags) if headers == STOCK else options
+            options = [*job.project.cflags, "-O0"] if headers == STOCK else options
             step = BuildStep((output,), job.compiler("stock", unit, headers, options, *job.cuda_flags, *arguments))
         return job.key(step, unit.text, *(header.text for header in job.project.headers))
 
@@ -106,6 +121,8 @@ class PtxBuild:
         libraries = [tools.ptx_engine(), tools.emulator_runtime(), *filter(None, [tools.binding()])]
         # The stand-ins for PyTorch's CUDA functions have the real ones' names.
         options = ["-Wl,-Bsymbolic-functions", *without_cuda_libraries(job.project.ldflags)]
+        if "-lnvrtc" in job.project.ldflags or any("nvrtcCompileProgram" in unit.text for unit in job.project.units):
+            options += [*tools.cuda_search, tools.cuda.link_flag("nvrtc")]  # the real one, which needs no GPU
         return link(job, objects, libraries, options, before)
 
     def _ptx(self) -> str:

@@ -17,15 +17,18 @@ STUB = "kprobe_stub"
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)')
 _HOST_HEADER = re.compile(
-    r"(torch|ATen|c10|THC|pybind11)/.*\.h|Python\.h|cublas\w*\.h|cudnn\w*\.h|cusparse\.h|cusolver\w*\.h|cufft\.h"
+    r"(torch|ATen|c10|THC|pybind11)/.*\.h|ATen/cuda/detail/IndexUtils\.cuh|Python\.h"
+    r"|cublas\w*\.h|cudnn\w*\.h|cusparse\.h|cusolver\w*\.h|cufft\.h"
     r"|[iofs]+stream|iomanip|vector|string|(unordered_)?(map|set)|stdexcept|memory|mutex|chrono|random|thread"
 )
 _DEVICE_HEADER = re.compile(
-    r"(cub|thrust|cuda|cute|cutlass|cooperative_groups)/.*|(ATen|c10|THC)/.*\.cuh|c10/cuda/CUDAMathCompat\.h"
+    r"(cub|thrust|cuda|cute|cutlass|cooperative_groups)/.*|c10/cuda/CUDAMathCompat\.h"
+    r"|(?!ATen/cuda/detail/(TensorInfo|IndexUtils))(ATen|c10|THC)/.*\.cuh"
     r"|(mma|cooperative_groups|cuda_pipeline\w*|cuda_awbarrier\w*|curand_kernel|device_\w+|sm_\d+_\w+|math_functions)\.h"
 )
 _HOST_NAMES = re.compile(
-    r"\b(?:torch|at|c10)::(?!Half|BFloat16|\w*TensorAccessor|\w*PtrTraits|acc_type|opmath_type)|\bTensor\b"
+    r"\b(?:torch|at|c10)::(?!Half|BFloat16|\w*TensorAccessor|\w*PtrTraits|acc_type|opmath_type"
+    r"|cuda::detail::(?:TensorInfo|IndexToOffset))|\bTensor\b"
     r"|\b(?:py|pybind11)\b|\bstd::(?:vector|string|\w*map|\w*set|mutex|once_flag|\w+_ptr|\w*stream|function|\w+_error)\b"
     r"|\b(?:cublas|cudnn|cufft|cusparse|cusolver)[A-Z]|\bPy(?:Object|MethodDef|ModuleDef)\b"
 )
@@ -75,6 +78,7 @@ def split(source: str, specifiers: Specifiers, *, as_ptx: bool = False) -> Halve
     includes = splitter.sort_includes()
     for declaration in declarations(splitter.host):
         splitter.sort(declaration)
+    splitter.empty_device_functions_in_macros()
     host = CppText(splitter.host.edited())
     rewrite_launches(host)
     launching = host.edited().replace("::kpemu::Launch(", "::kprobe::configure(")
@@ -116,6 +120,17 @@ class _Splitter:
             self._drop(self.device, declaration)
         elif not self._empty_device_methods(start, end) and _DEVICE_NAMES.search(whole):
             self._drop(self.host, declaration)
+
+    def empty_device_functions_in_macros(self) -> None:
+        for start, end in self._directives:
+            done = start
+            while marker := self._specifiers.device.search(self._code, done, end):
+                function = declaration_at(self.host, marker.start())
+                first = max(start, *(self._code.rfind(mark, start, marker.start()) + 1 for mark in ";{}"))
+                is_whole = function.body is not None and function.end <= end
+                if is_whole and function.body and self._is_device_only(self._code[first : function.parameters]):
+                    self.host.replace(function.body, function.end, "{ ::kprobe::device_only(); }")
+                done = function.end
 
     def _drop(self, half: CppText, declaration: Declaration) -> None:
         self._remove(half, declaration.start, declaration.end)

@@ -26,9 +26,12 @@ class Cuda(Struct, frozen=True):
 
     @property
     def runtime_flag(self) -> str:
-        """Links CUDA's runtime. NVIDIA's wheels have it only under its versioned name."""
-        found = sorted(library.name for folder in self.library_dirs for library in Path(folder).glob("libcudart.so*"))
-        return f"-l:{found[0]}" if found and found[0] != "libcudart.so" else "-lcudart"
+        return self.link_flag("cudart")
+
+    def link_flag(self, name: str) -> str:
+        """NVIDIA's wheels have a library only under its versioned name."""
+        found = sorted(each.name for folder in self.library_dirs for each in Path(folder).glob(f"lib{name}.so*"))
+        return f"-l:{found[0]}" if found and found[0] != f"lib{name}.so" else f"-l{name}"
 
 
 class Toolchain(Struct, frozen=True):

@@ -13,7 +13,7 @@ import click
 
 from kprobe.model.config import load_config
 from kprobe.model.errors import KprobeError
-from kprobe.model.options import MOST_CASES, MOST_JOBS, MOST_SECONDS, Mode, Options, Policy, Precision
+from kprobe.model.options import MOST_CASES, MOST_JOBS, MOST_SECONDS, Arch, Mode, Options, Policy, Precision
 
 _DEFAULTS = Options()
 _PATH = click.Path(path_type=Path)
@@ -41,6 +41,7 @@ _OPTIONS = (
         default=_DEFAULTS.device,
         help="`cpu` runs the CUDA source on the emulator.",
     ),
+    _option("--arch", type=click.Choice(get_args(Arch)), help="Judge on the emulator, as this GPU."),
     _option("--timeout", type=_SECONDS, default=_DEFAULTS.timeout, metavar="SECONDS", help="For one call."),
     _option("--deadline", type=_SECONDS, default=_DEFAULTS.deadline, metavar="SECONDS", help="For one candidate."),
     _option("--strict", is_flag=True, help="Count `fragile` as a failure."),

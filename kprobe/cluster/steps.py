@@ -21,7 +21,7 @@ from kprobe.cluster.parcel import Mirror
 from kprobe.lint import examine
 from kprobe.model.errors import KprobeError
 from kprobe.model.extension import BuildRequest
-from kprobe.model.options import Options
+from kprobe.model.options import Options, emulated_arch
 
 _builder = functools.cache(Builder)
 # An actor lives only while the process that asked for it holds its handle.
@@ -29,8 +29,11 @@ _actors: set[Any] = set()
 
 
 def survey(options: Options) -> NodeInfo:
-    environment, gpus = survey_machine(options.device)
-    targets: list[Target] = [*(("cuda", gpu.arch) for gpu in gpus[:1]), ("cpu", None)]
+    environment, gpus = survey_machine(options)
+    targets: list[Target] = [
+        *(("cuda", gpu.arch) for gpu in gpus[:1]),
+        ("cpu", emulated_arch(options, gpus[0].arch if gpus else None)),
+    ]
     share = math.ceil(_jobs() / max(1, _own_resources().get("GPU", 0)))
     return NodeInfo(environment, tuple(targets), _fingerprint(targets[0]), min(share, resources.default_jobs(gpus)))
 

@@ -57,6 +57,8 @@ def limit_behind(raised: Raised, device: DeviceName) -> Evidence | None:
         return Evidence(rules.MACHINE_FAULT, message, line=line)
     if missing := _missing_module(raised.missing_module or ""):
         return Evidence(rules.MISSING_PACKAGE, missing, line=line)
+    if device == "cpu" and raised.kind == "NotEmulatedError":
+        return Evidence(rules.UNSUPPORTED, raised.message, line=line)
     library = _UNLOADABLE.search(text)
     if device == "cpu" and (library or raised.package in _LAUNCHING_PACKAGES):
         message = f"it uses {library[1] if library else f'`{raised.package}`'}, which needs a GPU"

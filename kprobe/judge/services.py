@@ -14,7 +14,7 @@ from kprobe import sandbox
 from kprobe.build import Builder
 from kprobe.build.toolchain import Toolchain
 from kprobe.model.extension import BuildOutcome, BuildRequest
-from kprobe.model.options import DeviceName
+from kprobe.model.options import DeviceName, emulated_arch
 from kprobe.model.project import link_sources, working_folder
 from kprobe.wire.jobs import JudgeConfig, Sanitize
 from kprobe.wire.messages import Setup
@@ -52,6 +52,8 @@ class DirectServices:
     def __init__(self, config: JudgeConfig, fork_server: socket.socket) -> None:
         self.fork_server = fork_server
         self._config = config
+        self._gpu_arch = config.gpu.arch if config.gpu else None
+        self._emulated_arch = emulated_arch(config.options, self._gpu_arch)
         self._system_paths = sandbox.system_paths()
         self._builders: dict[DeviceName, Builder] = {}
 
@@ -71,7 +73,8 @@ class DirectServices:
         process = Process(self.fork_server, "sanitized" if order.sanitize else "worker", descriptors)
         if order.sanitize and gpu:
             process.channel.send(replace(order.sanitize, gpu=gpu.uuid, scratch=scratch))
-        process.channel.send(Setup(order.device, gpu.uuid if gpu else None, runtime, policy, scratch, cache))
+        arch = int(self._emulated_arch.replace(".", ""))
+        process.channel.send(Setup(order.device, gpu.uuid if gpu else None, runtime, policy, scratch, cache, arch))
         return process
 
     def build(self, device: DeviceName, request: BuildRequest) -> BuildOutcome:
@@ -92,8 +95,7 @@ class DirectServices:
 
     def _builder(self, device: DeviceName) -> Builder:
         if device not in self._builders:
-            gpu = self._config.gpu if device == "cuda" else None
-            self._builders[device] = Builder(device, gpu.arch if gpu else None)
+            self._builders[device] = Builder(device, self._gpu_arch if device == "cuda" else self._emulated_arch)
         return self._builders[device]
 
 

@@ -14,7 +14,7 @@ import msgspec
 from kprobe.model.case import Case
 from kprobe.model.drafts import create_file
 from kprobe.model.errors import KprobeError
-from kprobe.model.options import Mode, Options, Precision, Task
+from kprobe.model.options import Arch, Mode, Options, Precision, Task
 from kprobe.model.result import SCHEMA_VERSION
 from kprobe.model.shell import path_word
 from kprobe.model.store import writing
@@ -22,7 +22,18 @@ from kprobe.model.store import writing
 _MOST_RERUN = 16
 _FILE_LIMIT = 1 << 20
 # Those that decide whether a case fails.
-_KEPT_OPTIONS = ("backward", "mode", "precision", "atol", "rtol", "allow_tf32", "timeout", "entry", "own_weights")
+_KEPT_OPTIONS = (
+    "backward",
+    "mode",
+    "precision",
+    "atol",
+    "rtol",
+    "allow_tf32",
+    "timeout",
+    "entry",
+    "own_weights",
+    "arch",
+)
 
 
 class StoredCase(msgspec.Struct, frozen=True):
@@ -40,6 +51,7 @@ class StoredCase(msgspec.Struct, frozen=True):
     timeout: float = Options().timeout
     entry: str | None = None
     own_weights: bool = False
+    arch: Arch | None = None
     trusts_reference: bool = True
 
     def settings(self) -> dict[str, Any]:

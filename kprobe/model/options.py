@@ -1,10 +1,11 @@
 """What to judge, and how."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 DeviceName = Literal["cpu", "cuda"]
+Arch = Literal["sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]
 Mode = Literal["eval", "train"]
 Precision = Literal["float32", "float16", "bfloat16"]
 Policy = Literal["any", "no-libraries", "all"]
@@ -19,6 +20,8 @@ class Options(Struct, frozen=True, kw_only=True):
     fuzz: int = 100
     seed: int = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    arch: Arch | None = None
+    """The GPU that the emulator stands in for, which is then the device."""
     timeout: float = 60.0
     """Seconds for one call into the candidate."""
     deadline: float = 900.0
@@ -44,6 +47,13 @@ class Options(Struct, frozen=True, kw_only=True):
     cold_cache: bool = True
     entry: str | None = None
     """The name of the candidate's class. By default it is `ModelNew`, or `Model` in a file without one."""
+
+
+def emulated_arch(options: Options, gpu_arch: str | None = None) -> str:
+    """As a compute capability. Beside a GPU, the emulator follows that if it knows it."""
+    own = f"sm_{(gpu_arch or '').replace('.', '')}"
+    number = (options.arch or (own if own in get_args(Arch) else "sm_90")).removeprefix("sm_")
+    return f"{number[:-1]}.{number[-1]}"
 
 
 class Task(Struct, frozen=True, omit_defaults=True):

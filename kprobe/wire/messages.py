@@ -30,6 +30,8 @@ class Setup(Message):
     scratch: str
     triton_cache: str
     """Shared by the workers of one candidate, so that a new one need not compile again."""
+    emulated_arch: int
+    """As in sm_90."""
 
 
 class Import(Message):

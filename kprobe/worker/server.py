@@ -61,7 +61,8 @@ def _start(channel: Channel, setup: Setup, progress: int, tool_settings: dict[st
     observer = LaunchObserver(emulated=setup.device == "cpu", progress=progress)
     device: Device
     if setup.device == "cpu":
-        device = EmulatedDevice(setup.runtime_library, progress)
+        device = emulated = EmulatedDevice(setup.runtime_library, setup.emulated_arch, progress)
+        observer.emulated_gpu = emulated.model
     else:
         device = GpuDevice(setup.runtime_library, guard_bands=is_alone)
     handler = RequestHandler(channel, device, observer)

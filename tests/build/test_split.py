@@ -33,6 +33,9 @@ def test_every_line_stays_where_it_was(data):
         ("using marked = cub::BlockReduce<float, 32>;", False, True),
         ("static std::vector<torch::Tensor> marked;", True, False),
         ('namespace a::b { extern "C" { void marked() { f("}"); } } }', True, False),
+        ("#define OP(N) struct N { __device__ int f() { \\\n return marked; } };", False, True),
+        ("DECLARE(Add)\nstatic __device__ int f() { return marked; }", False, True),
+        ("struct marked { at::cuda::detail::TensorInfo<float, int> info; };", True, True),
         ("struct Op { __device__ int f() { return marked; } };", False, True),
     ],
 )

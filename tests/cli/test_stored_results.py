@@ -59,7 +59,7 @@ class IdleForkServer:
 
 @pytest.fixture(scope="module")
 def machine():
-    return devices.survey_machine("cpu")
+    return devices.survey_machine(Options(device="cpu"))
 
 
 @pytest.fixture(autouse=True)

@@ -19,7 +19,8 @@ class Form(NamedTuple):
     """An opcode, or whole statements over `%0` to `%3`."""
     types: str
     """Of the result and of each operand. `n` is a small count."""
-    meaning: Callable[..., float]
+    meaning: Callable[..., float] | None = None
+    """None where the GPU's record alone says what it gives."""
 
     @property
     def is_approximate(self):
@@ -267,4 +268,54 @@ FORMS = [
     ),
     Form("cvt.rn.f16x2.e4m3x2", "u32 u16", lambda pair: _from_bytes(pair, torch.float8_e4m3fn)),
     Form("cvt.rn.f16x2.e5m2x2", "u32 u16", lambda pair: _from_bytes(pair, torch.float8_e5m2)),
+]
+
+_ROUNDINGS = ("rn", "rz", "rm", "rp")
+_FURTHER_FORMS = {
+    "f32 f32": "abs.ftz.f32 neg.f32 sqrt.rz.f32 rcp.rm.ftz.f32 sqrt.approx.ftz.f32 rcp.approx.ftz.f32 "
+    "ex2.approx.ftz.f32 lg2.approx.ftz.f32 rsqrt.approx.ftz.f32 cvt.sat.f32.f32 cvt.ftz.f32.f32 cvt.rni.f32.f32 "
+    "cvt.rzi.f32.f32 cvt.rmi.ftz.f32.f32 cvt.rna.tf32.f32 cvt.rn.tf32.f32 cvt.rz.tf32.f32",
+    "f32 f32 f32": "min.NaN.f32 max.NaN.f32 max.ftz.f32 sub.ftz.sat.f32 div.full.f32 "
+    + " ".join(f"{name}.{mode}.f32" for name in ("add", "mul", "div") for mode in _ROUNDINGS),
+    "f32 f32 f32 f32": "fma.rn.ftz.sat.f32 mad.rn.f32 " + " ".join(f"fma.{mode}.f32" for mode in _ROUNDINGS),
+    "f64 f64": "abs.f64 rcp.rn.f64 sqrt.rp.f64 rsqrt.approx.f64 cvt.rni.f64.f64 cvt.rmi.f64.f64",
+    "f64 f64 f64": "min.f64 max.f64 div.rn.f64 div.rz.f64 add.rm.f64 mul.rp.f64 copysign.f64",
+    "f64 f64 f64 f64": "fma.rn.f64 fma.rz.f64",
+    "f16 f16": "abs.f16 neg.ftz.f16 ex2.approx.f16 tanh.approx.f16 cvt.rni.f16.f16",
+    "f16 f16 f16": "add.sat.f16 sub.ftz.f16 mul.ftz.sat.f16 max.NaN.f16",
+    "bf16 bf16 bf16": "sub.bf16 min.bf16 max.NaN.bf16",
+    "f16 f32": "cvt.rm.f16.f32 cvt.rp.f16.f32 cvt.rn.relu.f16.f32 cvt.rn.sat.f16.f32",
+    "bf16 f32": "cvt.rz.bf16.f32 cvt.rn.relu.bf16.f32 cvt.rn.satfinite.bf16.f32",
+    "f16 f64": "cvt.rn.f16.f64",
+    "bf16 f64": "cvt.rn.bf16.f64",
+    "f16 bf16": "cvt.rn.f16.bf16",
+    "bf16 f16": "cvt.rn.bf16.f16",
+    "f64 f32": "cvt.f64.f32 cvt.ftz.f64.f32",
+    "f32 f64": "cvt.rz.f32.f64 cvt.rp.ftz.f32.f64",
+    "f16 s32": "cvt.rn.f16.s32 cvt.rz.f16.s32",
+    "bf16 s32": "cvt.rn.bf16.s32",
+    "f32 u64": "cvt.rn.f32.u64 cvt.rz.f32.u64",
+    "s32 f32": "cvt.rzi.s32.f32 cvt.rmi.s32.f32 cvt.rpi.ftz.s32.f32 cvt.rni.sat.s8.f32 cvt.rzi.u8.f32",
+    "s64 f32": "cvt.rzi.s64.f32 cvt.rni.u64.f32",
+    "s32 f64": "cvt.rzi.s32.f64 cvt.rni.u32.f64",
+    "s64 f64": "cvt.rzi.s64.f64 cvt.rzi.u64.f64",
+    "s32 bf16": "cvt.rzi.s32.bf16",
+    "u32 f32 f32": "cvt.rn.f16x2.f32 cvt.rz.relu.f16x2.f32 cvt.rn.satfinite.bf16x2.f32",
+    "u16 f32 f32": "cvt.rn.satfinite.relu.e4m3x2.f32",
+    "u16 u32": "cvt.rn.satfinite.e4m3x2.f16x2 cvt.rn.satfinite.e5m2x2.f16x2",
+    "u32 u32": "neg.s32 abs.s32 not.b32 cnot.b32 popc.b32 bfind.shiftamt.u32 cvt.sat.s16.u32 abs.f16x2 neg.bf16x2",
+    "u32 u64": "clz.b64 bfind.s64 cvt.sat.s32.s64",
+    "u32 u32 u32": "add.sat.s32 div.s32 rem.u32 mul24.lo.u32 add.f16x2 mul.f16x2 max.f16x2 min.bf16x2 mul.bf16x2 "
+    "add.s16x2 max.s16x2 min.relu.s32 set.gtu.bf16x2.bf16x2 set.eq.u32.f16x2 set.lt.f32.s32",
+    "u32 u32 n": "szext.wrap.s32 szext.clamp.u32 shr.s32 shr.u32",
+    "u32 u32 u32 u32": "mad.hi.s32 mad24.lo.s32 dp4a.u32.u32 dp4a.s32.s32 dp2a.lo.s32.s32 "
+    "dp2a.hi.u32.s32 prmt.b32.b4e prmt.b32.rc8 prmt.b32.ecl prmt.b32.ecr prmt.b32.rc16 "
+    "shf.l.clamp.b32 shf.r.wrap.b32 slct.u32.s32 fma.rn.f16x2 fma.rn.bf16x2 cvt.pack.sat.u4.s32.b32",
+    "u64 u64 u64": "div.s64 div.u64 rem.s64 rem.u64",
+}
+FORMS += [
+    Form(text, types)
+    for types, texts in _FURTHER_FORMS.items()
+    for text in texts.split()
+    if text not in {form.text for form in FORMS}
 ]

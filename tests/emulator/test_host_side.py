@@ -41,3 +41,14 @@ def test_a_product_with_an_epilogue(kernels):
     out, x, w, bias = map(kernels.on_device, (torch.zeros(3, 5), torch.randn(3, 4), torch.randn(5, 4), torch.randn(5)))
     assert kernels.library.linear_with_epilogue(*addresses(out, x, w, bias)) == 0
     assert_close(out, (x @ w.T + bias).relu())
+
+
+def test_a_module_loads_from_ptx_but_not_from_machine_code(kernels):
+    ptx = b""".version 8.0 .target sm_80 .address_size 64 .visible .global .u32 held;
+    .visible .entry tell(.param .u64 out) {
+        .reg .b64 at; .reg .b32 value; ld.param.u64 at, [out]; ld.global.u32 value, [held]; st.u32 [at], value; ret;
+    }"""
+    out, not_found = kernels.on_device(torch.zeros(1, dtype=torch.int32)), 500
+    assert (kernels.library.load_and_launch(ptx, *addresses(out)), out.item()) == (not_found, 7)
+    assert kernels.library.load_and_launch(b"\x7fELF" + bytes(60), *addresses(out)) == -1
+    assert "no plain PTX" in kernels.runtime.take_faults()[0].message

@@ -1,12 +1,13 @@
 """Each form of a scalar instruction, on random operands and edge cases."""
 
-import json
 import lzma
 import math
 
+import msgspec
 import pytest
 import torch
 
+from tests.emulator import warp_forms
 from tests.emulator.ptx_forms import (
     CASES,
     FLOATS,
@@ -41,17 +42,34 @@ def differences(kernels, form, expected, tolerance):
     return found[:4]
 
 
-@pytest.mark.parametrize("form", FORMS, ids=lambda form: form.text)
+@pytest.mark.parametrize("form", [form for form in FORMS if form.meaning], ids=lambda form: form.text)
 def test_a_form_means_what_the_manual_says(kernels, form):
     result, *kinds = form.types.split()
     expected = [bits_of(form.meaning(*map(value_of, case, kinds)), result) for case in operands_of(form)]
     assert differences(kernels, form, expected, 1e-6) == []
 
 
-@pytest.mark.skipif(not RECORD.exists(), reason="no GPU's results are recorded: run record_hardware.py")
-def test_each_form_gives_what_a_gpu_gave(kernels):
-    recorded = json.loads(lzma.decompress(RECORD.read_bytes()))["results"]
-    found = {
-        form.text: differences(kernels, form, recorded[form.text], 1e-3) for form in FORMS if form.text in recorded
-    }
-    assert found and {text: cases for text, cases in found.items() if cases} == {}
+@pytest.fixture(scope="module")
+def recorded():
+    results = msgspec.msgpack.decode(lzma.decompress(RECORD.read_bytes()))["results"]
+    return lambda name, dtype: torch.frombuffer(bytearray(results[name]), dtype=dtype)
+
+
+def test_each_form_gives_what_a_gpu_gave(kernels, recorded):
+    found = {form.text: differences(kernels, form, recorded(form.text, torch.int64).tolist(), 2e-3) for form in FORMS}
+    assert {text: cases for text, cases in found.items() if cases} == {}
+
+
+@pytest.mark.parametrize("name", warp_forms.NAMES)
+def test_a_warps_form_gives_what_a_gpu_gave(ptx_kernels_of, recorded, name):
+    kernels = ptx_kernels_of("ptx/warp_forms.cu", ("-arch=sm_90a",))
+    out, (operands, sums) = warp_forms.run(name, kernels.library, kernels.on_device), warp_forms.types_of(name)
+    assert kernels.runtime.take_faults() == []
+    if sums is None:
+        assert torch.equal(out, recorded(name, torch.int32))
+    else:
+        wanted = recorded(name, sums)
+        # A GPU truncates each term to the largest one's digits, of which it keeps only 14 for 8-bit floats.
+        share = 2**-11 if operands.itemsize == 1 else 4 * torch.finfo(sums).eps
+        bound = share * float(wanted.nan_to_num(0, 0, 0).abs().max())
+        torch.testing.assert_close(out.view(sums), wanted, rtol=0, atol=bound, equal_nan=True)

@@ -11,6 +11,7 @@ import pytest
 
 from kprobe import sandbox
 from kprobe.batch import JudgePool
+from kprobe.build.toolchain import Toolchain
 from kprobe.model.options import Options, Task
 
 DATA = Path(__file__).parent / "data"
@@ -23,7 +24,7 @@ def runs_on(path, device):
     if condition == "needs triton":
         return importlib.util.find_spec("triton") is not None
     if condition == "needs cupy":
-        return device == "cuda" and importlib.util.find_spec("cupy") is not None
+        return importlib.util.find_spec("cupy") is not None if device == "cuda" else bool(Toolchain.find().cuda)
     if condition == "needs the sandbox":
         return not sandbox.missing()
     return condition in (None, "gpu only" if device == "cuda" else "cpu only")

@@ -11,6 +11,7 @@ import pynvml
 import pytest
 
 from kprobe.batch import devices
+from kprobe.model.options import Options
 from kprobe.timing import cuda_order, nvml
 
 
@@ -128,7 +129,7 @@ def test_a_machine_with_different_cards_names_them_all(machine, monkeypatch):
     machine([SLOW, FAST, Card("d", "T4")], "bad")
     versions = dict.fromkeys(("torch_version", "compiler_version", "nvcc_version"), "1")
     monkeypatch.setattr(devices.Toolchain, "find", lambda: SimpleNamespace(torch_has_cuda=True, **versions))
-    assert devices.survey_machine("auto")[0].gpu == "H100 and T4"
+    assert devices.survey_machine(Options())[0].gpu == "H100 and T4"
 
 
 @pytest.mark.gpu

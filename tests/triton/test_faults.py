@@ -96,7 +96,9 @@ def test_assertions_count_only_in_debug_mode(launches):
 
 @triton.jit
 def assembly(x):
-    tl.store(x, tl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=f,f", [tl.load(x)], tl.float32, True, 1))
+    tl.store(
+        x, tl.inline_asm_elementwise("shfl.sync.bfly.b32 $0, $1, 1, 31, -1;", "=f,f", [tl.load(x)], tl.float32, True, 1)
+    )
 
 
 @triton.jit
@@ -107,7 +109,7 @@ def pointer_table(x):
 @pytest.mark.parametrize(
     ("kernel", "reason"),
     [
-        (assembly, "inline assembly"),
+        (assembly, "inline assembly with `shfl`"),
         (pointer_table, "passed as an integer"),
     ],
 )

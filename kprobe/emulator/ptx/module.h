@@ -11,6 +11,7 @@ class Module {
 
   int target() const { return syntax_.target; }
   const Function& function(std::string_view name) const;
+  bool defines(std::string_view name) const { return syntax_.functions.contains(name); }
   const Program& kernel(std::string_view name);
 
   const Variable* variable(std::string_view name) const;

@@ -47,6 +47,8 @@ unsigned blocks_per_multiprocessor(unsigned threads, size_t shared_bytes, unsign
 
 const kpemu::DeviceModel* kpemu_device_model() { return &kpemu::model; }
 
+KPEMU_API void kpemu_emulate_device(int arch) { kpemu::emulate_device_for(arch); }
+
 unsigned kpemu_blocks_per_multiprocessor(unsigned threads, size_t shared_bytes) {
   return kpemu::blocks_per_multiprocessor(threads, shared_bytes, 0);
 }

@@ -22,6 +22,7 @@ namespace kpemu {
 namespace {
 
 thread_local int last_error = 0;
+thread_local bool is_own_work = false;
 
 std::mutex launch_mutex;
 std::vector<const char*> launched_names;
@@ -140,6 +141,7 @@ void run(const LaunchRequest& request, cudaStream_t stream) {
 
 // False if launches are being skipped.
 bool admit(const char* name) {
+  if (is_own_work) return true;
   const std::lock_guard lock(launch_mutex);
   ++launch_count;
   if (std::find(launched_names.begin(), launched_names.end(), name) == launched_names.end()) launched_names.push_back(name);
@@ -193,6 +195,9 @@ void kpemu_free(void* address) {
 KPEMU_API uint64_t kpemu_launch_count() { return launch_count; }
 
 KPEMU_API void kpemu_skip_launches(bool skip) { skipping = skip; }
+
+// While on, this thread's launches are kprobe's own: they are neither counted nor skipped.
+KPEMU_API void kpemu_own_work(bool on) { is_own_work = on; }
 
 KPEMU_API void kpemu_edges_only(bool on) { edges::only = on; }
 

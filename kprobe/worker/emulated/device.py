@@ -15,9 +15,11 @@ from kprobe.worker.emulated.tensors import PretendGpu
 class EmulatedDevice(Device):
     """Takes over PyTorch's CPU allocator and `torch.cuda` for good, so a process can have only one."""
 
-    def __init__(self, runtime_library: str, progress: int = 0) -> None:
-        """The uint64 at `progress` grows with each block that finishes."""
+    def __init__(self, runtime_library: str, arch: int = 90, progress: int = 0) -> None:
+        """`arch` is as in sm_90. The uint64 at `progress` grows with each block that finishes."""
         self.launches = self._runtime = Runtime(runtime_library)
+        self._runtime.emulate_device(arch)
+        self.model = self._runtime.model
         self._runtime.count_blocks_into(progress)
         self._runtime.install_torch_allocator()
         self._mode = PretendGpu(self._runtime)

@@ -11,27 +11,60 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from kprobe.wire.nested import tensors_in
 from kprobe.wire.operators import UNWRITTEN, OperatorWatch, operator_name
+from kprobe.worker.emulated.runtime import RunWork, TellOfCapture
 from kprobe.worker.emulated.streams import Stream, use_stream
 
 POOL = (0, 0)
 """A graph keeps all of its tensors, so there is nothing for graphs to share."""
 
 _READS_VALUES = frozenset({torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output})
-_being_captured: dict[int, "CUDAGraph"] = {}
+_Work = Callable[[], None]
+_recorders: dict[int, "_Recorder"] = {}
+"""By graph, while it is being captured."""
+_recordings: list["_Recorder"] = []
+"""A graph of Python's takes its own out. Those that C++ has captured stay for good, since it may have copied them."""
+_works: weakref.WeakValueDictionary[int, _Work] = weakref.WeakValueDictionary()
+_errors: list[BaseException] = []
+
+
+def _on_capture(graph: int, begins: bool) -> None:
+    if begins:
+        _recorders[graph] = _Recorder()
+        _recorders[graph].__enter__()
+    else:
+        _recordings.append(_recorders.pop(graph))
+        _recordings[-1].__exit__(None, None, None)
+
+
+def _run_work(number: int, stream: int) -> bool:
+    try:
+        with use_stream(Stream(handle=stream)), torch.inference_mode():
+            _works[number]()
+    except BaseException as error:
+        _errors[:] = [error]
+        return False
+    return True
+
+
+_CALLBACKS = TellOfCapture(_on_capture), RunWork(_run_work)
+
+
+def share_graphs() -> None:
+    Stream.runtime.share_graphs(*_CALLBACKS)
 
 
 def is_capturing() -> bool:
     return bool(Stream.runtime.capturing_graph(Stream.runtime.current_stream()))
 
 
-def defer(work: Callable[[], None]) -> bool:
+def defer(work: _Work) -> bool:
     """Hands the work to the graph that is capturing the current stream. False if there is none."""
-    if not _being_captured:
-        return False
-    graph = _being_captured.get(Stream.runtime.capturing_graph(Stream.runtime.current_stream()))
-    if graph is not None:
-        graph.add(work)
-    return graph is not None
+    graph = Stream.runtime.capturing_graph(Stream.runtime.current_stream()) if _recorders else None
+    if graph:
+        _recorders[graph].held.append(work)
+        _works[id(work)] = work
+        Stream.runtime.add_python_work(graph, id(work))
+    return bool(graph)
 
 
 class CUDAGraph:
@@ -40,43 +73,27 @@ class CUDAGraph:
 
     def reset(self) -> None:
         self._handle = self._stream = 0
-        self._work: list[tuple[int, Callable[[], None]]] = []
-        """Each with the number of the runtime's own nodes that precede it."""
-        self._recorder = _Recorder()
+        self._recording: _Recorder | None = None
 
     def capture_begin(self, pool: Any = None, capture_error_mode: str = "global", **_: Any) -> None:
-        runtime = Stream.runtime
         self.reset()
-        self._stream = runtime.current_stream()
+        self._stream = Stream.runtime.current_stream()
         if not self._stream:
             raise RuntimeError("CUDA graphs must be captured on a non-default stream.")
-        self._handle = runtime.begin_capture(self._stream)
-        if not self._handle:
+        if not Stream.runtime.begin_capture(self._stream):
             raise RuntimeError("CUDA error: the stream is being captured already")
-        _being_captured[self._handle] = self
-        self._recorder.__enter__()
 
     def capture_end(self) -> None:
-        self._recorder.__exit__(None, None, None)
-        Stream.runtime.end_capture(self._stream)
-        del _being_captured[self._handle]
+        self._handle = Stream.runtime.end_capture(self._stream)
+        self._recording = _recordings.pop()
         weakref.finalize(self, Stream.runtime.destroy_graph, self._handle)
 
-    def add(self, work: Callable[[], None]) -> None:
-        self._work.append((Stream.runtime.graph_size(self._handle), work))
-
     def replay(self) -> None:
-        runtime = Stream.runtime
         if not self._handle:
             raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
-        done = 0
-        for position, work in [*self._work, (runtime.graph_size(self._handle), None)]:
-            if not runtime.run_graph(self._handle, done, position, runtime.current_stream()):
-                raise RuntimeError("the emulator has cut this launch short")
-            done = position
-            if work is not None:
-                with torch.inference_mode():
-                    work()
+        _errors.clear()
+        if not Stream.runtime.run_graph(self._handle, Stream.runtime.current_stream()):
+            raise _errors.pop() if _errors else RuntimeError("the emulator has cut this launch short")
 
     def instantiate(self) -> None:
         """It is ready as it is."""
@@ -103,7 +120,8 @@ class _Recorder(OperatorWatch):
 
     def __init__(self) -> None:
         super().__init__()
-        self._allocations: list[Any] = []
+        self.held: list[Any] = []
+        """The graph's allocations, and its work."""
 
     def operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         changes_only_layout = func.is_view or torch.Tag.inplace_view in func.tags
@@ -114,8 +132,8 @@ class _Recorder(OperatorWatch):
             Stream.runtime.unsupported(f"`{operator_name(func)}` while a CUDA graph is captured".encode(), None, 0)
             return func(*args, **kwargs)
         if operator_name(func) in UNWRITTEN:
-            self._allocations.append(func(*args, **kwargs))
-            return self._allocations[-1]
+            self.held.append(func(*args, **kwargs))
+            return self.held[-1]
         # The graph holds on to memory, whatever later becomes of the tensors that were given.
         held = tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
         results = _placeholders(func, args, kwargs)

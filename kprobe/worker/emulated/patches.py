@@ -4,14 +4,15 @@ import functools
 from collections.abc import Callable
 from contextlib import nullcontext
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch.utils._device import DeviceContext
 
 from kprobe.wire.generators import generator_on
-from kprobe.worker.emulated import graphs, streams
-from kprobe.worker.emulated.runtime import DeviceModel, Runtime
+from kprobe.worker.device_model import DeviceModel
+from kprobe.worker.emulated import cupy_stand_in, graphs, raw_kernels, streams
+from kprobe.worker.emulated.runtime import Runtime
 from kprobe.worker.emulated.tensors import PretendGpu, asked_by_library, is_gpu, without_gpu
 
 _MEMORY = 80 << 30
@@ -33,6 +34,7 @@ def patch_torch(runtime: Runtime, mode: PretendGpu) -> None:
     _replace(torch, "Generator", lambda _: generator_on("cpu"))
     _patch_device_scopes()
     _patch_callbacks(mode)
+    cupy_stand_in.install()
 
 
 def _constant(answer: Any) -> Callable[..., Any]:
@@ -40,12 +42,9 @@ def _constant(answer: Any) -> Callable[..., Any]:
 
 
 def _patch_cuda_module(runtime: Runtime) -> None:
-    def refuse_graphed_callables(*_: Any, **__: Any) -> NoReturn:
-        runtime.unsupported(b"make_graphed_callables", None, 0)
-        raise NotImplementedError("the emulator does not support make_graphed_callables")
-
     model = runtime.model
     streams.Stream.runtime = runtime
+    graphs.share_graphs()
     replacements = {
         **{name: _constant(answer) for name, answer in _ANSWERS.items()},
         **{f"{name}Tensor": getattr(torch, f"{name}Tensor") for name in _LEGACY_TYPES},
@@ -68,7 +67,8 @@ def _patch_cuda_module(runtime: Runtime) -> None:
         "is_current_stream_capturing": graphs.is_capturing,
         # PyTorch asks this before it asks whether a stream is capturing, and otherwise before it uses a real GPU.
         "is_initialized": graphs.is_capturing,
-        "make_graphed_callables": refuse_graphed_callables,
+        "make_graphed_callables": lambda *_, **__: runtime.refuse("make_graphed_callables"),
+        "_compile_kernel": raw_kernels.TorchKernel,
     }
     for name, replacement in replacements.items():
         setattr(torch.cuda, name, replacement)

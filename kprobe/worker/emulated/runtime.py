@@ -2,30 +2,28 @@
 
 import ctypes
 import enum
-from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint8, c_uint64, c_void_p
-from typing import Any, get_args
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_uint8, c_uint64, c_void_p
+from typing import Any, NoReturn, get_args
 
 from kprobe.model.fault import Fault, FaultKind
+from kprobe.worker.device_model import DeviceModel
 from kprobe.worker.emulated.places import find_place
 
 _FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
+TellOfCapture = CFUNCTYPE(None, c_void_p, c_bool)
+RunWork = CFUNCTYPE(c_bool, c_uint64, c_uint64)
 _ReceiveName = CFUNCTYPE(None, c_char_p)
 _ReceiveFault = CFUNCTYPE(None, c_int, c_char_p, c_char_p, c_char_p)
+
+
+class NotEmulatedError(NotImplementedError):
+    """The judge knows it by its name."""
 
 
 class Placement(enum.IntEnum):
     """As in emulator/include_common/kpemu/host_abi.h."""
 
     UNKNOWN, HOST, DEVICE, EITHER = range(4)
-
-
-class DeviceModel(ctypes.Structure):
-    """As in emulator/runtime/device_model.h. It changes when an extension for another GPU is loaded."""
-
-    _fields_ = (
-        ("name", c_char_p),
-        *((name, c_int) for name in ("major", "minor", "multiprocessors", "threads", "blocks", "shared_bytes")),
-    )
 
 
 class Runtime:
@@ -37,6 +35,7 @@ class Runtime:
         self.place = bind("place", None, c_void_p, c_uint8)
         self.placement = bind("placement", c_uint8, c_void_p)
         self.model: DeviceModel = bind("device_model", POINTER(DeviceModel))().contents
+        self.emulate_device = bind("emulate_device", None, c_int)
         self.exchange_poison = bind("exchange_poison", c_uint64, c_uint64)
         self.count = bind("launch_count", c_uint64)
         self.skip = bind("skip_launches", None, c_bool)
@@ -61,14 +60,20 @@ class Runtime:
         self.begin_capture = bind("begin_capture", c_void_p, c_void_p)
         self.end_capture = bind("end_capture", c_void_p, c_void_p)
         self.capturing_graph = bind("capturing_graph", c_void_p, c_void_p)
-        self.graph_size = bind("graph_size", c_size_t, c_void_p)
-        self.run_graph = bind("run_graph", c_bool, c_void_p, c_size_t, c_size_t, c_void_p)
+        self.share_graphs = bind("share_graphs", None, TellOfCapture, RunWork)
+        self.add_python_work = bind("add_python_work", None, c_void_p, c_uint64)
+        self.run_graph = bind("run_graph", c_bool, c_void_p, c_void_p)
         self.destroy_graph = bind("destroy_graph", None, c_void_p)
         self._take_names = bind("take_names", None, _ReceiveName)
         self._take_faults = bind("take_faults", None, _ReceiveFault)
 
     def _bind(self, name: str, result: Any, *parameters: Any) -> Any:
         return CFUNCTYPE(result, *parameters)((f"kpemu_{name}", self._library))
+
+    def refuse(self, construct: str) -> NoReturn:
+        """The fault stays even if the candidate catches the error, and falls back to PyTorch."""
+        self.unsupported(construct.encode(), None, 0)
+        raise NotEmulatedError(f"the emulator does not support {construct}")
 
     def take_names(self) -> list[str]:
         names: list[bytes] = []

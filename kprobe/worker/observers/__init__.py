@@ -11,6 +11,7 @@ from kprobe.model.extension import Line
 from kprobe.model.fault import Fault
 from kprobe.wire.messages import CallRequest
 from kprobe.wire.operators import is_capturing
+from kprobe.worker.device_model import DeviceModel
 
 
 class LaunchResult(NamedTuple):
@@ -61,6 +62,8 @@ class LaunchObserver:
 
     def __init__(self, *, emulated: bool, progress: int = 0) -> None:
         self.emulated, self.how = emulated, Emulation(progress)
+        self.emulated_gpu = DeviceModel(b"", 9, 0, 132, 2048, 32, 227 << 10)
+        """An H100, until the runtime's own model takes its place."""
         self.native: list[NativeLaunches] = []
         self.skipping = self.used_tf32 = self.defines_kernels = False
         self.at_declared_size = True

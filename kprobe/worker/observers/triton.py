@@ -50,7 +50,9 @@ class _TritonHooks:
         from kprobe.worker.triton_cpu import driver
 
         driver.install(
-            triton, lambda kernel: self._watched(kernel, partial(self._observer.emulate, kernel), tf32=False)
+            triton,
+            lambda: self._observer.emulated_gpu,
+            lambda kernel: self._watched(kernel, partial(self._observer.emulate, kernel), tf32=False),
         )
 
     def _watch_gpu(self, triton: ModuleType) -> None:

@@ -21,17 +21,15 @@ from triton.runtime import _allocation
 from kprobe.model.coverage import LineState
 from kprobe.model.extension import Line
 from kprobe.model.fault import Fault
+from kprobe.worker.device_model import DeviceModel
 from kprobe.worker.observers import Emulation, LaunchResult
 from kprobe.worker.triton_cpu.executor import Executor
 from kprobe.worker.triton_cpu.ir import FaultError, Module, lines_in, read_module
 from kprobe.worker.triton_cpu.memory import Memory, Region
 
-_TARGET = GPUTarget("cuda", 90, 32)
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
 _PROPERTIES = {
-    "max_shared_mem": 232448,
     "max_num_regs": 65536,
-    "multiprocessor_count": 132,
     "warpSize": 32,
     "sm_clock_rate": 1980000,
     "mem_clock_rate": 2619000,
@@ -39,7 +37,6 @@ _PROPERTIES = {
 }
 # Between the grid and a kernel's arguments: the stream, the function, two kinds of metadata and two hooks.
 _LAUNCHER_ARGUMENTS = 6
-_BLOCKS_A_PROCESSOR, _WARPS_A_PROCESSOR = 32, 64
 _DESCRIPTOR_BYTES = 128
 # Each release of Triton passes those that its descriptors have.
 _DESCRIPTOR_FLAGS: dict[str, Callable[[Any], bool]] = {"padding": "nan".__eq__, "round_f32_to_tf32": bool}
@@ -51,8 +48,10 @@ class InterpretedKernel:
     function = packed_metadata = None
     n_regs, n_spills = 32, 0
 
-    def __init__(self, src: Any, options: dict[str, Any], launcher_of: Callable[["InterpretedKernel"], Any]) -> None:
-        backend = make_backend(_TARGET)
+    def __init__(
+        self, src: Any, options: dict[str, Any], gpu: DeviceModel, launcher_of: Callable[["InterpretedKernel"], Any]
+    ) -> None:
+        backend, self._gpu = make_backend(_target(gpu)), gpu
         parsed = backend.parse_options(options)
         self._context = mlir.context()
         self._ir, seen = _front_end(src, backend, parsed, self._context)
@@ -103,8 +102,8 @@ class InterpretedKernel:
 
     @property
     def _most_resident(self) -> int:
-        blocks = min(_BLOCKS_A_PROCESSOR, _WARPS_A_PROCESSOR // self.metadata.num_warps)
-        return int(_PROPERTIES["multiprocessor_count"] * blocks)
+        gpu = self._gpu
+        return int(gpu.multiprocessors * min(gpu.blocks, gpu.threads // 32 // self.metadata.num_warps))
 
     @cached_property
     def _module(self) -> Module:
@@ -114,13 +113,21 @@ class InterpretedKernel:
         return module
 
 
+def _target(gpu: DeviceModel) -> Any:
+    return GPUTarget("cuda", 10 * gpu.major + gpu.minor, 32)
+
+
+def _properties(gpu: DeviceModel) -> dict[str, int]:
+    return _PROPERTIES | {"max_shared_mem": gpu.shared_bytes, "multiprocessor_count": gpu.multiprocessors}
+
+
 def _front_end(src: Any, backend: Any, options: Any, context: Any) -> tuple[Any, set[Line]]:
     """The optimised module, and the lines that it had before."""
     src.hash()  # also checks the globals that the kernel uses
     mlir.load_dialects(context)
     backend.load_dialects(context)
     offered = {
-        "target": _TARGET,
+        "target": backend.target,
         "options": options,
         "codegen_fns": backend.get_codegen_implementation(options),
         "module_map": backend.get_module_map(),
@@ -165,11 +172,13 @@ def _try_once(call: Callable[[], Any], quantiles: Any = None, **_: Any) -> list[
     return [1.0] * 3
 
 
-def install(triton: ModuleType, launcher_of: Callable[[InterpretedKernel], Any]) -> None:
+def install(
+    triton: ModuleType, gpu: Callable[[], DeviceModel], launcher_of: Callable[[InterpretedKernel], Any]
+) -> None:
     def compile_kernel(
         src: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any
     ) -> InterpretedKernel:
-        return InterpretedKernel(src, dict(options or {}), launcher_of)
+        return InterpretedKernel(src, dict(options or {}), gpu(), launcher_of)
 
     vars(triton)["compile"] = triton.compiler.compile = compile_kernel
     triton.runtime.driver.set_active(
@@ -177,14 +186,14 @@ def install(triton: ModuleType, launcher_of: Callable[[InterpretedKernel], Any])
             get_current_device=lambda: 0,
             set_current_device=lambda device: None,
             get_current_stream=lambda device=None: 0,
-            get_current_target=lambda: _TARGET,
-            get_device_capability=lambda device=None: divmod(_TARGET.arch, 10),
+            get_current_target=lambda: _target(gpu()),
+            get_device_capability=lambda device=None: (gpu().major, gpu().minor),
             get_active_torch_device=partial(torch.device, "cuda", 0),
             get_device_interface=lambda: torch.cuda,
             get_benchmarker=lambda: _try_once,
             get_empty_cache_for_benchmark=partial(torch.empty, 0),
             clear_cache=lambda cache: None,
-            utils=SimpleNamespace(get_device_properties=lambda device: dict(_PROPERTIES)),
+            utils=SimpleNamespace(get_device_properties=lambda device: _properties(gpu())),
         )
     )
     _take_the_first_configuration(triton.runtime.Autotuner)

@@ -11,7 +11,7 @@ import numpy as np
 
 from kprobe.model.extension import Line
 from kprobe.worker.observers import Emulation
-from kprobe.worker.triton_cpu import blocks, elementwise
+from kprobe.worker.triton_cpu import assembly, blocks, elementwise
 from kprobe.worker.triton_cpu.access import Accesses, is_signal
 from kprobe.worker.triton_cpu.ir import FaultError, IrBlock, Module, Operation
 from kprobe.worker.triton_cpu.memory import Memory
@@ -28,7 +28,6 @@ _ELEMENTS_A_STEP = 4
 _FAIR_SAMPLE = 32
 _WITHOUT_EFFECT = ("gpu.barrier", "ttg.barrier", "ttg.local_barrier", "tt.print", "llvm.intr.assume")
 _TERMINATORS = ("scf.yield", "scf.condition", "tt.return", "tt.reduce.return", "tt.scan.return", "cf.br", "cf.cond_br")
-_NAMES = {"tt.elementwise_inline_asm": "inline assembly"}
 
 Values = list[Array]
 
@@ -126,11 +125,13 @@ class Executor:
             for kind in (value.type for value in operation.operands + operation.results):
                 if (element := kind.pointee or kind.element) not in DTYPES:
                     raise operation.unsupported(f"type {element}")
-            if operation.name not in (*self._handlers, *_TERMINATORS, "tt.func"):
+            if operation.name == "tt.elementwise_inline_asm":
+                operation.function = assembly.prepare(operation)
+            elif operation.name not in (*self._handlers, *_TERMINATORS, "tt.func"):
                 operation.function = elementwise.find(operation) or blocks.find(operation)
                 if operation.function is None:
                     name = operation.attribute(r'symbol = "(\w+)"') or operation.name
-                    raise operation.unsupported(_NAMES.get(name, f"operation `{name}`"))
+                    raise operation.unsupported(f"operation `{name}`")
         results = (value for operation in self._module.operations for value in operation.results)
         self._module.largest_block = max((math.prod(value.type.shape) for value in results), default=1)
 

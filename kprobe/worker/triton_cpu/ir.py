@@ -107,7 +107,7 @@ def lines_in(text: str) -> set[Line]:
 
 
 def _own_line(path: str, number: int) -> Line | None:
-    return None if _TRITONS_OWN.search(path) else line_in(_unescape(path), number)
+    return None if _TRITONS_OWN.search(path) else line_in(unescape(path), number)
 
 
 def read_module(module: Any) -> Module:
@@ -176,9 +176,9 @@ def _attach_text(root: Operation, text: str) -> None:
         operation.line = next(iter(operation.lines), None)
 
 
-def _unescape(text: str) -> str:
+def unescape(text: str) -> str:
     """MLIR writes each byte outside ASCII as a backslash and two hexadecimal digits."""
-    raw = re.sub(rb"\\([0-9A-F]{2})", lambda match: bytes.fromhex(match[1].decode()), text.encode())
+    raw = re.sub(rb"\\([0-9A-F]{2})|\\(\\)", lambda match: match[2] or bytes.fromhex(match[1].decode()), text.encode())
     return raw.decode(errors="replace")
 
 

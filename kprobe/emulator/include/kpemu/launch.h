@@ -11,7 +11,7 @@ namespace kpemu {
 // Lives until the end of the expression that calls the kernel.
 class Launch : Configuration {
  public:
-  Launch(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr, bool cooperative = false,
+  Launch(dim3 grid, dim3 block = 1, size_t shared_bytes = 0, cudaStream_t stream = nullptr, bool cooperative = false,
          const char* file = __builtin_FILE(), int line = __builtin_LINE())
       : Configuration{grid, block, shared_bytes, stream, cooperative, file, line, nullptr} {
     kpemu_push_configuration(this);

@@ -31,6 +31,9 @@ struct RegisteredKernel {
   size_t most_dynamic_shared_bytes() const { return dynamic_shared_limit.value_or(kDefaultSharedBytes - program->static_shared_bytes()); }
 };
 
+// Its address is its handle, and `host` finds it too unless that is null.
+RegisteredKernel* register_kernel(RegisteredImage* image, const std::string& mangled_name, const void* host);
+
 // By its host function or by its handle. Null, with a fault at `caller`, if it is unknown or cannot be decoded.
 RegisteredKernel* find_kernel(const void* identity, uintptr_t caller);
 

@@ -55,6 +55,12 @@ unsigned RegisteredKernel::registers() const {
   return found == image->image.registers.end() ? 0 : found->second;
 }
 
+RegisteredKernel* register_kernel(RegisteredImage* image, const std::string& mangled_name, const void* host) {
+  auto* kernel = new RegisteredKernel{image, mangled_name, plain_name(mangled_name)};
+  const std::lock_guard lock(mutex);
+  return kernels[host ? host : kernel] = kernels[kernel] = kernel;
+}
+
 RegisteredKernel* find_kernel(const void* identity, uintptr_t caller) {
   const std::lock_guard lock(mutex);
   const auto found = kernels.find(identity);
@@ -91,9 +97,7 @@ KPEMU_API void __cudaUnregisterFatBinary(void**) {}
 KPEMU_API char __cudaInitModule(void**) { return true; }
 
 KPEMU_API void __cudaRegisterFunction(void** image, const void* host, char*, const char* name, int, void*, void*, void*, void*, void*) {
-  auto* kernel = new RegisteredKernel{reinterpret_cast<RegisteredImage*>(image), name, plain_name(name)};
-  const std::lock_guard lock(mutex);
-  kernels[host] = kernels[kernel] = kernel;
+  register_kernel(reinterpret_cast<RegisteredImage*>(image), name, host);
 }
 
 KPEMU_API void __cudaRegisterVar(void** image, const void* host, char*, const char* name, int, size_t, int, int) {

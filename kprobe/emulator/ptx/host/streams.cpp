@@ -1,6 +1,5 @@
 // Streams, events, and graphs that are captured from streams.
 #include "api.h"
-#include "runtime/faults.h"
 #include "runtime/graphs.h"
 
 using namespace kpemu;
@@ -31,8 +30,6 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t, cudaEvent_t) 
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
   if (!stream) return failure(cudaErrorStreamCaptureUnsupported);
-  // PyTorch's operators would run at once, where a GPU records them.
-  if (stream == kpemu_current_stream()) report(FaultKind::unsupported, "the emulator does not support capturing PyTorch's current stream from C++", {KPEMU_CALLER});
   return kpemu_begin_capture(stream) ? cudaSuccess : failure(cudaErrorIllegalState);
 }
 

@@ -1,3 +1,4 @@
+#include <cuda.h>
 #include <cublasLt.h>
 #include <cublas_v2.h>
 
@@ -42,4 +43,18 @@ extern "C" int linear_with_epilogue(float* out, const float* x, const float* w, 
   cublasLtMatrixLayoutCreate(&of_x, CUDA_R_32F, 4, 3, 4);
   cublasLtMatrixLayoutCreate(&of_out, CUDA_R_32F, 5, 3, 5);
   return cublasLtMatmul(handle, product, &one, w, of_w, x, of_x, &zero, out, of_out, out, of_out, nullptr, nullptr, 0, nullptr);
+}
+
+// Writes a module's own variable to `out`. Returns what the driver says of a kernel that is not there.
+extern "C" int load_and_launch(const char* ptx, int* out) {
+  CUmodule module;
+  CUfunction function;
+  CUdeviceptr variable;
+  const int seven = 7;
+  void* arguments[] = {&out};
+  if (cuModuleLoadData(&module, ptx) || cuModuleGetFunction(&function, module, "tell")) return -1;
+  cuModuleGetGlobal(&variable, nullptr, module, "held");
+  cuMemcpyHtoD(variable, &seven, sizeof seven);
+  cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr);
+  return cuModuleGetFunction(&function, module, "absent");
 }

@@ -13,6 +13,7 @@ class CUDAStream {
   Device device() const { return Device(DeviceType::CPU); }
   void synchronize() const { kpemu_synchronize_stream(stream_); }
   bool query() const { return synchronize(), true; }
+  int priority() const { return 0; }
 
  private:
   cudaStream_t stream_;
