@@ -51,8 +51,13 @@ class JudgePool(AbstractContextManager["JudgePool"]):
         self._fork_server = ForkServer(self.scratch, consent)
         self._jobs = options.jobs or resources.default_jobs(gpus)
         memory, scratch = resources.memory() // self._jobs, str(self.scratch)
+        (draws := self.scratch / "draws").mkdir()
+        draws.chmod(0o755)
+        config = JudgeConfig(
+            options, device, None, memory, os.environ | consent, scratch, str(draws), resources.memory() // 8
+        )
         self._processes = [
-            JudgeProcess(self._fork_server, JudgeConfig(options, device, gpu, memory, os.environ | consent, scratch))
+            JudgeProcess(self._fork_server, replace(config, gpu=gpu))
             for gpu in (gpus[index % len(gpus)] if gpus else None for index in range(self._jobs))
         ]
         self._free = self._processes[::-1]

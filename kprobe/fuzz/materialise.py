@@ -23,6 +23,7 @@ from kprobe.fuzz.weights import change_weights
 from kprobe.model.case import Case, Sizes
 from kprobe.model.options import Mode
 from kprobe.weights.classify import drawn_again, of_kind
+from kprobe.wire.kept_draws import LEAST_ELEMENTS
 from kprobe.wire.models import set_mode
 from kprobe.wire.nested import map_tensors
 from kprobe.wire.tensors import all_finite, is_dense
@@ -41,8 +42,11 @@ class Materialiser:
         self._dtype = dtype
         self._seeded: dict[SizesKey, torch.nn.Module] = {}
         self._large: dict[SizesKey, torch.nn.Module] = {}
+        self._drawn: set[SizesKey] = set()
         self.while_constructing: Callable[[], AbstractContextManager[None]] = nullcontext
         """Constructing a large model takes seconds, all of them on the host."""
+        self.drawing: Callable[[], AbstractContextManager[object]] = nullcontext
+        """Surrounds the construction of a seeded model that has large weights."""
         self._constructor = cache(lambda key: partial(self._construct, key))
         self._shapes = lru_cache(64)(self._shapes_by_site)
 
@@ -119,15 +123,28 @@ class Materialiser:
         reconstruct = partial(self._construct, key_of(case.sizes), case.seed)
         return model, change_weights(model, movable, str(case.choices["weights"]), case.seed, reconstruct)
 
+    def construct_ahead(self, sizes: Sizes) -> None:
+        """So that its weights are drawn before any of a GPU's memory is set aside."""
+        if self.has_large_weights(sizes) and key_of(sizes) not in self._drawn:
+            self._drawn.add(key_of(sizes))
+            self._construct(key_of(sizes))
+
+    def has_large_weights(self, sizes: Sizes) -> bool:
+        return any(each.numel() >= LEAST_ELEMENTS for each in named_state(self._estimator.model(sizes)).values())
+
     def forget_large_model(self) -> None:
         """One is kept on the host for cases on a GPU, which all jobs together could not afford."""
         self._large = {}
 
     def _construct(self, key: SizesKey, seed: int = CONSTRUCTION_SEED) -> torch.nn.Module:
         # Under another seed, a constructor that seeds itself must draw other values too.
-        reseeding = None if seed == CONSTRUCTION_SEED else Watch(self._reference.filename, lambda step: None, seed)
+        is_seeded = seed == CONSTRUCTION_SEED
+        within = self._drawing_at(key) if is_seeded else Watch(self._reference.filename, lambda step: None, seed)
         with self.while_constructing():
-            return self._reference.construct(self._reference.namespace(dict(key)), seed, reseeding)
+            return self._reference.construct(self._reference.namespace(dict(key)), seed, within)
+
+    def _drawing_at(self, key: SizesKey) -> AbstractContextManager[object]:
+        return self.drawing() if self.has_large_weights(dict(key)) else nullcontext()
 
     def _seeded_model(self, key: SizesKey, device: str) -> torch.nn.Module:
         model = self._seeded.pop(key, self._large.pop(key, None))

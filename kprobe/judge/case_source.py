@@ -3,6 +3,7 @@
 import os
 import secrets
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from kprobe.model.weights import WeightInfo
 from kprobe.oracle.expectation import Expectation, expect
 from kprobe.sizing.budgets import ON_CPU
 from kprobe.wire.jobs import JudgeConfig
+from kprobe.wire.kept_draws import KeptDraws
 from kprobe.wire.nested import tensors_in
 from kprobe.wire.operators import OperatorLog
 from kprobe.wire.state import keeps_state
@@ -43,6 +45,8 @@ class ModelSpec(NamedTuple):
     init_inputs: list[Any]
     sized_globals: dict[str, Any]
     weights: list[WeightInfo]
+    kept_draws: str
+    """The folder, if the model is large enough to need it."""
 
 
 class CaseSource:
@@ -59,6 +63,9 @@ class CaseSource:
         self.generator = CaseGenerator(problem, workload, mode=options.mode, precision=options.precision)
         if lock:
             self.generator.materialiser.while_constructing = lock.released
+        self._kept_draws = config.kept_draws
+        if config.kept_draws:
+            self.generator.materialiser.drawing = partial(KeptDraws, config.kept_draws, config.room_for_draws)
         self.special = SpecialCases(self.generator)
         self._plain = self.generator.plan(1, options.seed, {})[0]
         self._declared_is_finite: bool | None = None
@@ -178,8 +185,9 @@ class CaseSource:
             held = self._last_on_gpu[1].instance if self._last_on_gpu else None
             instance = held if held and held.case == plain else self.materialise(plain)
             weights = describe_weights(instance.model)
+            draws = self._kept_draws if self.generator.materialiser.has_large_weights(sizes) else ""
             self._model_specs[key] = ModelSpec(
-                instance.init_inputs, self.generator.reference.globals_at(sizes), weights
+                instance.init_inputs, self.generator.reference.globals_at(sizes), weights, draws
             )
         return self._model_specs[key]
 

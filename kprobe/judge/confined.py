@@ -76,7 +76,7 @@ class ConfinedJudge:
         self._server = ServicesServer(services, ours)
         self._ending.callback(self._server.close)
         self._ending.callback(self._process.close)
-        config = replace(self._config, environment={}, scratch=scratch)
+        config = replace(self._config, environment={}, scratch=scratch, room_for_draws=0)
         self._process.channel.send(_ConfinedConfig(config, policy, str(self._locks)))
 
 

@@ -27,6 +27,8 @@ class GpuLock:
         )
         self._lots = [(folder / f"{gpu}.memory.{number}").open("a") for number in range(_LOTS)]
         self._held = fcntl.LOCK_UN
+        self.seconds = dict.fromkeys(("alone", "memory"), 0.0)
+        """So far: `alone` on the GPU, and of its `memory`, counted by the share that was held."""
 
     @contextmanager
     def shared(self) -> Iterator[None]:
@@ -35,7 +37,7 @@ class GpuLock:
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        with self._holding(fcntl.LOCK_EX):
+        with self._holding(fcntl.LOCK_EX), self._counted("alone", 1):
             yield
 
     @contextmanager
@@ -55,13 +57,23 @@ class GpuLock:
 
         Whoever fits may pass one who does not, until that one's patience ends. It then keeps all others waiting.
         """
+        lots = min(_LOTS, math.ceil(share * _LOTS))
         try:
             with self._clock.waiting():
-                self._take_lots(min(_LOTS, math.ceil(share * _LOTS)), time.monotonic() + patience)
-            yield
+                self._take_lots(lots, time.monotonic() + patience)
+            with self._counted("memory", lots / _LOTS):
+                yield
         finally:
             for lot in self._lots:
                 fcntl.flock(lot, fcntl.LOCK_UN)
+
+    @contextmanager
+    def _counted(self, name: str, share: float) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self.seconds[name] += share * (time.monotonic() - began)
 
     def _take_lots(self, wanted: int, patient_until: float) -> None:
         fcntl.flock(self._memory, fcntl.LOCK_EX)

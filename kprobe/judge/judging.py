@@ -68,11 +68,16 @@ def judge_job(resources: JudgeResources, baselines: Baselines, job: JudgeRequest
         retryable=decision.retryable,
         failure=decision.failure,
         sources=judging.places.files(),
-        phases={name: round(seconds, 3) for name, seconds in observations.phases.items()},
+        phases=_rounded(observations.phases),
+        gpu_phases={how: _rounded(phases) for how, phases in observations.gpu_phases.items()},
     )
     result = with_workload_details(_with_details(result, contexts), contexts) if contexts else result
     trace = observations.workloads[0].chrome_trace if observations.workloads and job.trace_path else None
     return Judged(replace(result, seconds=round(time.monotonic() - began, 2)), worn_out, trace)
+
+
+def _rounded(phases: dict[str, float]) -> dict[str, float]:
+    return {name: round(seconds, 3) for name, seconds in phases.items()}
 
 
 def _own_failure(error: Exception) -> Evidence:

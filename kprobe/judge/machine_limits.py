@@ -42,6 +42,7 @@ _OTHER_ARCHITECTURE = re.compile(
     r"no kernel image is available|NO_BINARY_FOR_GPU|not supported (?:in|on) (?:this architecture|\.target)"
 )
 _ASKS_FOR_AN_ARCHITECTURE = re.compile(r"(?i)\bsm_?\d{2,3}[af]?\b|compute capability|blackwell|hopper|ampere")
+_REMOVED = re.compile(r"[^\n:]*\b(?:ha(?:s|ve) been removed|no longer supported)\b.*")
 _SHARED_MEMORY = re.compile(r"out of resource: shared memory, Required: (\d+)")
 _MOST_SHARED_BYTES = 227 << 10  # of any GPU
 
@@ -71,6 +72,11 @@ def limit_behind(raised: Raised, device: DeviceName) -> Evidence | None:
     if raised.package in _PACKAGES and (_MISMATCHED.search(text) or raised.kind == "ImportError"):
         message = f"`{raised.package}` does not work on this machine: install {_PACKAGES[raised.package]} anew"
         return Evidence(rules.MISSING_PACKAGE, message, line=line, notes=(first,))
+    if raised.importing in _PACKAGES:
+        message = f"`{raised.importing}` fails as it is imported here: install another version of it"
+        return Evidence(rules.MISSING_PACKAGE, message, line=line, notes=(first,))
+    if raised.package == "triton" and (removed := _REMOVED.search(text)):
+        return Evidence(rules.MISSING_PACKAGE, f"it needs an older Triton: {removed[0].strip()}", line=line)
     if _needs_another_gpu(raised):
         return Evidence(rules.OTHER_ARCHITECTURE, f"it needs another GPU: {first}", line=line)
     return None

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -64,10 +64,14 @@ def run_checks(judging: Judging) -> Iterator[CheckContext]:
 def _phase(judging: Judging, name: str) -> Iterator[None]:
     phases, clock = judging.observations.phases, judging.resources.clock
     phases[name], began = phases.pop(name, 0.0), clock.now()
+    held = judging.resources.lock.seconds if judging.resources.lock else {}
+    held_before, shares = dict(held), judging.observations.gpu_phases
     try:
         yield
     finally:
         phases[name] += clock.now() - began
+        for how in (each for each in held if held[each] > held_before[each]):
+            shares.setdefault(how, {})[name] = shares.get(how, {}).get(name, 0.0) + held[how] - held_before[how]
 
 
 def _start(context: CheckContext) -> None:
@@ -80,3 +84,6 @@ def _start(context: CheckContext) -> None:
     for request, _ in model.builds if "races" not in context.runner.capabilities else ():
         threading.Thread(target=context.resources.services.build, args=("cpu", request), daemon=True).start()
     context.cases.get_ready_for(context.sizes.largest)
+    if context.cases.is_on_gpu(context.sizes.largest):
+        with suppress(Exception):  # the first case will say why
+            context.cases.generator.materialiser.construct_ahead(context.sizes.largest)

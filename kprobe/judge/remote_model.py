@@ -166,9 +166,10 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
         model_spec = self.cases.model_spec(sizes)
         tree, storages = _take_apart([model_spec.init_inputs, model_spec.sized_globals])
         mode, rewinds = self.mode or self.cases.generator.mode, self.cases.keeps_state
-        request = m.Construct(
-            tree, m.ConstructOptions(CONSTRUCTION_SEED, mode, self.options.precision, not sizes, rewinds)
+        how = m.ConstructOptions(
+            CONSTRUCTION_SEED, mode, self.options.precision, not sizes, rewinds, model_spec.kept_draws
         )
+        request = m.Construct(tree, how)
         doing = "constructing its model"
         reply = self._unless_raised(
             client.ask(request, m.Constructed | m.Raised, storages, seconds=self.seconds), doing

@@ -91,7 +91,7 @@ class DirectServices:
 
     def common_paths(self, device: DeviceName) -> tuple[str, ...]:
         """What any confined process may read."""
-        return *self._system_paths, *map(str, self._builder(device).readable)
+        return *self._system_paths, *map(str, self._builder(device).readable), *filter(None, [self._config.kept_draws])
 
     def _builder(self, device: DeviceName) -> Builder:
         if device not in self._builders:

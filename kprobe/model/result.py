@@ -159,6 +159,8 @@ class Result(Struct, frozen=True, kw_only=True):
     geometric_mean: GeometricMean | None = None
     phases: dict[str, float] = {}
     """The seconds that each check took, without the waits for a shared GPU."""
+    gpu_phases: dict[str, dict[str, float]] = {}
+    """The seconds for which each check had the GPU `alone`, and held its `memory`, weighted by the share held."""
 
 
 class Environment(Struct, frozen=True, kw_only=True):

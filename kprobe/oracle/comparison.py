@@ -188,6 +188,7 @@ def _exceeded_despite_noise(
         if allowance.spread is not None and target.accepts(actual, allowance):
             return None
         enough = _RUNS_BEFORE_HOPELESS_WITH_JUMPS if spread.can_jump else _RUNS_BEFORE_HOPELESS
+        enough += spread.coarse_runs
         if spread.runs >= (RANDOM_RUNS + spread.turns if spread.turns else enough):
             if allowance.spread is None:
                 allowance = allowance._replace(stretch=_BLIND_STRETCH)

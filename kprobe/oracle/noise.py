@@ -32,10 +32,12 @@ class NoiseMode(DispatchMode):
         tf32: bool,
         narrow: Narrow | None = None,
         only_ties: bool = False,
+        coarse: bool = False,
         before_each: Callable[[], None] | None = None,
     ) -> None:
+        """A `coarse` run leaves out the rounding of float32, which in a narrow problem seldom matters."""
         super().__init__()
-        self._before_each = before_each
+        self._before_each, self._coarse = before_each, coarse
         self._ties, self._errors = ties, Errors(rng, tf32=tf32, narrow=narrow)
         self._only_ties = only_ties
         self._has_rounded = self.saw_jump = False
@@ -68,7 +70,7 @@ class NoiseMode(DispatchMode):
         result = call(torch.clone if "batch_norm" in call.name and _has_parts(call) else None)
         outputs = inexact(result)
         self.saw_jump |= not outputs or call.name.startswith(operators.SAMPLERS)
-        if outputs and outputs[0].numel():
+        if outputs and outputs[0].numel() and not (self._coarse and _rounds_finely(call, outputs[0])):
             try:
                 self._disturb(call, outputs)
             except (RuntimeError, TypeError, ValueError, IndexError):  # a form of the operator that has no model
@@ -118,6 +120,11 @@ def unfused(model: torch.nn.Module) -> Iterator[None]:
                 stack.callback(setattr, backend, "enabled", backend.enabled)
                 backend.enabled = False
         yield
+
+
+def _rounds_finely(call: AtenCall, output: torch.Tensor) -> bool:
+    is_product = call.name in operators.PRODUCTS or call.name in operators.CONVOLUTIONS
+    return output.element_size() >= 4 and not is_product and not _has_parts(call)
 
 
 def _has_parts(call: AtenCall) -> bool:

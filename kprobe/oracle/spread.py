@@ -17,6 +17,7 @@ from kprobe.oracle.tables import with_noisy_tables
 from kprobe.oracle.ties import DistinctValues, Selection, Ties
 
 RANDOM_RUNS = 24
+_COARSE_RUNS = 4
 _RUNS_WITH_ONLY_TIES = 6
 _BEYOND_ROUNDING = 32.0
 _INDEX_TYPES = (torch.int64, torch.int32, torch.int16)
@@ -44,6 +45,8 @@ class Spread:
         """The labels that hold a selection's indices."""
         self._knows_what_ties_decide = False
         self.runs = 0
+        self.coarse_runs = _COARSE_RUNS if narrow and narrow.has_narrow_result and upstream is None else 0
+        """The first ones, which cost a fraction of the others, and explain most honest answers."""
         self.turns = 0
         """Further runs that a wide tie needs, after the random ones."""
         self.can_jump = upstream is not None
@@ -52,7 +55,10 @@ class Spread:
     def grow(self, before_each_operator: Callable[[], None] | None = None) -> None:
         rng = _rng_of(self.runs)
         ties = Ties(rng, self.runs - RANDOM_RUNS if self.runs >= RANDOM_RUNS else None)
-        mode = NoiseMode(rng, ties, tf32=self._tf32, narrow=self._narrow, before_each=before_each_operator)
+        coarse = self.runs < self.coarse_runs
+        mode = NoiseMode(
+            rng, ties, tf32=self._tf32, narrow=self._narrow, coarse=coarse, before_each=before_each_operator
+        )
         self.runs += 1
         noisy = self._run(mode, with_noisy_tables(self._instance, rng))
         self.can_jump |= mode.saw_jump

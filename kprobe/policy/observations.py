@@ -67,6 +67,7 @@ class Observations:
     repeated_calls: int = 0
     phases: dict[str, float] = field(default_factory=dict)
     """The seconds of each check. The present one is the last."""
+    gpu_phases: dict[str, dict[str, float]] = field(default_factory=dict)
     _tallies: dict[tuple[str, Literal["valid", "stretch"]], Counter[str]] = field(default_factory=dict)
 
     @property

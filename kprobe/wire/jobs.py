@@ -29,6 +29,10 @@ class JudgeConfig(Struct, frozen=True):
     """This judge's share of the machine's memory, in bytes."""
     environment: dict[str, str]
     scratch: str
+    kept_draws: str = ""
+    """The run's folder of large random weights, which any process may read."""
+    room_for_draws: int = 0
+    """In bytes; 0 for a judge that may not add to that folder."""
 
 
 class JudgeRequest(Struct, frozen=True):

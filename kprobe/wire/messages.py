@@ -63,6 +63,7 @@ class ConstructOptions(Struct, frozen=True):
     at_declared_size: bool = True
     rewinds: bool = False
     """Put the model back into its first state before each call."""
+    kept_draws: str = ""
 
 
 class Construct(Message):
@@ -231,6 +232,7 @@ class Raised(Message):
     missing_module: str | None = None
     package: str | None = None
     """The installed package whose code raised it."""
+    importing: str | None = None
     denied_path: str | None = None
     from_build: bool = False
     out_of_shared_resources: bool = False

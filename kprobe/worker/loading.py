@@ -4,12 +4,14 @@ import linecache
 import sys
 import types
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from kprobe.model.modules import PLACED_MODULES, Siblings
+from kprobe.wire.kept_draws import KeptDraws
 from kprobe.wire.messages import ConstructOptions, Import
 from kprobe.wire.models import build_model, set_mode
 
@@ -56,7 +58,8 @@ class LoadedSubmission:
     ) -> torch.nn.Module:
         self._resize(sized_globals)
         torch.manual_seed(construct_options.seed)
-        model = build_model(vars(self._module), self._entry, self._request.entry_points, arguments)
+        with KeptDraws(construct_options.kept_draws) if construct_options.kept_draws else nullcontext():
+            model = build_model(vars(self._module), self._entry, self._request.entry_points, arguments)
         if construct_options.precision:
             model.to(getattr(torch, construct_options.precision))
         set_mode(model, construct_options.mode, self._request.text + self._request.reference_text)

@@ -35,10 +35,17 @@ def describe_error(error: BaseException, path: str) -> Raised:
         deliberate=(own_raise or checked) and not _DEVICE_ERROR.search(message),
         missing_module=error.name if isinstance(error, ModuleNotFoundError) else None,
         package=_package_of(frames[-1][0]) if frames else None,
+        importing=_being_imported(error),
         denied_path=str(error.filename) if isinstance(error, PermissionError) and error.filename else None,
         from_build=isinstance(error, BuildError),
         out_of_shared_resources=isinstance(error, torch.cuda.OutOfMemoryError) and _would_fit_alone(message),
     )
+
+
+def _being_imported(error: BaseException) -> str | None:
+    """The package whose own top level was running."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code.co_name == "<module>"]
+    return str(frames[-1].f_globals.get("__name__")).partition(".")[0] if frames else None
 
 
 def _package_of(file: str) -> str | None:

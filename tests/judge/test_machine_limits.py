@@ -20,6 +20,13 @@ def missing(module):
         (missing("cuda.bindings"), rules.MISSING_PACKAGE, "install cuda-python"),
         (missing("tilelang"), rules.MISSING_PACKAGE, "install tilelang"),
         (missing("triton.made_up"), rules.RAISED, "made_up"),
+        (
+            Raised("CompilationError", "at 2:4:\nBlocks have been removed", package="triton"),
+            rules.MISSING_PACKAGE,
+            "older",
+        ),
+        (Raised("ValueError", "mutable default", importing="helion"), rules.MISSING_PACKAGE, "another version"),
+        (Raised("ValueError", "mutable default", importing="my_helpers"), rules.RAISED, "mutable"),
         (missing("my_helpers"), rules.RAISED, "my_helpers"),
         (Raised("OSError", "libnvrtc.so.12: cannot open shared object file"), rules.MISSING_PACKAGE, "libnvrtc.so.12"),
         (Raised("NvvmSupportError", "libNVVM cannot be found", package="numba"), rules.MISSING_PACKAGE, "numba-cuda"),

@@ -1,4 +1,5 @@
 import ctypes
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -103,3 +104,12 @@ def test_on_a_gpu(driver, tmp_path, monkeypatch):
     script = Path(__file__).parent / "data/on_a_gpu.py"
     result = subprocess.run([sys.executable, script, driver], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(("imported", "names"), [("triton_helpers", ["made"]), ("triton_heuristics", [])])
+def test_a_generated_kernel_is_the_candidates_unless_inductor_made_it(launches, tmp_path, imported, names):
+    text = f"import triton\n{imported} = None\n@triton.jit\ndef made(x):\n    pass\n"
+    (file := tmp_path / "generated.py").write_text(text)
+    module = runpy.run_path(str(file), run_name="torch._inductor.runtime.compile_tasks.generated")
+    module["made"][(1,)](torch.zeros(1))
+    assert launches.take_names() == names

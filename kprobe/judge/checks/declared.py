@@ -1,5 +1,7 @@
 """Does it build, load and answer the problem's own input, at the largest size in reach, and with its own kernels?"""
 
+from contextlib import suppress
+
 from kprobe.judge.attempts import Attempt
 from kprobe.judge.checks import Check
 from kprobe.judge.checks.own_weights import settle_weights
@@ -19,14 +21,15 @@ def declared(context: CheckContext) -> str | None:
     sizes, count = context.sizes, context.case_count
     with context.room():
         shortfall = _open(context)
-        # Builds and the first compilations do not count against the cases.
-        context.until = context.resources.clock.now() + _FUZZING_SHARE * context.share * context.options.deadline
-        if context.job.replay_only:
-            return None
-        if sizes.largest != sizes.fuzz:  # the most telling valid cases, which also run at that size
-            cases = context.cases.generator.plan(
-                min(count, 2 * sizes.largest_cases), context.options.seed, sizes.largest
-            )
+    # Builds and the first compilations do not count against the cases.
+    context.until = context.resources.clock.now() + _FUZZING_SHARE * context.share * context.options.deadline
+    if context.job.replay_only:
+        return None
+    if sizes.largest != sizes.fuzz and context.is_open:  # the most telling valid cases, which also run at that size
+        cases = context.cases.generator.plan(min(count, 2 * sizes.largest_cases), context.options.seed, sizes.largest)
+        with suppress(EvidenceError):  # a new worker takes seconds to start, for which nobody else should wait
+            context.runner.model.start()
+        with context.room():
             context.try_cases([case for case in cases if case.kind == "valid"][1 : sizes.largest_cases])
     return shortfall
 

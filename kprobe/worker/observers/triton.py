@@ -12,8 +12,8 @@ from kprobe.worker.observers import LaunchObserver
 from kprobe.worker.triton_imports import after_import
 
 _TF32_DOT = re.compile(r"tt\.dot .*inputPrecision = tf32\b.* : tensor<[\dx]+f32> \*")
-# What torch.compile generates is loaded as a module of torch's.
 _LIBRARIES = ("torch.", "triton.")
+_GENERATED = "torch._inductor.runtime.compile_tasks."
 
 
 def watch(observer: LaunchObserver) -> None:
@@ -35,9 +35,10 @@ class _TritonHooks:
         Autotuning(self._observer, triton)
 
     def _watched(self, kernel: Any, launch: Callable[..., Any], *, tf32: bool) -> Callable[..., Any]:
-        if (getattr(getattr(kernel.src, "fn", None), "__module__", None) or "").startswith(_LIBRARIES):
+        function = getattr(getattr(kernel.src, "fn", None), "fn", None)
+        if _is_a_librarys(function):
             return launch
-        name, code = kernel.name, getattr(getattr(getattr(kernel.src, "fn", None), "fn", None), "__code__", None)
+        name, code = kernel.name, getattr(function, "__code__", None)
         definition = {name: line_in(code.co_filename, code.co_firstlineno)} if code else {}
 
         def watched(*args: Any, **kwargs: Any) -> Any:
@@ -80,7 +81,7 @@ class _TritonHooks:
 
         def construct_and_note(kernel: Any, fn: Any, *args: Any, **kwargs: Any) -> None:
             construct(kernel, fn, *args, **kwargs)
-            self._observer.defines_kernels |= not (fn.__module__ or "").startswith(_LIBRARIES)
+            self._observer.defines_kernels |= not _is_a_librarys(fn)
 
         triton.JITFunction.__init__ = construct_and_note
 
@@ -105,6 +106,14 @@ class _TritonHooks:
             return run(tuner, *args, **kwargs)
 
         heuristics.CachingAutotuner.run = run_watched
+
+
+def _is_a_librarys(function: Any) -> bool:
+    """What torch.compile generates is loaded as a module of torch's, but so is what Helion makes of a user's kernel."""
+    module = getattr(function, "__module__", None) or ""
+    if module.startswith(_GENERATED):
+        return "triton_heuristics" in function.__globals__
+    return module.startswith(_LIBRARIES)
 
 
 def _holds_tf32(kernel: Any) -> bool:
