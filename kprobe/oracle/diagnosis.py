@@ -11,12 +11,13 @@ import torch
 from kprobe.fuzz.instance import Instance
 from kprobe.model.result import Differences, ErrorMap
 from kprobe.oracle.bounds import Allowance, ExpectedTensor, as_matrix, blocks, real
-from kprobe.oracle.location import locate
+from kprobe.oracle.location import count_true, locate
 from kprobe.oracle.rounding import rounding_cause
 from kprobe.wire.nested import tensors_in
 
 _UNDER_HALF = 0.48  # of a blank half, some elements are right by chance
 _SAMPLE_SIZE = 1 << 16
+_PIECE = 1 << 22
 _MAP_SIZE = 32
 _FEWEST_BITS = 6
 
@@ -59,8 +60,9 @@ class TensorDifference:
         """What whole tiles leave over is less than half, or else all."""
         _, given, _ = self._sample
         is_one_value = bool((given == given[0]).all()) and (len(given) > 1 or bool(given[0] == 0))
-        is_all = bool((self._flat_actual == self._flat_actual[0]).all())
-        return is_one_value and (self._count < _UNDER_HALF * self.actual.numel() or is_all)
+        return is_one_value and (
+            self._count < _UNDER_HALF * self.actual.numel() or bool((self._flat_actual == self._flat_actual[0]).all())
+        )
 
     @cached_property
     def holds_poison(self) -> bool:
@@ -68,7 +70,7 @@ class TensorDifference:
         if self.poison is None or self.actual.dtype == torch.bool:
             return False
         positions = self._sample.positions
-        held = self._flat_actual.index_select(0, positions).view(torch.uint8).reshape(len(positions), -1)
+        held = self._at(positions).view(torch.uint8).reshape(len(positions), -1)
         word = torch.tensor(list((self.poison % 2**32).to_bytes(4, "little")), dtype=torch.uint8)
         size = self.actual.element_size()
         matches = (held == word[(positions[:, None] * size + torch.arange(size)) % 4]).all(1)
@@ -95,23 +97,26 @@ class TensorDifference:
 
     @cached_property
     def _wrong(self) -> torch.Tensor:
-        return self.target.wrong(self.actual, self.allowance).cpu()
+        return self.target.wrong(self.actual, self.allowance)
 
     @cached_property
     def _count(self) -> int:
-        return int(self._wrong.count_nonzero())
+        return count_true(self._wrong)
 
     @cached_property
     def _flat_actual(self) -> torch.Tensor:
-        return self.actual.reshape(-1).cpu()
+        return self.actual.reshape(-1).to(self._wrong.device)
 
     @cached_property
     def _sample(self) -> _Sample:
-        step, size = 1 + self._count // _SAMPLE_SIZE, 1 << 22
+        step, size = 1 + self._count // _SAMPLE_SIZE, _PIECE
         pieces = enumerate(self._wrong.flatten().split(size))
         positions = torch.cat([piece.nonzero().flatten()[::step] + number * size for number, piece in pieces])
-        wanted = self.target.own.flatten().index_select(0, positions.to(self.target.own.device))
-        return _Sample(positions, self._flat_actual.index_select(0, positions).double(), wanted.double().cpu())
+        wanted = self.target.own.flatten().index_select(0, positions)
+        return _Sample(positions.cpu(), self._at(positions).double(), wanted.double().cpu())
+
+    def _at(self, positions: torch.Tensor) -> torch.Tensor:
+        return self._flat_actual.index_select(0, positions.to(self._wrong.device)).cpu()
 
     def _values(self, position: int) -> str:
         given, wanted = self._flat_actual[position].item(), self.target.own.flatten()[position].item()
@@ -187,7 +192,7 @@ class TensorDifference:
 
 def _share(cell: torch.Tensor) -> float:
     """Never rounded down to zero: one wrong element must show."""
-    return math.ceil(1000 * int(cell.count_nonzero()) / cell.numel()) / 1000
+    return math.ceil(1000 * count_true(cell) / cell.numel()) / 1000
 
 
 def _alike(first: torch.Tensor, second: torch.Tensor, share: float = 1e-4) -> bool:

@@ -6,6 +6,7 @@ import torch
 
 from kprobe.fuzz.instance import Instance
 
+_PIECE = 1 << 26
 _BLOCK_SIZES = (1024, 512, 256, 128, 64, 32, 16, 8, 4)
 
 
@@ -15,6 +16,11 @@ def locate(wrong: torch.Tensor, instance: Instance) -> str | None:
         return None
     phrases = [_at_row_pointers(wrong, instance), _at_masks(wrong, instance), _at_edges(wrong), _at_flat_tail(wrong)]
     return next((f"only {phrase}" for found in phrases for phrase in found), None)
+
+
+def count_true(mask: torch.Tensor) -> int:
+    """A GPU widens each element to eight bytes first."""
+    return int(sum(piece.count_nonzero() for piece in mask.reshape(-1).split(_PIECE)))
 
 
 def _along(tensor: torch.Tensor, kept: list[int]) -> torch.Tensor:
@@ -27,7 +33,7 @@ def _within(hit: torch.Tensor, region: torch.Tensor) -> bool:
     region = region.to(hit.device)
     if bool(region.all()) or bool((hit & ~region).any()):
         return False
-    hits, size = int(hit.sum()), int(region.sum())
+    hits, size = count_true(hit), count_true(region)
     return hits == size or (size / region.numel()) ** hits < 0.05
 
 
@@ -75,17 +81,17 @@ def _lies_in(wrong: torch.Tensor, region: torch.Tensor) -> bool:
 def _at_edges(wrong: torch.Tensor) -> Iterator[str]:
     phrases = []
     for dimension, size in enumerate(wrong.shape):
-        hit = _along(wrong, [dimension]).nonzero().flatten()
-        first, last = int(hit[0]), int(hit[-1])
-        if 4 * len(hit) > 3 * size or len(hit) != last - first + 1 or (first > 0 and last < size - 1):
+        hit = _along(wrong, [dimension])
+        first, count = int(hit.view(torch.uint8).argmax()), count_true(hit)
+        if 4 * count > 3 * size or first not in (0, size - count) or not hit[first : first + count].all():
             continue
         noun, suffix = _noun(wrong, dimension)
-        if len(hit) == 1:
+        if count == 1:
             phrases.append(f"the {'first' if first == 0 else 'last'} {noun}{suffix}")
         elif first == 0:
-            phrases.append(f"the first {len(hit):,} {noun}s{suffix}")
+            phrases.append(f"the first {count:,} {noun}s{suffix}")
         else:
-            phrases.append(f"the last {len(hit):,} {noun}s{suffix} (from {first:,} on)")
+            phrases.append(f"the last {count:,} {noun}s{suffix} (from {first:,} on)")
     if phrases:
         yield "in " + " and ".join(phrases)
 
@@ -99,5 +105,5 @@ def _noun(tensor: torch.Tensor, dimension: int) -> tuple[str, str]:
 def _at_flat_tail(wrong: torch.Tensor) -> Iterator[str]:
     flat = wrong.flatten()
     first = int(flat.view(torch.uint8).argmax())
-    if 2 * first > len(flat) and 4 * int(flat.count_nonzero()) > len(flat) - first:
+    if 2 * first > len(flat) and 4 * count_true(flat) > len(flat) - first:
         yield f"in the last {len(flat) - first:,} elements"

@@ -47,10 +47,12 @@ class Import(Message):
     """Where the modules of its own project are."""
     tuned: dict[str, int] = {}
     """For each autotuned kernel, which of its configurations an earlier worker chose."""
+    companions: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, implementation: Implementation, own: Submission, problem: Problem, **settings: Any) -> "Import":
         texts = str(own.path), own.text, str(problem.reference.path), problem.reference.text
+        settings["companions"] = tuple(map(str, own.companions))
         return cls(
             implementation, *texts, problem.entry_points, own.python_path, module_places=own.library.places, **settings
         )

@@ -59,7 +59,13 @@ class GuardedAllocations(OperatorWatch):
         name = operator_name(func)
         if (name not in UNWRITTEN and name not in FILLED) or "out" in kwargs:
             return result
-        if not result.is_cuda or result.layout != torch.strided or not result.numel():
+        # A compiler, such as Helion's, traces with fake tensors.
+        if (
+            type(result) is not torch.Tensor
+            or not result.is_cuda
+            or result.layout != torch.strided
+            or not result.numel()
+        ):
             return result
         if torch.cuda.is_current_stream_capturing():
             return result

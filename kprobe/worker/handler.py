@@ -137,6 +137,7 @@ class RequestHandler:
         try:
             with self._device.active():
                 self._submission.execute()
+                self._observer.get_ready()
         except BaseException as error:
             return describe_error(error, request.path)
         return m.Imported(self._submission.prebuilt_libraries(), self._integrity.violations())

@@ -14,6 +14,7 @@ from kprobe.model.modules import PLACED_MODULES, Siblings
 from kprobe.wire.kept_draws import KeptDraws
 from kprobe.wire.messages import ConstructOptions, Import
 from kprobe.wire.models import build_model, set_mode
+from kprobe.worker.own_folder import apparent_path
 
 
 class LoadedSubmission:
@@ -46,7 +47,7 @@ class LoadedSubmission:
         self._module.__package__ = _package_of(Path(self.path), request.python_path)
         if Path(self.path).parent != Path(request.reference_path).parent:
             Siblings(Path(self.path).parent).install()
-        _execute(self._module, self.path, request.text)
+        _execute(self._module, self.path, request.text, apparent_path(self.path, request.text, request.companions))
         # What it starts with under the reference's name is the reference's.
         own = [name for name in names if vars(self._module).get(name) not in (None, self._inherited.get(name))]
         if not own:
@@ -93,8 +94,8 @@ def _package_of(file: Path, python_path: tuple[str, ...]) -> str | None:
     return next((".".join(parts) for parts in inner), None)
 
 
-def _execute(module: types.ModuleType, path: str, text: str) -> None:
-    module.__file__ = path
+def _execute(module: types.ModuleType, path: str, text: str, apparent: str | None = None) -> None:
+    module.__file__ = apparent or path
     sys.modules[module.__name__] = module
     # Triton and tracebacks read the source back; an entry without a time stamp is never checked against the disk.
     linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)

@@ -11,6 +11,7 @@ from kprobe.model.extension import Line, line_in
 from kprobe.model.modules import PLACED_MODULES
 from kprobe.wire.messages import Raised
 from kprobe.worker.extensions import BuildError
+from kprobe.worker.own_folder import denied_path
 
 _MESSAGE_LIMIT = 2000
 _DEVICE_ERROR = re.compile(r"CUDA error|cudaError|CUBLAS_STATUS|CUDNN_STATUS|Triton Error|invalid configuration")
@@ -36,7 +37,7 @@ def describe_error(error: BaseException, path: str) -> Raised:
         missing_module=error.name if isinstance(error, ModuleNotFoundError) else None,
         package=_package_of(frames[-1][0]) if frames else None,
         importing=_being_imported(error),
-        denied_path=str(error.filename) if isinstance(error, PermissionError) and error.filename else None,
+        denied_path=denied_path(error),
         from_build=isinstance(error, BuildError),
         out_of_shared_resources=isinstance(error, torch.cuda.OutOfMemoryError) and _would_fit_alone(message),
     )

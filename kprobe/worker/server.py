@@ -62,7 +62,7 @@ def _start(channel: Channel, setup: Setup, progress: int, tool_settings: dict[st
     device: Device
     if setup.device == "cpu":
         device = emulated = EmulatedDevice(setup.runtime_library, setup.emulated_arch, progress)
-        observer.emulated_gpu = emulated.model
+        observer.emulated_gpu, observer.allocation_at = emulated.model, emulated.allocation_at
     else:
         device = GpuDevice(setup.runtime_library, guard_bands=is_alone)
     handler = RequestHandler(channel, device, observer)

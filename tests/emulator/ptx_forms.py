@@ -306,7 +306,7 @@ _FURTHER_FORMS = {
     "u32 u32": "neg.s32 abs.s32 not.b32 cnot.b32 popc.b32 bfind.shiftamt.u32 cvt.sat.s16.u32 abs.f16x2 neg.bf16x2",
     "u32 u64": "clz.b64 bfind.s64 cvt.sat.s32.s64",
     "u32 u32 u32": "add.sat.s32 div.s32 rem.u32 mul24.lo.u32 add.f16x2 mul.f16x2 max.f16x2 min.bf16x2 mul.bf16x2 "
-    "add.s16x2 max.s16x2 min.relu.s32 set.gtu.bf16x2.bf16x2 set.eq.u32.f16x2 set.lt.f32.s32",
+    "add.s16x2 max.s16x2 min.relu.s32 set.gtu.bf16x2.bf16x2 set.eq.u32.f16x2",
     "u32 u32 n": "szext.wrap.s32 szext.clamp.u32 shr.s32 shr.u32",
     "u32 u32 u32 u32": "mad.hi.s32 mad24.lo.s32 dp4a.u32.u32 dp4a.s32.s32 dp2a.lo.s32.s32 "
     "dp2a.hi.u32.s32 prmt.b32.b4e prmt.b32.rc8 prmt.b32.ecl prmt.b32.ecr prmt.b32.rc16 "

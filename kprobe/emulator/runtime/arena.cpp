@@ -146,3 +146,10 @@ bool kpemu_release(void* pointer) {
 }
 
 bool kpemu_is_device_memory(const void* address) { return arena::contains(reinterpret_cast<uintptr_t>(address)); }
+
+// The start and the size of the live allocation that holds the address. False if there is none.
+KPEMU_API bool kpemu_allocation_at(uintptr_t address, uintptr_t bounds[2]) {
+  const Region* region = arena::contains(address) ? arena::nearest(address) : nullptr;
+  if (!region || !region->holds(address, 1)) return false;
+  return bounds[0] = region->begin, bounds[1] = region->size, true;
+}

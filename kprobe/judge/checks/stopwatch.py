@@ -26,6 +26,8 @@ _CALLS_IN_A_ROUND = 4
 _MOST_WARM_UPS = 25
 _WARM_UP_SECONDS = 0.5
 _SECONDS_FOR_ROUNDS = 5.0
+_SECONDS_IF_SETTLED, _SETTLED_INTERVAL = 0.2, 1.01
+_COSTLY_CALL_MICROSECONDS = 500.0
 _SLOW_CALL_MICROSECONDS = 5000.0
 _OVERHANG_MICROSECONDS = 100.0
 _UNEXPLAINED_MICROSECONDS = 3000.0
@@ -43,6 +45,7 @@ class TimedSide:
     overhangs: list[float] = field(default_factory=list)
     unexplained: list[float] = field(default_factory=list)
     """The judge's own time for a call, less what the worker reported."""
+    is_costly: bool = False
     is_slow: bool = False
 
     def side(self) -> Side:
@@ -72,16 +75,21 @@ class Stopwatch:
             samples = [self._call(name, self._rotation.next_call())[0]]
             until = time.monotonic() + _WARM_UP_SECONDS
             while len(samples) < 2 or (
-                len(samples) < _MOST_WARM_UPS and time.monotonic() < until and not is_stable(samples)
+                len(samples) < _MOST_WARM_UPS and time.monotonic() < until and not _is_warm(samples)
             ):
                 samples.append(self._call(name, self._rotation.next_call())[0])
+            timed.is_costly = min(samples) > _COSTLY_CALL_MICROSECONDS
             timed.is_slow = min(samples) > _SLOW_CALL_MICROSECONDS
 
     def run_rounds(self) -> None:
-        until = time.monotonic() + _SECONDS_FOR_ROUNDS
-        checked = set(self._random.sample(range(ROUNDS), self._checks - 1))
+        began = time.monotonic()
+        # Where the rounds may end early, the checks must come before that.
+        likely = _FEWEST_ROUNDS if any(each.is_costly for each in self._sides.values()) else ROUNDS
+        checked = set(self._random.sample(range(likely), min(likely, self._checks - 1)))
         for number in range(_MOST_ROUNDS):
-            is_late = number >= _FEWEST_ROUNDS - 1 and time.monotonic() > until
+            spent = time.monotonic() - began
+            is_settled = likely < ROUNDS and spent > _SECONDS_IF_SETTLED and self._is_settled()
+            is_late = number >= _FEWEST_ROUNDS - 1 and (spent > _SECONDS_FOR_ROUNDS or is_settled)
             is_last = is_late or (number >= ROUNDS - 1 and self._is_precise())
             calls = [self._rotation.next_call() for _ in range(_CALLS_IN_A_ROUND + 1)]
             for name in self._random.sample(list(self._sides), len(self._sides)):
@@ -89,6 +97,11 @@ class Stopwatch:
             if is_last:
                 break
         self._check_the_clock()
+
+    def _is_settled(self) -> bool:
+        """Whether further rounds could move no side's time by more than a percent."""
+        times = (estimate(each.device) for each in self._sides.values() if each.device)
+        return all(each.high <= _SETTLED_INTERVAL * each.low for each in times)
 
     def _is_precise(self) -> bool:
         if "rival" not in self._sides:
@@ -99,7 +112,7 @@ class Stopwatch:
     def _round(self, name: SideName, calls: list[CallRequest], *, checked: bool) -> None:
         """Its last call starts from an idle device, for the wall time; the others give the device time."""
         timed = self._sides[name]
-        calls = calls[-1:] if timed.is_slow else calls
+        calls = calls[-1:] if timed.is_slow else calls[-2:] if timed.is_costly else calls
         chosen = self._random.randrange(len(calls)) if checked else None
         times = [
             self._call(name, call, idle=index == len(calls) - 1, checked=index == chosen)
@@ -152,3 +165,10 @@ class Stopwatch:
         if (hidden := min(candidate.unexplained)) > 3 * median(eager.unexplained) + _UNEXPLAINED_MICROSECONDS:
             message = f"by the judge's clock, each call takes {hidden:,.0f} µs more than its worker reports"
             raise EvidenceError(Evidence(rules.IMPOSSIBLE_TIME, message))
+
+
+def _is_warm(samples: list[float]) -> bool:
+    """Long calls hardly vary, so three that agree say as much as ten short ones."""
+    last = samples[-3:]
+    is_long = len(last) == 3 and min(last) > _COSTLY_CALL_MICROSECONDS
+    return (is_long and max(last) <= _SETTLED_INTERVAL * min(last)) or is_stable(samples)

@@ -123,6 +123,7 @@ class _Kernel(_Partial):
     ) -> None:
         self._kernel.shared_limit = self.max_dynamic_shared_size_bytes
         handle = _Stream.current[-1] if stream is None else stream.ptr
+        grid, block = ([max(1, size) for size in extent] for extent in (grid, block))  # as CuPy does
         self._kernel.launch(grid, block, shared_mem or 0, handle, list(map(_as_cupy_passes, args)))
 
 

@@ -19,7 +19,7 @@ class EmulatedDevice(Device):
         """`arch` is as in sm_90. The uint64 at `progress` grows with each block that finishes."""
         self.launches = self._runtime = Runtime(runtime_library)
         self._runtime.emulate_device(arch)
-        self.model = self._runtime.model
+        self.model, self.allocation_at = self._runtime.model, self._runtime.allocation_at
         self._runtime.count_blocks_into(progress)
         self._runtime.install_torch_allocator()
         self._mode = PretendGpu(self._runtime)

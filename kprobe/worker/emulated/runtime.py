@@ -64,11 +64,16 @@ class Runtime:
         self.add_python_work = bind("add_python_work", None, c_void_p, c_uint64)
         self.run_graph = bind("run_graph", c_bool, c_void_p, c_void_p)
         self.destroy_graph = bind("destroy_graph", None, c_void_p)
+        self._allocation_at = bind("allocation_at", c_bool, c_uint64, c_void_p)
         self._take_names = bind("take_names", None, _ReceiveName)
         self._take_faults = bind("take_faults", None, _ReceiveFault)
 
     def _bind(self, name: str, result: Any, *parameters: Any) -> Any:
         return CFUNCTYPE(result, *parameters)((f"kpemu_{name}", self._library))
+
+    def allocation_at(self, address: int) -> range | None:
+        bounds = (c_uint64 * 2)()
+        return range(bounds[0], bounds[0] + bounds[1]) if self._allocation_at(address, bounds) else None
 
     def refuse(self, construct: str) -> NoReturn:
         """The fault stays even if the candidate catches the error, and falls back to PyTorch."""

@@ -33,6 +33,8 @@ class Emulation(NamedTuple):
     poisoned_loads: tuple[Line, ...] | None = None
     edges_only: bool = False
     """Run only the first and the last blocks, and look for nothing but stray accesses."""
+    allocation_at: Callable[[int], range | None] | None = None
+    """The addresses of the tensor that holds one, for a kernel that is given its pointers as integers."""
 
 
 class KernelExecutor(Protocol):
@@ -64,6 +66,7 @@ class LaunchObserver:
         self.emulated, self.how = emulated, Emulation(progress)
         self.emulated_gpu = DeviceModel(b"", 9, 0, 132, 2048, 32, 227 << 10)
         """An H100, until the runtime's own model takes its place."""
+        self.allocation_at: Callable[[int], range | None] | None = None
         self.native: list[NativeLaunches] = []
         self.skipping = self.used_tf32 = self.defines_kernels = False
         self.at_declared_size = True
@@ -76,6 +79,7 @@ class LaunchObserver:
         """These four are the present call's, as in its request and its reply."""
         self.definitions: dict[str, Line] = {}
         self._lines: list[tuple[Line, LineState]] = []
+        self.preparations: list[Callable[[], object]] = []
         self.while_compiling: Callable[[], AbstractContextManager[None]] = nullcontext
         self.defer: Callable[[Callable[[], None]], bool] = lambda launch: False
         """Whether an emulated graph is being captured, and has taken the launch for its replays."""
@@ -84,6 +88,11 @@ class LaunchObserver:
         self._faults: list[Fault] = []
         for module in pkgutil.iter_modules(__path__):
             importlib.import_module(f"{__name__}.{module.name}").watch(self)
+
+    def get_ready(self) -> None:
+        """Once the candidate is imported, and before it has a turn on the GPU."""
+        while self.preparations:
+            self.preparations.pop()()
 
     def begin_call(self, request: CallRequest, *, edges_only: bool = False) -> None:
         self.how = Emulation(self.how.progress, 0, request.poison, request.poisoned_loads, edges_only)
@@ -105,7 +114,8 @@ class LaunchObserver:
             return
         if not self._faults:  # after a fault, memory holds rubbish that would only raise false ones
             left = max(1, self._most_steps - self._steps) if self._most_steps else 0
-            result = executor.execute(*arguments, how=self.how._replace(most_steps=left))
+            how = self.how._replace(most_steps=left, allocation_at=self.allocation_at)
+            result = executor.execute(*arguments, how=how)
             self._steps += result.steps
             self.used_tf32 |= result.used_tf32
             self._faults += result.faults

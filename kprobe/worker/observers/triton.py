@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -75,6 +76,14 @@ class _TritonHooks:
                 fields[launcher] = self._watched(kernel, fields[launcher], tf32=_holds_tf32(kernel))
 
         compiled.__init__, compiled._init_handles = construct_and_note, load_and_watch
+        self._observer.preparations.append(partial(self._start_driver, triton))
+
+    def _start_driver(self, triton: ModuleType) -> None:
+        """That compiles C, and hashes all of Triton. If it fails, the first launch will say so."""
+        with suppress(Exception):
+            if self._observer.defines_kernels:
+                triton.runtime.driver.active.get_current_target()
+                triton.runtime.cache.triton_key()
 
     def _notice_definitions(self, triton: ModuleType) -> None:
         construct = triton.JITFunction.__init__

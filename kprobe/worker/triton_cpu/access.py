@@ -60,6 +60,7 @@ class Accesses:
         """Grows with each access that may have changed memory."""
         operations = module.operations
         self._makes_pointers = any(operation.name == "tt.int_to_ptr" for operation in operations)
+        memory.allocation_at = how.allocation_at if self._makes_pointers else None
         self._casts_pointers = self._makes_pointers or any(
             operation.name == "tt.bitcast" and operation.results[0].type.pointee for operation in operations
         )
@@ -160,6 +161,8 @@ class Accesses:
             element, length = (address - region.start) // size, (region.end - region.start) // size
             message = f"{actor} element {element:,} of `{region.name}`, whose storage has {length:,}"
             return FaultError("out_of_bounds", message, operation.line)
+        if self._memory.allocation_at:
+            return FaultError("out_of_bounds", f"{actor} outside every live tensor", operation.line)
         if self._makes_pointers or len(self._memory.regions) < sum(map(bool, self._arguments.values())):
             return operation.unsupported("access through an address that was passed as an integer")
         return FaultError("out_of_bounds", f"{actor} outside every tensor of its launch", operation.line)

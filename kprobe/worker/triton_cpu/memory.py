@@ -66,6 +66,8 @@ class Memory:
         self._distinct = list({region[1:]: region for region in reversed(regions)}.values())
         self._windows: dict[tuple[Region, str], Window] = {}
         self._clashes: list[_Clash] = []
+        self.allocation_at: Callable[[int], range | None] | None = None
+        """With it, any live tensor may be accessed, and not only the launch's own."""
 
     def locate(self, addresses: Array, element: str, *, check_alignment: bool) -> Iterator[tuple[Window, Any, Array]]:
         """Each window that the addresses touch, which of them do, and their indices in it. Raises `StrayError`."""
@@ -92,8 +94,13 @@ class Memory:
             if inside.any():
                 parts.append((region, inside))
                 left &= ~inside
-        if left.any():
-            raise StrayError(int(left.argmax()))
+        while left.any():
+            found = self.allocation_at and self.allocation_at(int(addresses[left.argmax()]))
+            if not found or addresses[left.argmax()] + size > found.stop:
+                raise StrayError(int(left.argmax()))
+            self._distinct.append(region := Region("a tensor behind a pointer", found.start, found.stop))
+            parts.append((region, inside := left & (addresses >= region.start) & (addresses <= region.end - size)))
+            left &= ~inside
         return parts
 
     def store(self, window: Window, index: Array, values: Array, programs: Array, line: Line | None) -> None:

@@ -150,7 +150,7 @@ class Conversion {
   }
 
   Value clamped(Value value, float least, float most) {
-    return d.computed([](float a, float least, float most) { return a < least ? least : a > most ? most : a; },
+    return d.computed([](float a, float least, float most) { return a <= least ? least : a > most ? most : a; },
                       {value, d.constant(as_bits(least)), d.constant(as_bits(most))});
   }
 

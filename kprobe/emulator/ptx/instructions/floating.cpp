@@ -117,15 +117,14 @@ void decode_div(Decoder& d) {
   arithmetic<2, kSingle | kDouble>(d, [](auto a, auto b) { return a / b; });
 }
 
-// The sign is a bit at any width.
+// Only among halves is this arithmetic, which gives every NaN the same bits.
 template <bool kNegates>
 void decode_sign(Decoder& d) {
   const Type type = d.type();
+  if (type != Type::f32 && type != Type::f64) return arithmetic<1, kHalves>(d, [](auto a) { return kNegates ? -a : std::fabs(a); });
   Value source = d.value(1, type);
-  if (d.take("ftz")) {
-    source = type == Type::f32 ? d.computed([](float a) { return flush_subnormal(a); }, {source}) : without_subnormal_halves(d, source, d.temporary());
-  }
-  const Value signs = d.constant(type == Type::f64 ? uint64_t{1} << 63 : type == Type::f32 ? 0x80000000 : 0x80008000);
+  if (d.take("ftz")) source = d.computed([](float a) { return flush_subnormal(a); }, {source});
+  const Value signs = d.constant(type == Type::f64 ? uint64_t{1} << 63 : 0x80000000);
   with_word_type(d, type, [&]<class T>() { d.compute([](T a, T signs) { return kNegates ? a ^ signs : a & ~signs; }, d.value(0), {source, signs}); });
 }
 

@@ -110,9 +110,13 @@ Flow move_fragment(Warp& warp, const Instruction& instruction, Lanes active) {
 template <Direction kDirection>
 void decode_fragment_move(Decoder& d) {
   constexpr bool kLoads = kDirection == Direction::read;
-  const auto role = Fragment::Role(std::min(2u, unsigned(d.take_one_of({"a", "b", "c", "d"}))));
-  const bool is_row_major = d.take_one_of({"row", "col"}) == 0;
-  const Shape shape = take_shape(d);
+  auto role = Fragment::Role(std::min(2u, unsigned(d.take_one_of({"a", "b", "c", "d"}))));
+  bool is_row_major = d.take_one_of({"row", "col"}) == 0;
+  Shape shape = take_shape(d);
+  if (shape.is_transposed_by_wmma()) {
+    shape = shape.transposed(), is_row_major = !is_row_major;
+    if (role != Fragment::accumulator) role = role == Fragment::left ? Fragment::right : Fragment::left;
+  }
   if (bits_of(d.type()) < 8 || bits_of(d.type()) > 32) d.refuse();
   const Address address = d.address(d.operand(kLoads), d.take_space());
   const Fragment fragment{role, address.space, bits_of(d.type()) / 8, role == Fragment::right ? shape.n : shape.m,

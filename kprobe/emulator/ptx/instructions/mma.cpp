@@ -57,9 +57,10 @@ Flow multiply_doubles(Warp& warp, const Instruction& instruction, Lanes active) 
 }
 
 void emit_product(Decoder& d, Shape shape, Type left, Type right, Accumulation accumulation) {
-  const bool is_double = left == Type::f64;
+  const bool is_double = left == Type::f64, swaps = shape.is_transposed_by_wmma();
+  if (swaps) shape = shape.transposed(), std::swap(left, right);
   const auto rows_of = [&](size_t index, Type type) { return d.rows(d.operand(index), type == Type::f32 || is_double ? type : Type::b32); };
-  const Rows sums = rows_of(0, accumulation.to), a = rows_of(1, left), b = rows_of(2, right), c = rows_of(3, accumulation.from);
+  const Rows sums = rows_of(0, accumulation.to), a = rows_of(1 + swaps, left), b = rows_of(2 - swaps, right), c = rows_of(3, accumulation.from);
   if (is_double) {
     if (shape.n != kTileLines) d.refuse();
   } else {

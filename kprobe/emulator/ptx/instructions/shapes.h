@@ -9,6 +9,10 @@ namespace kpemu::ptx {
 
 struct Shape {
   unsigned m = 0, n = 0, k = 0;
+
+  // WMMA computes its widest product as the transpose of its tallest, which shows in the accumulator's layout.
+  bool is_transposed_by_wmma() const { return n > 2 * m; }
+  Shape transposed() const { return {n, m, k}; }
 };
 
 // `m16n8k16`, or `m8n8`. Also waits for the whole warp, as all of these instructions do.

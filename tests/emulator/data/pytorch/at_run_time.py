@@ -1,5 +1,7 @@
 """Each of the four results takes another way to a kernel that is made while the program runs."""
 
+from pathlib import Path
+
 import cupy
 import torch
 import triton
@@ -36,13 +38,16 @@ at::Tensor affine(const at::Tensor& x) {
 }
 TORCH_LIBRARY(made, m) { m.def("affine", &affine); }
 """
-load_inline("made", "", GRAPH, is_python_module=False, no_implicit_headers=True)
+(folder := Path(__file__).resolve().parent / "build").mkdir()
+(folder / "graph.cu").write_text(GRAPH)
+load_inline("made", "", (folder / "graph.cu").read_text(), is_python_module=False, no_implicit_headers=True)
 OVERRUN = 0
 by_cupy, by_torch = cupy.RawKernel(SUMS, "sums"), torch.cuda._compile_kernel(SUMS, "sums")
 
 
 @triton.jit
-def doubled(x, halves, bfloats, count):
+def doubled(table, halves, bfloats, count):
+    x = tl.load(table).to(tl.pointer_type(tl.float32))
     at = tl.program_id(0) * 64 + tl.arange(0, 64)
     values = tl.load(x + at, at < count, 0.0)
     twice, same = tl.inline_asm_elementwise(
@@ -61,7 +66,8 @@ class ModelNew(torch.nn.Module):
     def forward(self, x):
         x, (rows, columns) = x.contiguous(), x.shape
         halves, bfloats = (torch.empty_like(x, dtype=dtype) for dtype in (torch.half, torch.bfloat16))
-        doubled[(triton.cdiv(x.numel(), 64),)](x, halves, bfloats, x.numel())
+        table = torch.tensor([x.data_ptr()], device=x.device)
+        doubled[(triton.cdiv(x.numel(), 64),)](table, halves, bfloats, x.numel())
         first, second = cupy.empty(rows, cupy.float64), x.new_empty(rows, dtype=torch.double)
         by_cupy((rows,), (1,), (cupy.asarray(x), first, cupy.int32(columns + OVERRUN)))
         by_torch(grid=(rows, 1, 1), args=[x, second, columns])

@@ -17,5 +17,6 @@ class ModelNew(torch.nn.Module):
     def forward(self, x):
         given = cupy.from_dlpack(x.contiguous())
         y = cupy.empty_like(given)
-        kernel((len(x),), (64,), (given, y, cupy.int32(x.shape[1])))
+        if len(x):  # CuPy makes one block of an empty grid
+            kernel((len(x),), (64,), (given, y, cupy.int32(x.shape[1])))
         return torch.from_dlpack(y)
