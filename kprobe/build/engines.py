@@ -12,6 +12,7 @@ from kprobe.build.ptx import PtxBuild
 from kprobe.build.tools import BuildTools
 from kprobe.emulator.text import CppText
 from kprobe.emulator.unsupported import needs_ptx_engine
+from kprobe.model.coverage import WANTS_LINES
 
 # g++ converts a float to an unsigned integer as the host does, wherever the source has no cast to rewrite.
 _TO_UNSIGNED = re.compile(r"^\s*cvt\.rzi(?:\.ftz)?\.u\d+\.f", re.MULTILINE)
@@ -30,7 +31,8 @@ def build_for_emulator(project: Project, tools: BuildTools, directory: BuildDire
 
     if tools.toolchain.cuda is None:
         return compiled().run()
-    if any(needs_ptx_engine(CppText(file.text)) for file in (*project.units, *project.headers)):
+    texts = (CppText(file.text) for file in (*project.units, *project.headers))
+    if (WANTS_LINES in project.cuda_cflags and project.with_cuda) or any(map(needs_ptx_engine, texts)):
         try:
             return interpreted()
         except Rejected as rejection:

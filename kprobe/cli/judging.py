@@ -2,11 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, TextIO
 
 import click
 
+from kprobe.gate.git import Repository
+from kprobe.model.errors import KprobeError
 from kprobe.model.options import Options
 from kprobe.model.progress import now
 from kprobe.model.result import Environment, Result, Run
@@ -33,7 +36,11 @@ class Judges(Protocol):
 
 def new_run(session: Judges, planned: Iterable[str] = ()) -> Run:
     """`planned` has the `candidate` of each result that is to come."""
-    return Run(started=now(), environment=session.environment, options=session.options, planned=tuple(planned))
+    commit = None
+    with suppress(KprobeError):  # no git, or no repository
+        commit = Repository(Path.cwd()).present_commit()
+    environment, options = session.environment, session.options
+    return Run(started=now(), environment=environment, options=options, commit=commit, planned=tuple(planned))
 
 
 def present(

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from kprobe.gate.pairing import Pair, Trees
@@ -18,6 +19,7 @@ from kprobe.project.library import text_of
 from kprobe.project.module_search import NEVER_OWN
 from kprobe.project.task_files import format_files
 from kprobe.project.used_modules import used_modules
+from kprobe.source.kernels import native_kernels, python_kernels
 
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")
 
@@ -34,6 +36,15 @@ class Edits:
         names = {*(path.relative_to(trees.base) for path in trees.base.rglob("*") if not path.is_dir()), *self._kept}
         self.sources = sorted(name for name in names if name.suffix in LANGUAGES and self._is_changed(name))
         """The Python and native files that differ, from the root."""
+
+    @cached_property
+    def kernels(self) -> tuple[str, ...]:
+        """Those whose own text differs."""
+        found: set[str] = set()
+        for name in self.sources:
+            old, new = (_kernel_texts(root / name) for root in (self._trees.base, self._trees.working))
+            found |= {kernel for kernel, _ in new - old}
+        return tuple(sorted(found))
 
     def reach(self, candidate: str) -> bool:
         return candidate in self._reached
@@ -123,3 +134,11 @@ def _companions(task: Task) -> Companions:
 
 def _is_under(file: Path | None, package: str) -> bool:
     return file is not None and package in (*file.parts, file.stem)
+
+
+def _kernel_texts(file: Path) -> set[tuple[str, str]]:
+    """Each name with the lines from its definition to the next kernel's."""
+    lines = (text := text_of(file)).split("\n")
+    kernels = python_kernels(text).kernels if file.suffix == ".py" else native_kernels(text)
+    starts = sorted((each.line - 1, each.name) for each in kernels)
+    return {(name, "\n".join(lines[start:end])) for (start, name), (end, _) in pairwise([*starts, (len(lines), "")])}

@@ -33,6 +33,11 @@ class Repository:
             )
         raise KprobeError(f"the base `{ref}` is not a commit of the repository at {self.root}: {self._advice(ref)}.")
 
+    def present_commit(self) -> str | None:
+        """As `git describe --dirty` marks it."""
+        is_dirty = self._git("--no-optional-locks", "status", "--porcelain", "-uno")
+        return commit + "-dirty" * bool(is_dirty) if (commit := self._find("HEAD")) else None
+
     def fork_point(self, ref: str) -> str | None:
         """Where the working tree left a branch that has moved on since. A tag or a hash means just that commit."""
         name = self._git("rev-parse", "--symbolic-full-name", ref, check=False)

@@ -122,7 +122,7 @@ class Gate:
                 status(f"judging the base: {len(self._before)} of {len(tasks)}")
 
     def _head_task(self, pair: Pair) -> Task:
-        task = replace(pair.head, python_path=self._builds.head.python_path)
+        task = replace(pair.head, python_path=self._builds.head.python_path, edited_kernels=self._edits.kernels)
         if pair.base and self._is_fair_rival(self._before[pair.base.candidate], task):
             return replace(task, rival=pair.base.candidate, rival_python_path=self._builds.base.python_path)
         return task

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from torch.utils import cpp_extension
 
+from kprobe.model.coverage import WANTS_LINES
 from kprobe.model.modules import PLACED_MODULES
 from kprobe.model.operators import PackageExtension
 from kprobe.source.text import text_of
@@ -60,7 +61,7 @@ def _loaded(extension: PackageExtension, root: Path) -> tuple[ModuleType, Path]:
             extension.name.rpartition(".")[2],
             sources,
             extra_cflags=list(extension.cxx_flags),
-            extra_cuda_cflags=list(extension.nvcc_flags),
+            extra_cuda_cflags=[*extension.nvcc_flags, WANTS_LINES],
             extra_ldflags=list(extension.link_flags),
             extra_include_paths=[str(root / folder) for folder in extension.include_folders],
             is_python_module=has_bindings,

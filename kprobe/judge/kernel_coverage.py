@@ -10,23 +10,38 @@ from kprobe.model.extension import Place
 from kprobe.source.kernels import Branch, native_kernels, python_kernels
 from kprobe.timing.kernel_names import plain_name
 
+_States = dict[str, dict[int, LineState]]
 
-def measure_coverage(places: Places) -> dict[str, FileCoverage]:
+
+def measure_coverage(places: Places, *, with_lines: bool = True) -> dict[str, FileCoverage]:
     seen = places.seen
     ran = {plain_name(name) for each in seen for name in each.kernels}
     kernels: dict[str, set[KernelCoverage]] = defaultdict(set)
     for path, kernel in (*_in_python(places, seen, ran), *_in_native_code(places, ran)):
         kernels[path].add(kernel)
-    states: dict[str | None, dict[int, LineState]] = defaultdict(dict)
-    for line, state in sorted((item for each in seen for item in each.lines.items()), key=lambda item: item[1]):
-        states[places.module_at(line.path)][line.number] = state
-    return {
-        path: FileCoverage(
-            tuple(sorted(found, key=lambda kernel: kernel.line)),
-            *_lines(python_kernels(places.files()[path]).branches if path in states else (), states.get(path, {})),
-        )
-        for path, found in kernels.items()
-    }
+    in_python, in_native_code = _line_states(places) if with_lines else ({}, {})
+    files = {}
+    for path in dict.fromkeys([*kernels, *in_native_code]):
+        found = kernels[path]
+        branches = python_kernels(places.files()[path]).branches if path in in_python else ()
+        reached, missed = _lines(branches, in_python.get(path, {}))
+        for number, state in in_native_code.get(path, {}).items():
+            (reached if state == LineState.RAN else missed).add(number)
+        ordered = tuple(sorted(found, key=lambda kernel: kernel.line))
+        files[path] = FileCoverage(ordered, tuple(sorted(reached)), tuple(sorted(missed - reached)))
+    return files
+
+
+def _line_states(places: Places) -> tuple[_States, _States]:
+    """By file: of Python kernels, and of native ones, which may stand in a Python file too."""
+    in_python: _States = defaultdict(dict)
+    in_native_code: _States = defaultdict(dict)
+    for line, state in sorted({item for each in places.seen for item in each.lines.items()}, key=lambda item: item[1]):
+        if path := places.module_at(line.path):
+            in_python[path][line.number] = state
+        elif position := places.in_compiled_text(Place(line.path, line.number)):
+            in_native_code[position[0]][position[1]] = state
+    return in_python, in_native_code
 
 
 def unreached(files: dict[str, FileCoverage]) -> list[str]:
@@ -47,7 +62,7 @@ def _in_native_code(places: Places, ran: set[str]) -> Iterator[tuple[str, Kernel
                 yield position[0], KernelCoverage(name, position[1], name in ran)
 
 
-def _lines(branches: tuple[Branch, ...], states: dict[int, LineState]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def _lines(branches: tuple[Branch, ...], states: dict[int, LineState]) -> tuple[set[int], set[int]]:
     """A branch counts as a whole, since the optimiser merges and moves its lines."""
     reached, missed = set[int](), set[int]()
     for branch in branches:
@@ -56,4 +71,4 @@ def _lines(branches: tuple[Branch, ...], states: dict[int, LineState]) -> tuple[
             reached.update(branch.statements)
         elif furthest == LineState.COMPILED or (furthest is None and branch.computes):
             missed.update(branch.statements)
-    return tuple(sorted(reached)), tuple(sorted(missed - reached))
+    return reached, missed

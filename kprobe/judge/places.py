@@ -66,7 +66,8 @@ class Places:
     def _in_a_library(self, kernels: tuple[str, ...]) -> list[tuple[str, Position]]:
         """Those that lie outside the candidate's folder, whose own `forward` is then only a wrapper."""
         found, folder = [], Path(self._task.candidate).absolute().parent
-        for name in map(plain_name, kernels[-_KERNELS_NAMED:]):
+        names = sorted(map(plain_name, kernels), key=self._task.edited_kernels.__contains__)
+        for name in names[-_KERNELS_NAMED:]:
             position = self._find(self._definition_of(name), self._python_definition(name))
             if position and not Path(os.path.abspath(position[0])).is_relative_to(folder):  # noqa: PTH100
                 found.append((name, position))

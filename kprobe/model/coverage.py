@@ -4,9 +4,12 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+WANTS_LINES = "-DKPROBE_LINE_COVERAGE"
+"""Among nvcc's flags, it asks for the PTX engine, which alone tells the lines of CUDA that ran."""
+
 
 class LineState(IntEnum):
-    """The furthest that a line of a Python kernel has come."""
+    """The furthest that a line of a kernel has come."""
 
     SEEN = 1
     """By the compiler's front end. Its optimiser may have folded the line away."""

@@ -66,5 +66,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     python_path: tuple[str, ...] = ()
     """Folders that the candidate imports from, such as a built package."""
     rival_python_path: tuple[str, ...] = ()
+    edited_kernels: tuple[str, ...] = ()
+    """Where a call launches several, a finding that has no line of its own points at one of these."""
     trusts_reference: bool = True
     """False where the reference is not the user's own, such as text from a transcript: it is confined too."""

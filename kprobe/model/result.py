@@ -183,6 +183,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """ISO 8601, in UTC."""
     environment: Environment
     options: Options
+    commit: str | None = None
+    """Of the repository that it was started in, with `-dirty` if tracked files differed from it."""
     results: tuple[Result, ...] = ()
     comparison: Comparison | None = None
     """From `gate` and `compare`."""

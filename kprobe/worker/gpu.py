@@ -49,6 +49,9 @@ class GpuDevice(Device):
     def take_names(self) -> list[str]:
         return str(self._runtime.kprobe_take_kernel_names().decode(errors="replace")).splitlines()
 
+    def take_lines(self) -> tuple[()]:
+        return ()
+
     def skip(self, skipping: bool) -> None:
         self._skipping = skipping
         self._runtime.kprobe_skip_launches(int(skipping))

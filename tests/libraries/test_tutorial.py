@@ -44,6 +44,7 @@ def test_the_gate_is_red_and_points_at_the_kernel(library):
     run = RunStore(folder / "reports").load()
     ((finding, *_),) = (result.findings for result in run.results)
     assert "def long_rows" in (folder / finding.path).read_text().splitlines()[finding.line - 1]
+    assert run.commit == shell(folder, "git rev-parse HEAD").stdout.strip() + "-dirty"
     assert any("skipped: gate." in note for note in run.comparison.notes)
     assert len(list((folder / "reports/base-verdicts").iterdir())) == 1
 

@@ -6,6 +6,7 @@ import re
 
 import pytest
 from msgspec import structs
+from msgspec.structs import replace
 
 from kprobe.model.coverage import FileCoverage, KernelCoverage
 from kprobe.model.result import Coverage, GeometricMean, Result, WorkloadResult
@@ -127,20 +128,20 @@ def test_history_sets_only_comparable_times_side_by_side(visit, tmp_path):
         make_run(passing(time=111), gpu="Other GPU", started="2026-01-01T00:00:00Z"),
         make_run(passing(time=222, reference_hash="old"), started="2026-01-02T00:00:00Z"),
         make_run(passing(time=333, candidate_hash="old")),
-        make_run(passing(time=444)),
+        replace(make_run(passing(time=444)), commit="0123456789abcdef-dirty"),
         make_run(passing(time=555), started="2027-01-01T00:00:00Z"),
     ]
     for run in runs:
         RunStore(tmp_path).begin(run)
     (tmp_path / "runs" / "000000.jsonl").write_text("damaged\n")
     page = visit(runs[3], "#c0").locator("#c0")
-    assert re.findall(r"UTC pass (\d\d)\d µs ([a-zA-Z ]+?) (?=2026|Source)", words(page)) == [
+    assert re.findall(r"UTC (?:01234567-dirty )?pass (\d\d)\d µs ([a-zA-Z ]+?) (?=2026|Source)", words(page)) == [
         ("44", "this run"),
         ("33", "other source"),
         ("22", "another reference"),
         ("11", "on Other GPU"),
     ]
-    assert page.locator(".meter").count() == 2
+    assert page.locator(".meter").count() == 2 and "01234567-dirty pass 444" in words(page)
 
 
 def test_a_speed_up_from_too_few_rounds_is_neither_coloured_nor_given_an_interval(page_of):

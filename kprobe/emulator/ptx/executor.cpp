@@ -1,5 +1,7 @@
 #include "executor.h"
 
+#include "runtime/lines.h"
+
 namespace kpemu::ptx {
 namespace {
 
@@ -70,6 +72,16 @@ void PtxExecutor::end_launch() {
   order.known = nullptr;
   unused_.clear();
   clusters_.clear();
+  if (std::exchange(program_.has_run_further, false)) note_lines();
+}
+
+void PtxExecutor::note_lines() {
+  for (size_t index = 0, run_end = 0; index < program_.code.size(); ++index) {
+    run_end = std::max(run_end, index + program_.longest_run[index]);
+    const int site = program_.site_of_instruction[index];
+    const uint8_t state = 1 + (index < run_end);
+    if (site >= 0 && told_[site] < state) note_line(encode(program_.code[index].pc), (told_[site] = state) == 2);
+  }
 }
 
 }  // namespace kpemu::ptx

@@ -7,7 +7,9 @@ namespace kpemu::ptx {
 
 class PtxExecutor final : public Executor {
  public:
-  PtxExecutor(const Module& module, const Program& program) : module_(module), program_(program) {}
+  PtxExecutor(const Module& module, const Program& program) : module_(module), program_(program), told_(program.sites.size()) {
+    program.longest_run.resize(program.code.size());
+  }
 
   bool begin_launch() override;
   Outcome run(uint64_t index) override;
@@ -19,9 +21,11 @@ class PtxExecutor final : public Executor {
 
  private:
   Outcome run_current();
+  void note_lines();
 
   const Module& module_;
   const Program& program_;
+  std::vector<uint8_t> told_;  // For each site: 1 once Python knows of it, and 2 once it knows that it has run.
   // The sanitizer may point into any of them until the launch ends.
   std::vector<std::unique_ptr<Cluster>> clusters_;
   std::vector<Cluster*> unused_;

@@ -72,6 +72,9 @@ struct Program {
 
   std::vector<Instruction> code;
   std::vector<int> site_of_instruction;
+  // For each instruction, how many have ever run in a row from there.
+  mutable std::vector<uint32_t> longest_run;
+  mutable bool has_run_further = false;
   std::vector<Site> sites;
   std::vector<RowIndex> operands;
   std::vector<std::shared_ptr<const void>> details;

@@ -106,7 +106,8 @@ bool Warp::should_yield() {
 
 // False if the warp's turn is over.
 bool Warp::run_path(Path path) {
-  const Instruction* const code = cluster->program.code.data();
+  const Program& program = cluster->program;
+  const Instruction* const code = program.code.data();
   const Instruction* at = path.at;
   running = path.lanes;
   for (const Instruction* first = at;; ++at) {
@@ -115,6 +116,7 @@ bool Warp::run_path(Path path) {
     const Flow flow = at->run(*this, *at, active);
     if (__builtin_expect(flow == Flow::next, true) || (flow == Flow::join && paths.empty())) continue;
     work::steps += at - first + 1;
+    if (uint32_t& longest = program.longest_run[first - code]; at - first >= longest) longest = at - first + 1, program.has_run_further = true;
     if (flow == Flow::blocked || flow == Flow::gathering) {
       return paths.push_back({at, running, flow == Flow::blocked ? Path::blocked : Path::gathering}), true;
     }

@@ -26,7 +26,7 @@ _CASES_A_SIZE = 3
 def unreached_kernels(context: CheckContext) -> None:
     if not (context.is_last and context.wants_stretch_cases):
         return
-    files = measure_coverage(places := context.judging.places)
+    files = measure_coverage(places := context.judging.places, with_lines=False)
     if not (wanted := set(unreached(files))):
         return
     texts = [places.files()[path] for path in files if path.endswith(".py")]

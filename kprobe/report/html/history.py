@@ -18,6 +18,7 @@ from kprobe.report import phrases
 from kprobe.report.html.scale import percent
 
 _MOST_RUNS = 12
+_COMMIT_DIGITS = 8
 
 
 # Only the fields that history needs, so that reading skips the sources and the profiles.
@@ -35,6 +36,7 @@ class _Result(Struct):
     candidate_hash: str = ""
     reference_hash: str = ""
     timing: _Timing | None = None
+    gpu: str | None = None
 
 
 class Segment(NamedTuple):
@@ -55,6 +57,7 @@ class Entry(Struct):
     """One candidate in one run."""
 
     started: str
+    commit: str
     verdict: Verdict
     time: float | None
     remark: str
@@ -82,7 +85,7 @@ class History:
             return []
         timing = phrases.gpu_timing(result)
         now = timing.sides["candidate"].device.median if timing else None
-        entries = [Entry(self._run.started, result.verdict, now, "this run", is_comparable=True)]
+        entries = [Entry(self._run.started, _commit(self._run), result.verdict, now, "this run", is_comparable=True)]
         entries += [self._entry(header, old, result) for header, old in self._earlier[result.candidate]]
         comparable = [entry for entry in entries if entry.is_comparable]
         longest = max(entry.time or 0 for entry in comparable)
@@ -94,9 +97,16 @@ class History:
         side = old.timing.sides.get("candidate") if old.timing and header.environment.device != "cpu" else None
         other_problem = old.reference_hash != result.reference_hash
         obstacle = "another reference" if other_problem else phrases.other_conditions(header, self._run)
+        obstacle = obstacle or (f"on {old.gpu}" if old.gpu and result.gpu and old.gpu != result.gpu else None)
         # Only a file that changed is remarked on: an unchanged one may load others that did.
         remark = obstacle or ("other source" if old.candidate_hash != result.candidate_hash else "")
-        return Entry(header.started, old.verdict, side.device.median if side else None, remark, not obstacle)
+        time = side.device.median if side else None
+        return Entry(header.started, _commit(header), old.verdict, time, remark, not obstacle)
+
+
+def _commit(run: Run) -> str:
+    commit, dash, mark = (run.commit or "").partition("-")
+    return commit[:_COMMIT_DIGITS] + dash + mark
 
 
 def run_view(run: Run, counts: Mapping[Verdict, int]) -> RunView:

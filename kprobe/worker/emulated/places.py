@@ -3,9 +3,10 @@
 import os
 import re
 import subprocess
+from collections.abc import Iterator
 from functools import lru_cache
 
-from kprobe.model.extension import Place
+from kprobe.model.extension import Line, Place
 
 _UNIT_AND_LINE = re.compile(r"\b(kp_[0-9a-f]{16}):([1-9]\d*)")
 
@@ -19,6 +20,14 @@ def find_place(site: bytes) -> Place | None:
         if match := _UNIT_AND_LINE.search(lines):
             return Place(match[1], int(match[2]))
     return None
+
+
+def lines_of(site: bytes) -> Iterator[Line]:
+    """All of the candidate's that a site of PTX names. Each has its source's unit for a path."""
+    for frame in os.fsdecode(site).splitlines():
+        _, number, path = frame.split("\t", 2)
+        if match := _UNIT_AND_LINE.search(f"{path}:{number}"):
+            yield Line(match[1], int(match[2]))
 
 
 def _inlined_lines(library: str, offset: int) -> str:

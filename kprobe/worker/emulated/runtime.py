@@ -5,14 +5,17 @@ import enum
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_uint8, c_uint64, c_void_p
 from typing import Any, NoReturn, get_args
 
+from kprobe.model.coverage import LineState
+from kprobe.model.extension import Line
 from kprobe.model.fault import Fault, FaultKind
 from kprobe.worker.device_model import DeviceModel
-from kprobe.worker.emulated.places import find_place
+from kprobe.worker.emulated.places import find_place, lines_of
 
 _FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
 TellOfCapture = CFUNCTYPE(None, c_void_p, c_bool)
 RunWork = CFUNCTYPE(c_bool, c_uint64, c_uint64)
 _ReceiveName = CFUNCTYPE(None, c_char_p)
+_ReceiveLine = CFUNCTYPE(None, c_char_p, c_bool)
 _ReceiveFault = CFUNCTYPE(None, c_int, c_char_p, c_char_p, c_char_p)
 
 
@@ -66,6 +69,7 @@ class Runtime:
         self.destroy_graph = bind("destroy_graph", None, c_void_p)
         self._allocation_at = bind("allocation_at", c_bool, c_uint64, c_void_p)
         self._take_names = bind("take_names", None, _ReceiveName)
+        self._take_lines = bind("take_lines", None, _ReceiveLine)
         self._take_faults = bind("take_faults", None, _ReceiveFault)
 
     def _bind(self, name: str, result: Any, *parameters: Any) -> Any:
@@ -84,6 +88,12 @@ class Runtime:
         names: list[bytes] = []
         self._take_names(_ReceiveName(names.append))
         return [name.decode(errors="replace") for name in dict.fromkeys(names)]
+
+    def take_lines(self) -> set[tuple[Line, LineState]]:
+        records: list[tuple[bytes, bool]] = []
+        self._take_lines(_ReceiveLine(lambda *record: records.append(record)))
+        states = (LineState.COMPILED, LineState.RAN)
+        return {(line, states[has_run]) for site, has_run in records for line in lines_of(site)}
 
     def take_faults(self) -> list[Fault]:
         """In the order of their occurrence, except that hints of uninitialised reads come last."""

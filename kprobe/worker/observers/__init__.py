@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Protocol
 
@@ -55,6 +55,8 @@ class NativeLaunches(Protocol):
     def limit_steps(self, limit: int, ends_the_call: bool) -> int: ...
 
     def take_faults(self) -> list[Fault]: ...
+
+    def take_lines(self) -> Iterable[tuple[Line, LineState]]: ...
 
     def has_pending_error(self) -> bool: ...
 
@@ -124,7 +126,7 @@ class LaunchObserver:
 
     def take_lines(self) -> tuple[tuple[Line, LineState], ...]:
         lines, self._lines = self._lines, []
-        return tuple(lines)
+        return (*lines, *(line for each in self.native for line in each.take_lines()))
 
     def count(self) -> int:
         """Launches so far, skipped ones too. Cheap: it is read at every traced operator."""

@@ -23,6 +23,7 @@ function historyCard(entries) {
     drawing("svg.meter", null, h("rect.candidate", { width: `${width}%`, height: "100%", rx: 2 }));
   return card("History", dataTable(entries.map((entry) => h("tr.past",
     h("td", moment(entry.started)),
+    h("td", entry.commit && h("code", entry.commit)),
     h("td", badge(entry.verdict)),
     numberCell(ifAny(entry.time, duration)),
     h("td.wide", ifAny(entry.width, meter)),
