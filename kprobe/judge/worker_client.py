@@ -1,6 +1,7 @@
 """The judge's end of one worker. Nothing that comes from the other end is trusted."""
 
 import os
+import re
 import signal
 import time
 from collections.abc import Iterator, Sequence
@@ -31,6 +32,7 @@ MEMORY_COUNTERS = Path("/proc/vmstat")
 _HOUSEKEEPING_SECONDS = 120.0
 # Slow on the host and all but idle on the GPU. If timing waited for these, every other job would wait for timing.
 _WITHOUT_A_TURN = (m.Import, m.Construct, m.StartProfiler)
+_EXCEPTION = re.compile(r"^[\w.]+(?:Error|Exception)\b.*", re.MULTILINE)
 _MOST_BUILDS = 64
 _COMPILE_SECONDS = 300.0
 _REPORT_SECONDS = 20.0
@@ -133,7 +135,7 @@ class WorkerClient:
         while True:
             message = self._channel.receive(reply | m.BuildWanted | m.Compiling | m.Trouble)
             if isinstance(message, m.Trouble):
-                *_, last = message.message.strip().splitlines() or [""]
+                *_, last = _EXCEPTION.findall(message.message) or message.message.strip().splitlines() or [""]
                 notes = tuple(message.message.splitlines()[-12:-1])
                 text, may_pass = f"kprobe's worker failed: {last}", "memory" in last.lower()
                 raise EvidenceError(Evidence(rules.MACHINE_FAULT, text, notes=notes, may_pass=may_pass))

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import torch
+from torch._C._dynamo import eval_frame
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from kprobe.wire.dtypes import computable
@@ -56,7 +57,13 @@ def allow_tf32(allowed: bool) -> None:
 class DispatchMode(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return False  # skipping would import Dynamo, which takes over a second
+        return False  # PyTorch's way of skipping would import Dynamo, which takes over a second
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        """Inside a compiled function, Dynamo would compile the mode itself."""
+        super().__init_subclass__(**settings)
+        never = eval_frame._FrameExecStrategy(eval_frame._FrameAction.SKIP, eval_frame._FrameAction.SKIP)
+        eval_frame.set_code_exec_strategy(cls.__torch_dispatch__.__code__, never)
 
 
 class OperatorWatch(DispatchMode):
@@ -64,6 +71,8 @@ class OperatorWatch(DispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if func.namespace == "prim" or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None:
+            return func(*args, **kwargs)  # a compiler, such as Helion's, is tracing
         if func.namespace == "aten":
             return self.operator(func, args, kwargs)
         first = next(iter(tensors_in((args, kwargs))), None)

@@ -59,7 +59,6 @@ class GuardedAllocations(OperatorWatch):
         name = operator_name(func)
         if (name not in UNWRITTEN and name not in FILLED) or "out" in kwargs:
             return result
-        # A compiler, such as Helion's, traces with fake tensors.
         if (
             type(result) is not torch.Tensor
             or not result.is_cuda

@@ -26,6 +26,7 @@ from kprobe.worker import extensions
 from kprobe.worker.arguments import Arguments, holding
 from kprobe.worker.backward import BackwardPass
 from kprobe.worker.device import Device, Elapsed
+from kprobe.worker.eager import EagerStance
 from kprobe.worker.gpu import GpuDevice
 from kprobe.worker.held_result import HeldResult
 from kprobe.worker.integrity import Integrity, lazy_part
@@ -60,6 +61,7 @@ class RequestHandler:
         self._building = threading.Lock()
         extensions.intercept(self._build, self._before_load)
         observer.while_compiling = self._compiling
+        self._eager = EagerStance()
         self._integrity = Integrity()
 
     def handle(self, request: m.Request) -> None:
@@ -247,6 +249,8 @@ class RequestHandler:
         try:
             with ExitStack() as stack:
                 stack.enter_context(self._device.active())
+                if self._observer.emulated or request.poison is not None or request.trace:
+                    stack.enter_context(self._eager.held())
                 if request.poison is not None:
                     stack.enter_context(self._device.poisoned(request.poison))
                     stack.enter_context(slow_threads())

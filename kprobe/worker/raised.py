@@ -1,8 +1,10 @@
 """Turn an exception of the candidate's into plain data."""
 
+import ast
 import linecache
 import re
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -23,7 +25,8 @@ def describe_error(error: BaseException, path: str) -> Raised:
     """Its line is the innermost in the candidate's file at `path`, or in its project's library."""
     frames = [Line(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     library = [Path(place) for places in PLACED_MODULES.places.values() for place in places]
-    lines = [each for each in frames if each.path == path or any(map(Path(each.path).is_relative_to, library))]
+    places = [*frames, *_in_triton_source(error)]
+    lines = [each for each in places if each.path == path or any(map(Path(each.path).is_relative_to, library))]
     if isinstance(error, SyntaxError) and error.filename == path and error.lineno:
         lines.append(Line(path, error.lineno))
     message = _message(error)
@@ -41,6 +44,16 @@ def describe_error(error: BaseException, path: str) -> Raised:
         from_build=isinstance(error, BuildError),
         out_of_shared_resources=isinstance(error, torch.cuda.OutOfMemoryError) and _would_fit_alone(message),
     )
+
+
+def _in_triton_source(error: BaseException | None) -> Iterator[Line]:
+    """Where Triton's front end was, in a kernel and then in the functions that it calls."""
+    while error is not None and type(error).__module__ == "triton.compiler.errors":
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            generator, node = frame.f_locals.get("self"), frame.f_locals.get("node")
+            if type(generator).__name__ == "CodeGenerator" and isinstance(node, ast.stmt | ast.expr):
+                yield Line(generator.file_name, generator.begin_line + node.lineno)  # type: ignore[union-attr]
+        error = error.__cause__
 
 
 def _being_imported(error: BaseException) -> str | None:

@@ -6,6 +6,8 @@ import torch
 triton = pytest.importorskip("triton")
 import triton.language as tl  # noqa: E402
 
+from kprobe.worker.raised import describe_error  # noqa: E402
+
 
 def only_fault(launches):
     (fault,) = launches.take_faults()
@@ -140,3 +142,19 @@ def test_the_launchers_errors_are_raised(launches):
     with pytest.raises(TypeError):
         positive[(1.0,)](torch.ones(1))
     clear_then_add[(0,)](torch.empty(0))
+
+
+@triton.jit
+def loads_a_number(x):
+    return tl.load(1)  # here
+
+
+@triton.jit
+def calls_it(x):
+    tl.store(x, loads_a_number(x))
+
+
+def test_an_error_of_the_compiler_has_its_line_in_the_kernel(launches):
+    with pytest.raises(triton.CompilationError) as raised:
+        calls_it[(1,)](torch.zeros(1))
+    assert linecache.getline(*describe_error(raised.value, __file__).line).endswith("# here\n")

@@ -9,8 +9,8 @@ from typing import Any
 
 from kprobe.model.extension import line_in
 from kprobe.worker.autotuning import Autotuning
+from kprobe.worker.imports import after_import
 from kprobe.worker.observers import LaunchObserver
-from kprobe.worker.triton_imports import after_import
 
 _TF32_DOT = re.compile(r"tt\.dot .*inputPrecision = tf32\b.* : tensor<[\dx]+f32> \*")
 _LIBRARIES = ("torch.", "triton.")
