@@ -141,6 +141,7 @@ class Builder:
                     uses_tf32=traits.uses_tf32(project, product.imports, product.ptx),
                     why_stock=product.why_stock,
                     runs_ptx=product.runs_ptx,
+                    uses_blackwell=traits.uses_blackwell(product.ptx or ""),
                 )
         (entry / _OUTCOME).write_bytes(msgspec.json.encode(outcome))
         return True

@@ -84,7 +84,9 @@ class PtxBuild:
         if isinstance(linked, Log) and lean and mixes_bindings(linked):
             return self._whole(tries_lean=False)
         if isinstance(linked, Log):
-            raise unsupported(self._original, linked) if looks_like_cuda(linked) else Rejected("candidate", linked)
+            if looks_like_cuda(linked):
+                raise unsupported(self._original, linked)
+            raise Rejected(blame_on_gpu(linked), linked)
         return Product("stock", linked.imports, self._ptx(), runs_ptx=True)
 
     def _step(self, unit: ProjectFile, headers: Headers) -> BuildStep:
@@ -121,8 +123,9 @@ class PtxBuild:
         libraries = [tools.ptx_engine(), tools.emulator_runtime(), *filter(None, [tools.binding()])]
         # The stand-ins for PyTorch's CUDA functions have the real ones' names.
         options = ["-Wl,-Bsymbolic-functions", *without_cuda_libraries(job.project.ldflags)]
-        if "-lnvrtc" in job.project.ldflags or any("nvrtcCompileProgram" in unit.text for unit in job.project.units):
-            options += [*tools.cuda_search, tools.cuda.link_flag("nvrtc")]  # the real one, which needs no GPU
+        if any("nvrtcCompileProgram" in file.text for file in (*job.project.units, *job.project.headers)):
+            nvrtc = tools.toolchain.nvrtc  # the real one, which needs no GPU
+            options += [f"-L{nvrtc.parent}", f"-l:{nvrtc.name}", f"-Wl,-rpath,{nvrtc.parent}"] if nvrtc else ["-lnvrtc"]
         return link(job, objects, libraries, options, before)
 
     def _ptx(self) -> str:

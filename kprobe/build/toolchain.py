@@ -26,12 +26,9 @@ class Cuda(Struct, frozen=True):
 
     @property
     def runtime_flag(self) -> str:
-        return self.link_flag("cudart")
-
-    def link_flag(self, name: str) -> str:
-        """NVIDIA's wheels have a library only under its versioned name."""
-        found = sorted(each.name for folder in self.library_dirs for each in Path(folder).glob(f"lib{name}.so*"))
-        return f"-l:{found[0]}" if found and found[0] != f"lib{name}.so" else f"-l{name}"
+        """Links CUDA's runtime. NVIDIA's wheels have it only under its versioned name."""
+        found = sorted(library.name for folder in self.library_dirs for library in Path(folder).glob("libcudart.so*"))
+        return f"-l:{found[0]}" if found and found[0] != "libcudart.so" else "-lcudart"
 
 
 class Toolchain(Struct, frozen=True):
@@ -71,6 +68,13 @@ class Toolchain(Struct, frozen=True):
         """The toolkit's, then those of the vendor libraries that came with PyTorch, which a toolkit may lack."""
         bundled = sorted(map(str, Path(self.torch_dir).parent.glob("nvidia/*/include")))
         return (*self.cuda.include_dirs, *bundled) if self.cuda else ()
+
+    @property
+    def nvrtc(self) -> Path | None:
+        """The toolkit's library, or else the one that came with PyTorch."""
+        bundled = sorted(Path(self.torch_dir).parent.glob("nvidia/*/lib"))
+        folders = (*map(Path, self.cuda.library_dirs), *bundled) if self.cuda else ()
+        return next((each for folder in folders for each in folder.glob("libnvrtc.so.*")), None)
 
     @property
     def library_dir(self) -> str:

@@ -1,4 +1,4 @@
-"""What a built extension relies on: vendor libraries, and TF32."""
+"""What a built extension relies on: vendor libraries, TF32 and Blackwell."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,6 +17,7 @@ _LIBRARIES = {
     "cuSPARSE": r"cusparse[A-Z]",
 }
 _TF32_INSTRUCTION = re.compile(r"^[^/\n]*mma[\w.:]*[.:]tf32\b", re.MULTILINE)
+_BLACKWELL = re.compile(r"\b(?:tcgen05|clusterlaunchcontrol)\.|\.(?:f32x2|e2m1|e2m3|e3m2|ue8m0|kind::)")
 _TF32_IN_CUBLAS = re.compile(r"\bCUBLAS_(TF32_TENSOR_OP_MATH|COMPUTE_32F_FAST_TF32)\b")
 _TF32_IN_WMMA = re.compile(r"\bprecision\s*::\s*tf32\b")
 
@@ -24,6 +25,11 @@ _TF32_IN_WMMA = re.compile(r"\bprecision\s*::\s*tf32\b")
 def vendor_libraries(imports: Iterable[str]) -> tuple[str, ...]:
     working = [name for name in imports if not _HOUSEKEEPING.fullmatch(name)]
     return tuple(library for library, prefix in _LIBRARIES.items() if any(re.match(prefix, name) for name in working))
+
+
+def uses_blackwell(ptx: str) -> bool:
+    """Instructions that no GPU before it has."""
+    return _BLACKWELL.search(ptx) is not None
 
 
 def uses_tf32(project: Project, imports: Sequence[str], ptx: str | None) -> bool:

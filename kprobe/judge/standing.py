@@ -23,8 +23,8 @@ def add_standing_remarks(context: CheckContext) -> None:
     if not options.backward:
         note_gap("the backward pass (--backward checks it)")
     if "time" not in runner.capabilities:
-        if any(built.runs_ptx for built in model.built()):
-            note_gap("that the emulator's PTX instructions agree with hardware, with which they were not compared")
+        if any(built.uses_blackwell for built in model.built()):
+            note_gap("that the emulator's Blackwell instructions agree with hardware: they were not compared with it")
         if runner.seen.defines_kernels:
             note_gap("races between a Triton load and a store")
         note_gap("speed, which needs a GPU")

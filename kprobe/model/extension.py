@@ -76,6 +76,7 @@ class Built(Struct, frozen=True, tag=True):
     """What kept it off the fast route."""
     runs_ptx: bool = False
     """Whether the emulator interprets its kernels' PTX, where it would otherwise compile their source."""
+    uses_blackwell: bool = False
 
 
 class Diagnostic(Struct, frozen=True):

@@ -34,6 +34,7 @@ class Kernels:
         built = builder.build(request)
         assert isinstance(built, Built), built.diagnostics
         assert built.runs_ptx == as_ptx
+        assert built.uses_blackwell == ("blackwell" in name)
         self.runs_ptx = as_ptx
         self.library = ctypes.CDLL(built.library)
         self.library.allocate.argtypes = [ctypes.c_size_t]

@@ -27,6 +27,8 @@ def runs_on(path, device):
         return importlib.util.find_spec("cupy") is not None if device == "cuda" else bool(Toolchain.find().cuda)
     if condition in ("needs tilelang", "needs cutlass"):
         return device == "cuda" and importlib.util.find_spec(condition.split()[1]) is not None
+    if condition == "needs nvrtc":
+        return Toolchain.find().nvrtc is not None
     if condition == "needs the sandbox":
         return not sandbox.missing()
     return condition in (None, "gpu only" if device == "cuda" else "cpu only")
