@@ -18,7 +18,10 @@ class HeldResult:
         ]
 
     def was_overwritten(self) -> bool:
-        return not all(
-            same_bytes(storage_bytes(tensor.clone(memory_format=torch.contiguous_format)), storage_bytes(copy))
-            for tensor, copy in self._copies
-        )
+        try:
+            return not all(
+                same_bytes(storage_bytes(tensor.clone(memory_format=torch.contiguous_format)), storage_bytes(copy))
+                for tensor, copy in self._copies
+            )
+        except RuntimeError:  # PyTorch bars the way to an earlier result of a graph that `torch.compile` replays
+            return True
