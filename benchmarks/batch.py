@@ -12,12 +12,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
 from copies import ROOT
 
+from kprobe.api import Session
 from kprobe.build import Builder
 
 TIMED = ROOT / "benchmarks" / "timed"
@@ -70,23 +72,37 @@ def gpu(candidates: tuple[Path, ...], jobs: int) -> None:
     print(f"stock: {stock:.1f} s, {accepted} of {len(candidates)} accepted; kprobe is {stock / ours:.1f} times faster")
 
 
+def new_kernel(scratch: str) -> Path:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    name = f"tanh_{secrets.token_hex(4)}"  # in both halves of the build, so that neither is cached
+    for file in TIMED.glob("*.*"):
+        text = file.read_text().replace("slow_tanh", name).replace("dawdle", f"{name}_kernel")
+        (folder / file.name).write_text(text.replace("1048576", "16384"))
+    return folder / "kernel.py"
+
+
+def seconds_of(work: Callable[..., object], *arguments: object) -> float:
+    began = time.monotonic()
+    assert work(*arguments)
+    return time.monotonic() - began
+
+
 @main.command()
 @click.option("--repeats", default=3)
 def emulator(repeats: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         use_empty_cache(scratch, "cpu")
-        ours, stock = [], []
-        for _ in range(repeats):
-            folder = Path(tempfile.mkdtemp(dir=scratch))
-            name = f"tanh_{secrets.token_hex(4)}"  # in both halves of the build, so that neither is cached
-            for file in TIMED.glob("*.*"):
-                text = file.read_text().replace("slow_tanh", name).replace("dawdle", f"{name}_kernel")
-                (folder / file.name).write_text(text.replace("1048576", "16384"))
-            ours.append(kprobe_seconds(scratch, folder / "kernel.py", "--device", "cpu"))
-            began = time.monotonic()
-            assert run_stock(scratch, "-c", EMPTY_BUILD)
-            stock.append(time.monotonic() - began)
-    print(f"best of {repeats}: kprobe {min(ours):.1f} s, stock {min(stock):.1f} s, {min(ours) / min(stock):.0%} of it")
+        with Session(device="cpu", fuzz=100, jobs=1) as session:
+            reference = new_kernel(scratch).with_name("reference.py")
+            session.run(reference.with_name("kernel.py"), reference)
+            cold, warm, stock = [], [], []
+            for _ in range(repeats):
+                cold.append(kprobe_seconds(scratch, new_kernel(scratch), "--device", "cpu"))
+                warm.append(seconds_of(session.run, new_kernel(scratch), reference))
+                stock.append(seconds_of(run_stock, scratch, "-c", EMPTY_BUILD))
+    print(f"best of {repeats}: stock {min(stock):.1f} s")
+    for name, times in (("a new process", cold), ("a warm session", warm)):
+        print(f"kprobe in {name}: {min(times):.2f} s, {min(times) / min(stock):.1%} of that")
 
 
 if __name__ == "__main__":
