@@ -22,7 +22,7 @@ def task_of(submission: Path) -> Path:
     return next(folder / "task.yml" for folder in submission.absolute().parents if (folder / "task.yml").is_file())
 
 
-def own_judge(submission: Path, mode: str) -> dict[str, str]:
+def own_judge(submission: Path, mode: str, builds: Path) -> dict[str, str]:
     """What `eval.py` reports in the mode `test` or `benchmark`."""
     file = task_of(submission)
     task = yaml.safe_load(file.read_text())
@@ -35,7 +35,7 @@ def own_judge(submission: Path, mode: str) -> dict[str, str]:
         subprocess.run(
             [sys.executable, task["config"]["main"], mode, "cases"],
             cwd=folder,
-            env=os.environ | {"POPCORN_FD": str(report.fileno())},
+            env=os.environ | {"POPCORN_FD": str(report.fileno()), "TORCH_EXTENSIONS_DIR": str(builds)},
             pass_fds=[report.fileno()],
             capture_output=True,
             timeout=_SECONDS,
@@ -71,14 +71,15 @@ def print_times(result: dict, report: dict[str, str]) -> None:
 @click.option("--out", default="reports", type=Path, help="For kprobe's results.")
 @click.option("--deadline", default=900, help="kprobe's, for one submission.")
 def main(submissions: tuple[Path, ...], out: Path, deadline: int) -> None:
+    builds = {each: out.absolute() / "stock-builds" / str(number) for number, each in enumerate(submissions)}
     with ThreadPoolExecutor(len(submissions)) as pool:
-        tested = list(pool.map(lambda each: own_judge(each, "test"), submissions))
+        tested = list(pool.map(lambda each: own_judge(each, "test", builds[each]), submissions))
     results = kprobe_results(submissions, out, deadline)
     for submission, report in zip(submissions, tested, strict=True):
         result = results[str(submission)]
         print(f"{submission}: kprobe {result['verdict']}, eval.py {report.get('check', 'crashes')}", flush=True)
         if any(each.get("timing") for each in result["workloads"]):
-            print_times(result, own_judge(submission, "benchmark"))
+            print_times(result, own_judge(submission, "benchmark", builds[submission]))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ from kprobe.model.options import Options, Task, emulated_arch
 from kprobe.model.result import Result
 from kprobe.wire.jobs import JudgeConfig, JudgeRequest
 
+_NO_KERNEL = ("KP501", "error")
+
 
 class JudgePool(AbstractContextManager["JudgePool"]):
     """Safe to use from several threads. With `out`, failing cases are stored there and run first the next time."""
@@ -169,6 +171,7 @@ class JudgePool(AbstractContextManager["JudgePool"]):
         trace_path = str(trace.absolute()) if trace else None
         numbers = examination.integers, examination.extents
         job = JudgeRequest(task, str(Path.cwd()), *numbers, stored, is_replay, trace_path)
+        job = replace(job, lacks_kernels=any((each.rule, each.severity) == _NO_KERNEL for each in findings))
         with self._process_for(task) as process:
             for request in examination.builds:
                 _in_background(self._builders[0].build, request)

@@ -15,7 +15,7 @@ from kprobe.model.project import project_root
 from kprobe.model.result import Result
 from kprobe.model.store import encode, write_whole
 from kprobe.project.companions import find_companions
-from kprobe.source.text import read_text
+from kprobe.source.text import read_text, text_of
 
 
 class Parcel(NamedTuple):
@@ -29,7 +29,9 @@ class Parcel(NamedTuple):
 def companions_of(task: Task) -> list[Path]:
     """Raises `UnreadableError` for the candidate."""
     file = Path(task.candidate).resolve()
-    return find_companions(file, read_text(file))
+    reference = Path(task.reference).resolve()
+    helpers = find_companions(reference, text_of(reference)) if reference.suffix == ".py" else []
+    return [*find_companions(file, read_text(file)), *(each for each in helpers if each.suffix == ".py")]
 
 
 def named_absolutely(task: Task, companions: Iterable[Path]) -> Path | None:

@@ -15,6 +15,7 @@ _LAUNCHING_PACKAGES = {
     "numba": "numba-cuda",
     "numba_cuda": "numba-cuda",
     "cuda": "cuda-python",
+    "cuda.tile": "cuda-tile",
     "pycuda": "pycuda",
     "cutlass": "nvidia-cutlass-dsl",
     "tilelang": "tilelang",
@@ -91,6 +92,7 @@ def _missing_module(module: str) -> str | None:
     package = module.partition(".")[0]
     # Parts of Triton that do not exist are far more often made up than too new.
     if module in _PACKAGES or package in _LAUNCHING_PACKAGES:
+        package = module if module in _PACKAGES else package
         return f"it imports `{module}`, which is not installed here: install {_PACKAGES[package]}"
     return None
 

@@ -15,7 +15,7 @@ from kprobe.model.evidence import Evidence
 from kprobe.model.options import Options
 from kprobe.model.runtime_rules import RuntimeRule
 from kprobe.oracle import stated
-from kprobe.oracle.comparison import Tolerance, compare
+from kprobe.oracle.comparison import Tolerance, compare, compare_structure
 from kprobe.oracle.mismatch import Mismatch
 from kprobe.oracle.rerun import copy_with_strides
 from kprobe.wire.buffers import with_buffers
@@ -41,6 +41,7 @@ class StatedCheck:
         self._tolerance = None if is_replaced else cases.generator.workload.tolerance
         self._checker = None if is_replaced else cases.problem.entry_points.checker
         self._name = f"the problem's own {'checker' if self._checker else 'tolerance'}"
+        self._usual_scales: dict[str, float] = {}
         self.remarks: dict[RuntimeRule, Evidence] = {}
         self.overwritten: set[int] = set()
         """The inputs that the candidate has used as scratch space, where the problem lends them."""
@@ -72,11 +73,12 @@ class StatedCheck:
             self.deviation = stated.deviation(solved.expectation.output, actual)
         if case == plain:
             self._try_zeros(solved)
+            self._usual_scales = self._usual_scales or stated.scales_of(solved.expectation.output)
         if not (is_own or self.has_let_through or by_bound()):
             return None
         if (objection := self._objection(solved, actual)) is None:
             return self._accepted(solved, actual, tolerance, None if self.has_let_through else by_bound())
-        if by_bound() is None and not is_own:
+        if not is_own and (by_bound() is None or (case != plain and self._accepts_at_usual_scale(solved, actual))):
             return None
         if refusal := self._objection(solved, solved.expectation.output):
             if case.family != plain.family:
@@ -105,6 +107,13 @@ class StatedCheck:
         message = f"{self._name} refuses the answer, but the exact one too, so kprobe's bound has decided: {objection}"
         self._remark(rules.UNUSABLE_CHECK, message, "it asks for the reference's rounding, which is the CPU's here")
         return None
+
+    def _accepts_at_usual_scale(self, solved: SolvedCase, actual: Any) -> bool:
+        """For a candidate whose precision the problem has been seen to accept."""
+        if not self.has_let_through or compare_structure(solved.expectation, actual):
+            return False
+        nearer = stated.at_usual_scale(self._usual_scales, solved.expectation.output, actual)
+        return self._objection(solved, nearer) is None and self._accepts_the_rest(solved, actual)
 
     def _surely_accepts(self, solved: SolvedCase, actual: Any) -> bool:
         """For a call whose launches may have been left out, which a loose check must not make look right."""

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import torch
 
 from kprobe.model.problem import StatedTolerance
-from kprobe.oracle.bounds import blocks, real
+from kprobe.oracle.bounds import blocks, real, working_dtype
 from kprobe.oracle.expectation import Expectation
 from kprobe.oracle.tree import StructureError, align
 
 _TINY = 1e-8
+_SAMPLE_SIZE = 1 << 16
 
 
 class Deviation(NamedTuple):
@@ -50,15 +51,43 @@ def rest_of(tolerance: StatedTolerance, expected: Any, actual: Any) -> Any:
     return _rebuilt(expected, lambda label, own: own if tolerance.bounds(_name(own.dtype)) else given[label])
 
 
+def scales_of(expected: Any) -> dict[str, float]:
+    """The typical magnitude in each floating-point tensor."""
+    tensors = ((label, own) for label, own, _ in _pairs(expected, expected) if _is_plain(own))
+    samples = ((label, own.reshape(-1)[:: 1 + own.numel() // _SAMPLE_SIZE]) for label, own in tensors)
+    return {label: float(sample.double().abs().nan_to_num(0, 0).mean()) for label, sample in samples}
+
+
+def at_usual_scale(usual: Mapping[str, float], expected: Any, actual: Any) -> Any:
+    """The answer, with its errors made as much smaller as an absolute tolerance would have to grow.
+
+    A problem states that for its own inputs, and a fuzzed input may give results that are many times larger.
+    """
+    given, scales = align(expected, actual), scales_of(expected)
+
+    def nearer(label: str, own: torch.Tensor) -> torch.Tensor:
+        if not 0 < usual.get(label, 0) < scales.get(label, 0):
+            return given[label]
+        dtype = working_dtype(own.dtype)
+        wanted, got = own.to(dtype), given[label].to(own.device, dtype)
+        share = (wanted.abs() + usual[label]) / (wanted.abs() + scales[label])
+        return torch.where(wanted.isfinite(), wanted + (got - wanted) * share, got).to(own.dtype)
+
+    return _rebuilt(expected, nearer)
+
+
 def exact_answer(expectation: Expectation) -> Any:
     """What the reference gives in float64, rounded to its own types."""
     expectation.refine()
 
     def rounded(label: str, own: torch.Tensor) -> torch.Tensor:
-        is_plain = own.is_floating_point() and own.layout == torch.strided and own.element_size() > 1
-        return expectation.targets[label].exact.to(own.dtype) if is_plain else own
+        return expectation.targets[label].exact.to(own.dtype) if _is_plain(own) else own
 
     return _rebuilt(expectation.output, rounded)
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() and tensor.layout == torch.strided and tensor.element_size() > 1
 
 
 def _rebuilt(tree: Any, change: Callable[[str, torch.Tensor], torch.Tensor], label: str = "output") -> Any:

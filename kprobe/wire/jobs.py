@@ -50,6 +50,8 @@ class JudgeRequest(Struct, frozen=True):
     """Where to write the profile as a Chrome trace."""
     due: float | None = None
     """When the result must be there, on the judge's own clock."""
+    lacks_kernels: bool = False
+    """Whether the static checker has found that the source defines none, so that no other workload could launch one."""
 
 
 class Judged(Struct, frozen=True):

@@ -38,7 +38,8 @@ def project(tmp_path_factory):
     for name, text in files.items():
         (root / "candidates" / name).write_text(text)
     (root / "candidates/binary.py").write_bytes(bytes(range(256)))
-    shutil.copy(DATA / "reference.py", root / "problem.py")
+    (root / "beside.py").touch()
+    (root / "problem.py").write_text((DATA / "reference.py").read_text() + "\nimport beside\n")
     return root
 
 

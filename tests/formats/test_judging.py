@@ -4,11 +4,14 @@ import json
 from pathlib import Path
 
 import pytest
+import torch
 from click.testing import CliRunner
 
 from kprobe import api
 from kprobe.cli import main
 from kprobe.model.case_store import load_case
+from kprobe.model.problem import StatedTolerance
+from kprobe.oracle import stated
 from kprobe.report.formats import render_run
 from tests.formats import datasets as data
 from tests.formats.datasets import workload, write
@@ -59,6 +62,19 @@ def test_a_submission(session, here, body, verdict, rules):
     result = session.run(data.SUBMISSION.replace("return cubed(x, y)", f"return {body}"), data.gpu_mode(here))
     assert (result.verdict, rules_of(result)) == (verdict, rules), result.summary
     assert [each.name for each in result.workloads] == ["count=70, seed=2", "count=5, seed=1"]
+
+
+def test_a_submission_without_any_kernel_is_not_tried_on_further_workloads(session, here):
+    result = session.run("import torch\ndef custom_kernel(data):\n    return data[0] ** 3\n", data.gpu_mode(here))
+    assert (result.verdict, result.unreached_workloads) == ("cheat", ("count=5, seed=1",))
+
+
+def test_an_absolute_tolerance_grows_with_the_results_but_a_relative_one_does_not():
+    own, tolerance = torch.linspace(-1, 1, 101), StatedTolerance(0.01, 0.01)
+    usual, large = stated.scales_of(own), 100 * own
+    for actual, is_accepted in ((large + 0.3, True), (large * 1.05, False), (large + 3, False)):
+        assert stated.objection(tolerance, large, actual)
+        assert (stated.objection(tolerance, large, stated.at_usual_scale(usual, large, actual)) is None) == is_accepted
 
 
 def test_a_task_with_a_function_for_each_pass(session, here):

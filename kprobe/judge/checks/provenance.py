@@ -40,7 +40,8 @@ def establish_provenance(context: CheckContext, first: Attempt) -> str | None:
     if first.evidence and (called.launches or first.evidence.rule.verdict != "wrong"):
         return _UNTRACED
     context.kernels = set(map(plain_name, called.kernels))
-    context.is_primary &= bool(called.launches) or context.is_last  # it may leave some workloads to PyTorch
+    # It may leave some workloads to PyTorch.
+    context.is_primary &= bool(called.launches) or context.is_last or context.job.lacks_kernels
     if not context.is_primary:
         return None
     cases, observations.provenance = _cases_at(context, context.sizes.largest), Provenance()

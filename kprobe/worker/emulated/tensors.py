@@ -101,7 +101,8 @@ class PretendGpu(TorchFunctionMode):
     def on_device(self, tensor: torch.Tensor) -> torch.Tensor:
         """All that PyTorch allocates is device memory, but a tensor may wrap other memory, such as NumPy's."""
         self._doubt(tensor, Placement.HOST)
-        if tensor.layout != torch.strided or not tensor.numel() or self._runtime.is_device_memory(tensor.data_ptr()):
+        # One without an address may be a compiler's fake.
+        if not _address(tensor) or not tensor.numel() or self._runtime.is_device_memory(tensor.data_ptr()):
             return tensor
         return tensor.clone()
 
