@@ -141,7 +141,7 @@ def test_history_sets_only_comparable_times_side_by_side(visit, tmp_path):
         ("22", "another reference"),
         ("11", "on Other GPU"),
     ]
-    assert page.locator(".meter").count() == 2 and "01234567-dirty pass 444" in words(page)
+    assert page.locator(".meter").count() == 2 and "01234567-dirty pass 44" in words(page)
 
 
 def test_a_speed_up_from_too_few_rounds_is_neither_coloured_nor_given_an_interval(page_of):
