@@ -13,13 +13,9 @@ from kprobe.build.directory import BuildDirectory, BuildStep
 from kprobe.build.project import Project, ProjectFile
 from kprobe.build.tools import STOCK, BuildTools, Headers
 from kprobe.emulator.text import CppText
-from kprobe.model.extension import Blame, Diagnostic
+from kprobe.model.extension import NO_HALF_MACROS, Blame, Diagnostic
 
-# As in torch.utils.cpp_extension.
-NO_HALF_OPERATORS = tuple(
-    f"-D__CUDA_NO_{what}__"
-    for what in ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
-)
+NO_HALF_OPERATORS = tuple(f"-D{macro}" for macro in NO_HALF_MACROS)
 
 _UMBRELLA = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<torch/(extension|torch|types)\.h>", re.MULTILINE)
 _MACRO = re.compile(r"^[ \t]*#[ \t]*(define|undef)\b", re.MULTILINE)

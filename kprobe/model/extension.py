@@ -10,6 +10,11 @@ Blame = Literal["candidate", "unsupported", "not_installed", "other_architecture
 """`candidate` only if the stock build fails too, `unsupported` if the emulator lacks a construct, and `machine` for
 trouble that may pass, such as a lack of memory."""
 
+NO_HALF_MACROS = tuple(
+    f"__CUDA_NO_{what}__" for what in ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
+)
+"""What torch.utils.cpp_extension defines for nvcc."""
+
 
 class Source(Struct, frozen=True):
     """One text that the candidate hands to the compiler."""

@@ -237,6 +237,7 @@ class Raised(Message):
     importing: str | None = None
     denied_path: str | None = None
     from_build: bool = False
+    needs_real_gpu: bool = False
     out_of_shared_resources: bool = False
     """The GPU's memory ran out because other processes hold it."""
 

@@ -14,6 +14,7 @@ from kprobe.model.modules import PLACED_MODULES
 from kprobe.wire.messages import Raised
 from kprobe.worker.extensions import BuildError
 from kprobe.worker.own_folder import denied_path
+from kprobe.worker.without_gpu import needs_real_gpu
 
 _MESSAGE_LIMIT = 2000
 _DEVICE_ERROR = re.compile(r"CUDA error|cudaError|CUBLAS_STATUS|CUDNN_STATUS|Triton Error|invalid configuration")
@@ -42,6 +43,7 @@ def describe_error(error: BaseException, path: str) -> Raised:
         importing=_being_imported(error),
         denied_path=denied_path(error),
         from_build=isinstance(error, BuildError),
+        needs_real_gpu=needs_real_gpu(error),
         out_of_shared_resources=isinstance(error, torch.cuda.OutOfMemoryError) and _would_fit_alone(message),
     )
 

@@ -8,16 +8,14 @@ from pathlib import PurePosixPath
 
 from kprobe.formats.flashinfer.schema import DefinitionSpec
 from kprobe.formats.flashinfer.solution import CompileOptions, SolutionSpec
+from kprobe.model.extension import NO_HALF_MACROS
 
 _UNITS = (".cu", ".cpp", ".cc", ".cxx", ".c")
 _SOL_CUDA_FLAGS = ["-O3", "--use_fast_math"]
 _LIBRARIES = {"-lcuda": re.compile(r"\bcu[A-Z]\w+\s*\("), "-lcublas": re.compile(r"#\s*include\s*[<\"]cublas")}
 _USES_CUTLASS = re.compile(r"#\s*include\s*[<\"](?:cutlass|cute)/")
 # PyTorch's build defines these, and tvm-ffi's own does not.
-_WITH_HALF_OPERATORS = [
-    f"-U__CUDA_NO_{name}__"
-    for name in ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
-]
+_WITH_HALF_OPERATORS = [f"-U{macro}" for macro in NO_HALF_MACROS]
 _TORCH = """import os
 from torch.utils.cpp_extension import load
 

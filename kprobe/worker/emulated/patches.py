@@ -1,12 +1,15 @@
 """The parts of PyTorch that a function mode does not reach. They are replaced once, for the life of the process."""
 
 import functools
+import os
+import uuid
 from collections.abc import Callable
 from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Any
 
 import torch
+from torch.utils import cpp_extension
 from torch.utils._device import DeviceContext
 
 from kprobe.wire.generators import generator_on
@@ -17,12 +20,14 @@ from kprobe.worker.emulated.tensors import PretendGpu, asked_by_library, is_gpu,
 
 _MEMORY = 80 << 30
 _CUDA_VERSION = "12.8"  # as in the shadow headers
+_CUDNN_VERSION = 91000
 _ANSWERS = {
     "current_device": 0,
     "is_bf16_supported": True,
     "mem_get_info": (_MEMORY, _MEMORY),
     **dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"), 0),
-    **dict.fromkeys(("init", "set_device", "empty_cache", "reset_peak_memory_stats"), None),
+    **dict.fromkeys(("init", "set_device", "empty_cache", "ipc_collect", "_sleep"), None),
+    **dict.fromkeys(("reset_peak_memory_stats", "reset_max_memory_allocated"), None),
 }
 _LEGACY_TYPES = ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16", "Float", "Double")
 
@@ -41,6 +46,10 @@ def _constant(answer: Any) -> Callable[..., Any]:
     return lambda *_, **__: answer
 
 
+def _unless_library(answer: Any, truth: Any) -> Callable[..., Any]:
+    return lambda: truth if asked_by_library() else answer
+
+
 def _patch_cuda_module(runtime: Runtime) -> None:
     model = runtime.model
     streams.Stream.runtime = runtime
@@ -48,8 +57,8 @@ def _patch_cuda_module(runtime: Runtime) -> None:
     replacements = {
         **{name: _constant(answer) for name, answer in _ANSWERS.items()},
         **{f"{name}Tensor": getattr(torch, f"{name}Tensor") for name in _LEGACY_TYPES},
-        "is_available": lambda: not asked_by_library(),
-        "device_count": lambda: int(not asked_by_library()),
+        "is_available": _unless_library(True, False),
+        "device_count": _unless_library(1, 0),
         "synchronize": lambda device=None: runtime.synchronize_device(),
         "Stream": streams.Stream,
         "Event": streams.Event,
@@ -61,6 +70,8 @@ def _patch_cuda_module(runtime: Runtime) -> None:
         "get_device_properties": lambda device=None: _properties(model),
         "get_device_name": lambda device=None: model.name.decode(),
         "get_device_capability": lambda device=None: (model.major, model.minor),
+        "get_arch_list": _unless_library([f"sm_{model.major}{model.minor}"], []),
+        "default_generators": (torch.default_generator,),
         "CUDAGraph": graphs.CUDAGraph,
         "graph": graphs.capture,
         "graph_pool_handle": _constant(graphs.POOL),
@@ -72,6 +83,8 @@ def _patch_cuda_module(runtime: Runtime) -> None:
     }
     for name, replacement in replacements.items():
         setattr(torch.cuda, name, replacement)
+    # Code that Inductor wrote, and launchers that are modelled on it, ask for the stream in this way.
+    vars(torch._C)["_cuda_getCurrentRawStream"] = lambda device: streams.current_stream().cuda_stream
     # These stay classes, which PyTorch's own modules name in annotations.
     for scope in (torch.cuda.device, torch.cuda.device_of):
         for method in ("__init__", "__enter__", "__exit__"):
@@ -98,6 +111,14 @@ def _properties(model: DeviceModel) -> SimpleNamespace:
         shared_memory_per_multiprocessor=model.shared_bytes + 1024,
         L2_cache_size=50 << 20,
         warp_size=32,
+        clock_rate=1_980_000,
+        memory_clock_rate=2_619_000,
+        memory_bus_width=5120,
+        gcnArchName=model.name.decode(),
+        uuid=uuid.UUID(int=0),
+        pci_bus_id=0,
+        pci_device_id=0,
+        pci_domain_id=0,
         is_integrated=0,
         is_multi_gpu_board=0,
     )
@@ -124,9 +145,12 @@ def _patch_accelerator_module() -> None:
 
 
 def _patch_cuda_version() -> None:
+    cpp_extension.CUDA_HOME = cpp_extension.CUDA_HOME or os.environ.get("CUDA_HOME", "/usr/local/cuda")
     if torch.version.cuda is None:
         del torch.version.cuda
         vars(torch.version)["__getattr__"] = _version_attribute
+        torch.backends.cudnn.version = _unless_library(_CUDNN_VERSION, None)
+        torch.backends.cudnn.is_available = torch.backends.cuda.is_built = _unless_library(True, False)
 
 
 def _version_attribute(name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -58,6 +59,13 @@ def _address(tensor: Any) -> int:
             return 0
 
 
+def _widening(product: Callable[..., Any], *args: Any, out_dtype: torch.dtype | None = None, **kwargs: Any) -> Any:
+    """PyTorch has `out_dtype` only on a GPU, where it keeps a narrow product's sums as they are."""
+    if out_dtype is not None:
+        args = tuple(each.to(out_dtype) if isinstance(each, torch.Tensor) else each for each in args)
+    return product(*args, **kwargs)
+
+
 class PretendGpu(TorchFunctionMode):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__()
@@ -69,6 +77,7 @@ class PretendGpu(TorchFunctionMode):
             _Tensor.pin_memory: lambda tensor, *_, **__: tensor,
             _Tensor.record_stream: lambda *_, **__: None,
             torch._C._nn._parse_to: self._parse_to,
+            **{product: partial(_widening, product) for product in (torch.mm, torch.bmm, torch.addmm, torch.baddbmm)},
         }
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
