@@ -68,7 +68,7 @@ def limit_behind(raised: Raised, device: DeviceName) -> Evidence | None:
     if device == "cpu" and raised.kind in ("BackendCompilerFailed", "InductorError"):
         return Evidence(rules.UNSUPPORTED, "it uses `torch.compile`, which needs a GPU", line=line, notes=(first,))
     if device == "cpu" and raised.needs_real_gpu:
-        return Evidence(rules.UNSUPPORTED, "it uses a part of PyTorch that needs a GPU", line=line, notes=(first,))
+        return Evidence(rules.UNSUPPORTED, "it makes a call that needs a real GPU", line=line, notes=(first,))
     if library:
         message = f"it needs {library[1]}: install that part of CUDA, or add its folder to LD_LIBRARY_PATH"
         return Evidence(rules.MISSING_PACKAGE, message, line=line, notes=(first,))

@@ -1,4 +1,4 @@
-"""Recognise the errors that PyTorch raises only because it has no GPU."""
+"""Recognise the errors that PyTorch and Triton raise only because they have no GPU."""
 
 import re
 import traceback
@@ -8,7 +8,7 @@ from types import FrameType
 _SIGNS = (
     r"(?:not (?:been )?compiled with|compiled without) (?:CUDA|cu[A-Z]|support for the specified device)",
     r"without ATen_cuda|not linked with support for cuda|dummy base class",
-    r"Found no NVIDIA driver|No CUDA GPUs are available",
+    r"Found no NVIDIA driver|No CUDA GPUs are available|Could not find (?:an active GPU backend|`libcu)",
     r"Could not run 'aten::[\w.]+' with arguments from the 'CPU' backend",
     r"No viable backend for scaled_dot_product_attention|__cuda_array_interface__ on non-CUDA",
     r"'torch\._C' has no attribute '_cu\w+'|cannot import name '_cu\w+' from 'torch\._C'",
@@ -50,7 +50,7 @@ def _is_gap(error: BaseException) -> bool:
 
 def _is_stand_in(value: object) -> bool:
     kind = value if isinstance(value, type) else type(value)
-    return str(kind.__module__).startswith(f"{__package__}.emulated.")
+    return str(kind.__module__).startswith((f"{__package__}.emulated.", f"{__package__}.triton_cpu."))
 
 
 def _calls_pytorchs_operator(frame: FrameType) -> bool:

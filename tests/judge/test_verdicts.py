@@ -23,6 +23,8 @@ def runs_on(path, device):
     condition = EXPECTED[path][3]
     if condition == "needs triton":
         return importlib.util.find_spec("triton") is not None
+    if condition == "needs triton and no gpu":
+        return device == "cpu" and importlib.util.find_spec("triton") is not None
     if condition == "needs cupy":
         return importlib.util.find_spec("cupy") is not None if device == "cuda" else bool(Toolchain.find().cuda)
     if condition in ("needs tilelang", "needs cutlass"):

@@ -22,6 +22,7 @@ from kprobe.model.coverage import LineState
 from kprobe.model.extension import Line
 from kprobe.model.fault import Fault
 from kprobe.worker.device_model import DeviceModel
+from kprobe.worker.emulated.runtime import NotEmulatedError
 from kprobe.worker.observers import Emulation, LaunchResult
 from kprobe.worker.triton_cpu.executor import Executor
 from kprobe.worker.triton_cpu.ir import FaultError, Module, lines_in, read_module
@@ -38,8 +39,20 @@ _PROPERTIES = {
 # Between the grid and a kernel's arguments: the stream, the function, two kinds of metadata and two hooks.
 _LAUNCHER_ARGUMENTS = 6
 _DESCRIPTOR_BYTES = 128
+_LATER_STAGES = ("source", "ttgir", "llir", "ptx", "cubin", "sass")
 # Each release of Triton passes those that its descriptors have.
 _DESCRIPTOR_FLAGS: dict[str, Callable[[Any], bool]] = {"padding": "nan".__eq__, "round_f32_to_tf32": bool}
+
+
+class _Stages(dict[str, str]):
+    def __missing__(self, stage: str) -> str:
+        if stage in _LATER_STAGES:
+            raise NotEmulatedError(f"it reads a Triton kernel's `{stage}`, which is only made for a GPU")
+        raise KeyError(stage)
+
+
+class _Driver(SimpleNamespace):
+    """A class of kprobe's own, so that an attribute which it lacks is not held against the candidate."""
 
 
 class InterpretedKernel:
@@ -57,7 +70,7 @@ class InterpretedKernel:
         self._ir, seen = _front_end(src, backend, parsed, self._context)
         self.src, self.name = src, src.name
         self.metadata = SimpleNamespace(**vars(parsed), shared=1, name=src.name)
-        self.asm = {"ttir": self._ir.str()}
+        self.asm = _Stages(ttir=self._ir.str())
         self._untold = dict.fromkeys(seen, LineState.SEEN)
         self._makes_descriptors = "tt.make_tensor_descriptor" in self.asm["ttir"]
         if "tensordesc" in self.asm["ttir"]:
@@ -182,7 +195,7 @@ def install(
 
     vars(triton)["compile"] = triton.compiler.compile = compile_kernel
     triton.runtime.driver.set_active(
-        SimpleNamespace(
+        _Driver(
             get_current_device=lambda: 0,
             set_current_device=lambda device: None,
             get_current_stream=lambda device=None: 0,
