@@ -141,7 +141,7 @@ class RequestHandler:
                 self._submission.execute()
                 self._observer.get_ready()
         except BaseException as error:
-            return describe_error(error, request.path)
+            return self._failed_set_up(error)
         return m.Imported(self._submission.prebuilt_libraries(), self._integrity.violations())
 
     def _construct(self, request: m.Construct) -> m.Constructed | m.Raised:
@@ -154,14 +154,14 @@ class RequestHandler:
                 self._weights, written = WeightLoader(self._model), written_by_schema(self._model.forward)
                 return m.Constructed(describe_weights(self._model), has_loader(self._model), written)
         except BaseException as error:
-            return describe_error(error, self._submission.path)
+            return self._failed_set_up(error)
 
     def _adopt(self) -> m.Done | m.Raised:
         try:
             with self._device.active():
                 self._device.adopt(self._model)
         except BaseException as error:
-            return describe_error(error, self._submission.path)
+            return self._failed_set_up(error)
         self._launches_at_return = self._observer.count()
         return m.Done()
 
@@ -172,9 +172,16 @@ class RequestHandler:
             with self._device.active():
                 return m.Done(self._weights.load(weights))
         except BaseException as error:
-            return describe_error(error, self._submission.path)
+            return self._failed_set_up(error)
         finally:
             self._launches_at_return += self._observer.count() - before  # a hook may pack them with a kernel
+
+    def _failed_set_up(self, error: BaseException) -> m.Raised:
+        """What the emulator refused may be all that the error is about."""
+        raised = describe_error(error, self._submission.path)
+        faults = self._observer.take_faults() if self._observer.emulated else []
+        refusals = [fault.message for fault in faults if fault.kind == "unsupported"]
+        return replace(raised, kind="NotEmulatedError", message=refusals[0]) if refusals else raised
 
     def _rewind(self) -> None:
         if self._first_state:

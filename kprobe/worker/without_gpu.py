@@ -9,6 +9,7 @@ _SIGNS = (
     r"(?:not (?:been )?compiled with|compiled without) (?:CUDA|cu[A-Z]|support for the specified device)",
     r"without ATen_cuda|not linked with support for cuda|dummy base class",
     r"Found no NVIDIA driver|No CUDA GPUs are available|Could not find (?:an active GPU backend|`libcu)",
+    r"no pinned memory allocator|Cannot access accelerator device",
     r"Could not run 'aten::[\w.]+' with arguments from the 'CPU' backend",
     r"No viable backend for scaled_dot_product_attention|__cuda_array_interface__ on non-CUDA",
     r"'torch\._C' has no attribute '_cu\w+'|cannot import name '_cu\w+' from 'torch\._C'",

@@ -20,6 +20,8 @@ def test_every_line_stays_where_it_was(path):
         ("table[i] << <1, 1>> >(x);", "(::kpemu::Launch(1, 1), table[i](x));"),
         ("TORCH_CHECK(x.is_cuda());", "TORCH_CHECK(x.is_cpu());"),
         ("if (x.is_cpu()) return slow(x);", "if (x.is_meta()) return slow(x);"),
+        ("options.pinned_memory(true)", "options.pinned_memory(false)"),
+        ("staged = x.pin_memory();", "staged = x.clone();"),
         ("ready[x.get_device()] = true;", "ready[x.get_device() * 0] = true;"),
         ('#include "cub/cub.cuh"', "#include <kpemu/absent_library.h>"),
     ],

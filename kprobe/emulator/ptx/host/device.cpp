@@ -94,6 +94,10 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
     KPEMU_ANSWER(UnifiedAddressing, unifiedAddressing)
     KPEMU_ANSWER(MemoryPoolsSupported, memoryPoolsSupported)
     KPEMU_ANSWER(ClusterLaunch, clusterLaunch)
+    KPEMU_ANSWER(ConcurrentKernels, concurrentKernels)
+    // In kHz. CUDA 13's properties no longer hold them.
+    case cudaDevAttrClockRate: return *value = 1980000, cudaSuccess;
+    case cudaDevAttrMemoryClockRate: return *value = 2619000, cudaSuccess;
     default: report(FaultKind::unsupported, format("the emulator does not support the device attribute %d", attribute), {KPEMU_CALLER});
   }
   return failure(cudaErrorInvalidValue);
