@@ -27,8 +27,20 @@ _LAUNCHING_PACKAGES = {
     "xformers": "xformers",
     "nvidia": "NVIDIA's CUDA wheels",
 }
-_PACKAGES = _LAUNCHING_PACKAGES | {
-    name: name for name in ("triton", "helion", "einops", "scipy", "torchvision", "transformers", "torchao")
+_SAME_NAME = """triton helion einops scipy torchvision transformers torchao vllm bitsandbytes jax mamba_ssm liger_kernel
+    transformer_engine sgl_kernel"""
+_PACKAGES = {
+    **_LAUNCHING_PACKAGES,
+    **{name: name for name in _SAME_NAME.split()},
+    "apex": "NVIDIA's Apex",
+    "cudnn": "nvidia-cudnn-frontend",
+    "deep_gemm": "DeepGEMM",
+    "fla": "flash-linear-attention",
+    "flash_attn_interface": "FlashAttention-3",
+    "nvmath": "nvmath-python",
+    "pynvml": "nvidia-ml-py",
+    "quack": "quack-kernels",
+    "triton_kernels": "Triton's triton_kernels",
 }
 _OLD_LIBRARY = re.compile(r"(lib[\w+]+\.so[.\d]*): version `(?:GLIBC|CXXABI|GCC)\S+ not found")
 _CUDA_LIBRARY = r"lib(?:cuda|nv|cublas|cudnn|cufft|curand|cusparse|cusolver)[\w-]*\.so[.\d]*"

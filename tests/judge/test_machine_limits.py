@@ -25,6 +25,7 @@ def missing(module):
             rules.MISSING_PACKAGE,
             "older",
         ),
+        (missing("fla"), rules.MISSING_PACKAGE, "flash-linear-attention"),
         (Raised("ValueError", "mutable default", importing="helion"), rules.MISSING_PACKAGE, "another version"),
         (Raised("ValueError", "mutable default", importing="my_helpers"), rules.RAISED, "mutable"),
         (missing("my_helpers"), rules.RAISED, "my_helpers"),
