@@ -11,6 +11,7 @@ _RENAMED = {
     r"\bkCUDA\b": "kCPU",
     r"(?:(?<=DeviceType::)|(?<=DispatchKey::)|(?<=Backend::))CUDA\b": "CPU",
     r"\btorch::cuda::(?=is_available|device_count|synchronize)": "::kpemu::torch_cuda::",
+    r"(?<=device\(\)\.)has_index\b": "is_cpu",
     r"\bat::hasCUDA\b": "::kpemu::torch_cuda::is_available",
     r"(?<=pinned_memory\()true\b": "false",
     r"(?:(?<=\.)|(?<=->))\s*pin_memory(?=\s*\(\s*\))": "clone",
@@ -75,6 +76,11 @@ def _rewrite_devices(text: CppText) -> None:
     # A CPU tensor's index is -1, which would not do for a table with an entry for each device.
     for match in text.find(r"(?:\.|->)(?:get_device\(\)|device\(\)\.index\(\))"):
         text.insert(match.end(), " * 0")
+    # Nor would it equal a device that has one. These types have been renamed by now.
+    for match in text.find(r"[=!]=\s*(?:\w+::)*Device\s*(\()\s*(?:\w+::)*k?CPU\s*,"):
+        if end := text.closing(match.start(1)):
+            text.insert(match.end(), "-1 + 0 * (")
+            text.insert(end, ")")
     for match in text.find(r"\b(?:torch|at)::from_blob\s*\("):
         if end := text.closing(match.end() - 1):
             text.insert(match.start(), "::kpemu::in_device_memory(")

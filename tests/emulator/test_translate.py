@@ -22,6 +22,7 @@ def test_every_line_stays_where_it_was(path):
         ("if (x.is_cpu()) return slow(x);", "if (x.is_meta()) return slow(x);"),
         ("options.pinned_memory(true)", "options.pinned_memory(false)"),
         ("staged = x.pin_memory();", "staged = x.clone();"),
+        ("x.device() == at::Device(at::kCUDA, 0)", "x.device() == at::Device(at::kCPU,-1 + 0 * ( 0))"),
         ("ready[x.get_device()] = true;", "ready[x.get_device() * 0] = true;"),
         ('#include "cub/cub.cuh"', "#include <kpemu/absent_library.h>"),
     ],

@@ -16,7 +16,7 @@ from kprobe.wire.generators import generator_on
 from kprobe.worker.device_model import DeviceModel
 from kprobe.worker.emulated import cupy_stand_in, graphs, raw_kernels, streams
 from kprobe.worker.emulated.runtime import Runtime
-from kprobe.worker.emulated.tensors import PretendGpu, asked_by_library, is_gpu, without_gpu
+from kprobe.worker.emulated.tensors import GPU, PretendGpu, asked_by_library, is_gpu, without_gpu
 
 _MEMORY = 80 << 30
 _CUDA_VERSION = "12.8"  # as in the shadow headers
@@ -36,6 +36,7 @@ def patch_torch(runtime: Runtime, mode: PretendGpu) -> None:
     _patch_cuda_module(runtime)
     _patch_accelerator_module()
     _patch_cuda_version()
+    _patch_storages()
     _replace(torch, "Generator", lambda _: generator_on("cpu"))
     _patch_device_scopes()
     _patch_callbacks(mode)
@@ -77,7 +78,7 @@ def _patch_cuda_module(runtime: Runtime) -> None:
         "graph_pool_handle": _constant(graphs.POOL),
         "is_current_stream_capturing": graphs.is_capturing,
         # PyTorch asks this before it asks whether a stream is capturing, and otherwise before it uses a real GPU.
-        "is_initialized": graphs.is_capturing,
+        "is_initialized": lambda: graphs.is_capturing() or not asked_by_library(),
         "make_graphed_callables": lambda *_, **__: runtime.refuse("make_graphed_callables"),
         "_compile_kernel": raw_kernels.TorchKernel,
     }
@@ -142,6 +143,16 @@ def _patch_accelerator_module() -> None:
         if hasattr(torch.accelerator, name):
             _replace(torch.accelerator, name, unless_library(pretence))
     _replace(torch.accelerator, "synchronize", lambda _: torch.cuda.synchronize)
+
+
+def _patch_storages() -> None:
+    real: Any = torch.UntypedStorage.device
+
+    def device(storage: torch.UntypedStorage) -> Any:
+        found = real.__get__(storage)
+        return GPU if found.type == "cpu" and not asked_by_library() else found
+
+    _replace(torch.UntypedStorage, "device", lambda _: property(device))
 
 
 def _patch_cuda_version() -> None:

@@ -75,6 +75,7 @@ class PretendGpu(TorchFunctionMode):
             _Tensor.to: self._to,
             _Tensor.type: self._type,
             _Tensor.pin_memory: lambda tensor, *_, **__: tensor,
+            _Tensor.is_pinned: lambda tensor, *_, **__: runtime.placement(_address(tensor)) == Placement.EITHER,
             _Tensor.record_stream: lambda *_, **__: None,
             torch._C._nn._parse_to: self._parse_to,
             **{product: partial(_widening, product) for product in (torch.mm, torch.bmm, torch.addmm, torch.baddbmm)},

@@ -19,7 +19,8 @@ class ModelNew(torch.nn.Module):
         assert torch.cuda.get_device_properties(0).clock_rate > 0 and torch.backends.cudnn.version() > 8000
         assert _cuda_getCurrentRawStream(0) == torch.cuda.current_stream().cuda_stream
         assert torch.cuda.get_arch_list() and torch.backends.cudnn.is_available()
-        assert include_paths("cuda")
+        assert include_paths("cuda") and torch.zeros(4).pin_memory().is_pinned() and torch.cuda.is_initialized()
+        assert torch.ones(1, device="cuda").untyped_storage().device.type == "cuda"
         # The sum is past the integers that float16 has.
         row = torch.ones(1, 2049, dtype=torch.float16, device="cuda")
         assert torch.mm(row, row.T, out_dtype=torch.float32).item() == 2049
