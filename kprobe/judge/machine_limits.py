@@ -71,16 +71,9 @@ def limit_behind(raised: Raised, device: DeviceName) -> Evidence | None:
         return Evidence(rules.MACHINE_FAULT, message, line=line)
     if missing := _missing_module(raised.missing_module or ""):
         return Evidence(rules.MISSING_PACKAGE, missing, line=line)
-    if device == "cpu" and raised.kind == "NotEmulatedError":
-        return Evidence(rules.UNSUPPORTED, raised.message, line=line)
     library = _UNLOADABLE.search(text)
-    if device == "cpu" and (library or raised.package in _LAUNCHING_PACKAGES):
-        message = f"it uses {library[1] if library else f'`{raised.package}`'}, which needs a GPU"
-        return Evidence(rules.UNSUPPORTED, message, line=line, notes=(first,))
-    if device == "cpu" and raised.kind in ("BackendCompilerFailed", "InductorError"):
-        return Evidence(rules.UNSUPPORTED, "it uses `torch.compile`, which needs a GPU", line=line, notes=(first,))
-    if device == "cpu" and raised.needs_real_gpu:
-        return Evidence(rules.UNSUPPORTED, "it makes a call that needs a real GPU", line=line, notes=(first,))
+    if device == "cpu" and (beyond := _beyond_the_emulator(raised, library[1] if library else None, first)):
+        return beyond
     if library:
         message = f"it needs {library[1]}: install that part of CUDA, or add its folder to LD_LIBRARY_PATH"
         return Evidence(rules.MISSING_PACKAGE, message, line=line, notes=(first,))
@@ -100,6 +93,20 @@ def limit_behind(raised: Raised, device: DeviceName) -> Evidence | None:
 def limit_behind_launch(fault: Fault) -> Evidence | None:
     is_for_another = fault.kind == "invalid_launch" and _OTHER_ARCHITECTURE.search(fault.message)
     return Evidence(rules.OTHER_ARCHITECTURE, fault.message) if is_for_another else None
+
+
+def _beyond_the_emulator(raised: Raised, library: str | None, first_line: str) -> Evidence | None:
+    if raised.kind == "NotEmulatedError":
+        return Evidence(rules.UNSUPPORTED, raised.message, line=raised.line)
+    if library or raised.package in _LAUNCHING_PACKAGES:
+        message = f"it uses {library or f'`{raised.package}`'}, which needs a GPU"
+    elif raised.kind in ("BackendCompilerFailed", "InductorError"):
+        message = "it uses `torch.compile`, which needs a GPU"
+    elif raised.needs_real_gpu:
+        message = "it makes a call that needs a real GPU"
+    else:
+        return None
+    return Evidence(rules.UNSUPPORTED, message, line=raised.line, notes=(first_line,))
 
 
 def _missing_module(module: str) -> str | None:

@@ -109,9 +109,9 @@ class TensorDifference:
 
     @cached_property
     def _sample(self) -> _Sample:
-        step, size = 1 + self._count // _SAMPLE_SIZE, _PIECE
-        pieces = enumerate(self._wrong.flatten().split(size))
-        positions = torch.cat([piece.nonzero().flatten()[::step] + number * size for number, piece in pieces])
+        step = 1 + self._count // _SAMPLE_SIZE
+        pieces = enumerate(self._wrong.flatten().split(_PIECE))
+        positions = torch.cat([piece.nonzero().flatten()[::step] + number * _PIECE for number, piece in pieces])
         wanted = self.target.own.flatten().index_select(0, positions)
         return _Sample(positions.cpu(), self._at(positions).double(), wanted.double().cpu())
 

@@ -3,6 +3,9 @@
 import ctypes
 from ctypes import c_char_p, c_int
 
+# An H100's, whichever GPU is emulated.
+CLOCK_KHZ, MEMORY_CLOCK_KHZ, MEMORY_BUS_BITS = 1_980_000, 2_619_000, 5120
+
 
 class DeviceModel(ctypes.Structure):
     """As in emulator/runtime/device_model.h. It changes when an extension for another GPU is loaded."""

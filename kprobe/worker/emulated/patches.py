@@ -13,7 +13,7 @@ from torch.utils import cpp_extension
 from torch.utils._device import DeviceContext
 
 from kprobe.wire.generators import generator_on
-from kprobe.worker.device_model import DeviceModel
+from kprobe.worker.device_model import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, DeviceModel
 from kprobe.worker.emulated import cupy_stand_in, graphs, raw_kernels, streams
 from kprobe.worker.emulated.runtime import Runtime
 from kprobe.worker.emulated.tensors import GPU, PretendGpu, asked_by_library, is_gpu, without_gpu
@@ -112,9 +112,9 @@ def _properties(model: DeviceModel) -> SimpleNamespace:
         shared_memory_per_multiprocessor=model.shared_bytes + 1024,
         L2_cache_size=50 << 20,
         warp_size=32,
-        clock_rate=1_980_000,
-        memory_clock_rate=2_619_000,
-        memory_bus_width=5120,
+        clock_rate=CLOCK_KHZ,
+        memory_clock_rate=MEMORY_CLOCK_KHZ,
+        memory_bus_width=MEMORY_BUS_BITS,
         gcnArchName=model.name.decode(),
         uuid=uuid.UUID(int=0),
         pci_bus_id=0,

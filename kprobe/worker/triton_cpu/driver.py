@@ -21,7 +21,7 @@ from triton.runtime import _allocation
 from kprobe.model.coverage import LineState
 from kprobe.model.extension import Line
 from kprobe.model.fault import Fault
-from kprobe.worker.device_model import DeviceModel
+from kprobe.worker.device_model import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, DeviceModel
 from kprobe.worker.emulated.runtime import NotEmulatedError
 from kprobe.worker.observers import Emulation, LaunchResult
 from kprobe.worker.triton_cpu.executor import Executor
@@ -32,9 +32,9 @@ _GRID_LIMITS = (2**31 - 1, 65535, 65535)
 _PROPERTIES = {
     "max_num_regs": 65536,
     "warpSize": 32,
-    "sm_clock_rate": 1980000,
-    "mem_clock_rate": 2619000,
-    "mem_bus_width": 5120,
+    "sm_clock_rate": CLOCK_KHZ,
+    "mem_clock_rate": MEMORY_CLOCK_KHZ,
+    "mem_bus_width": MEMORY_BUS_BITS,
 }
 # Between the grid and a kernel's arguments: the stream, the function, two kinds of metadata and two hooks.
 _LAUNCHER_ARGUMENTS = 6
