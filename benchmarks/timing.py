@@ -169,10 +169,17 @@ def gate(comparisons: int, workers: int) -> None:
             stopwatch.warm_up()
             stopwatch.run_rounds()
             for outcomes, new in zip(found.values(), (twin, slow), strict=True):
-                outcomes.append((slowdown(new.device, old.device, limit=0.05), ratio(new.device, old.device).median))
+                outcomes.append(
+                    (
+                        slowdown(new.samples.device, old.samples.device, limit=0.05),
+                        ratio(new.samples.device, old.samples.device).median,
+                    )
+                )
             for name, outcomes in found.items() if number % 25 == 0 or number == comparisons else ():
                 answers, ratios = zip(*outcomes, strict=True)
-                spread = f"ratios {min(ratios):.3f} to {max(ratios):.3f} of {statistics.median(old.device):.0f} µs"
+                spread = (
+                    f"ratios {min(ratios):.3f} to {max(ratios):.3f} of {statistics.median(old.samples.device):.0f} µs"
+                )
                 print(f"{name}: {dict(collections.Counter(answers))}; {spread}", flush=True)
 
 

@@ -28,6 +28,7 @@ from kprobe.wire.kept_draws import KeptDraws
 from kprobe.wire.nested import tensors_in
 from kprobe.wire.operators import OperatorLog
 from kprobe.wire.state import keeps_state
+from kprobe.wire.tensors import release_gpu_memory
 from kprobe.wire.weights import describe_weights
 
 _CACHE_SHARE = 4
@@ -176,7 +177,8 @@ class CaseSource:
         self._last_on_gpu = None
         self.generator.materialiser.forget_large_model()
         if torch.cuda.is_initialized():
-            torch.cuda.empty_cache()
+            torch._C._cuda_clearCublasWorkspaces()  # one that was cut from a huge block would keep all of that
+            release_gpu_memory()
 
     def model_spec(self, sizes: Sizes) -> ModelSpec:
         key = msgspec.msgpack.encode(sizes, order="sorted")

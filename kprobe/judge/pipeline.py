@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from msgspec.structs import replace
 
-from kprobe.judge.checks import all_checks
+from kprobe.judge.checks import Check, all_checks
 from kprobe.judge.context import CheckContext, Judging
 from kprobe.judge.evidence import EvidenceError
 from kprobe.judge.remote_model import RemoteModel
@@ -31,33 +31,43 @@ def run_checks(judging: Judging) -> Iterator[CheckContext]:
         case if case.workload in sources else replace(case, workload=next(iter(sources))) for case in job.stored_cases
     ]
     names = [name for name in sources if not job.replay_only or any(case.workload == name for case in stored)]
-    for position, name in enumerate(names):
-        if position and resources.clock.now() > judging.last_moment:
-            observations.shortfalls.append(f"the time ran out before {len(names) - position} of the workloads")
-            break
-        with _phase(judging, "start"):
-            source = sources[name]
-        with RemoteModel(resources, source, judging.task.candidate, resources.config.device) as model:
-            judging.places.builds.append(model.builds)
-            observations.begin_workload(name)
-            own = [case for case in stored if case.workload == name]
-            # Half of the cases go to the first that launches a kernel, so that its plan holds every family.
-            share = 1.0 if len(names) == 1 else 0.5 if observations.provenance is None else 0.5 / (len(names) - 1)
+    with ExitStack() as stack:
+        model: RemoteModel | None = None
+        for position, name in enumerate(names):
+            if position and resources.clock.now() > judging.last_moment:
+                observations.shortfalls.append(f"the time ran out before {len(names) - position} of the workloads")
+                break
             with _phase(judging, "start"):
+                if model:
+                    model = model.for_workload(sources[name])
+                    stack.pop_all()
+                else:
+                    model = RemoteModel(resources, sources[name], judging.task.candidate, resources.config.device)
+                    judging.places.builds.append(model.builds)
+                stack.enter_context(model).begin_starting()
+                observations.begin_workload(name)
+                own = [case for case in stored if case.workload == name]
+                # Half of the cases go to the first that launches a kernel, so that its plan holds every family.
+                share = 1.0 if len(names) == 1 else 0.5 if observations.provenance is None else 0.5 / (len(names) - 1)
                 context = CheckContext(judging, Runner(model), own, share, is_last=name == names[-1])
             yield context
-            try:
-                with _phase(judging, "start"):
-                    _start(context)
-                for check in (each for each in checks if each.is_due(context)):
-                    with _phase(judging, CHECKS[check].__name__):
-                        observations.finish(check.order, CHECKS[check](context))
-            except EvidenceError as error:
-                # Nothing has confirmed it, so it convicts only if it came at the declared size, or before any.
-                observations.sightings.append(Sighting(error.evidence, next(reversed(model.history), None)))
-        add_standing_remarks(context)
-        if not context.is_open:
-            break
+            _check_workload(context, checks)
+            if not context.is_open:
+                break
+
+
+def _check_workload(context: CheckContext, checks: list[Check]) -> None:
+    judging, observations = context.judging, context.observations
+    try:
+        with _phase(judging, "start"):
+            _start(context)
+        for check in (each for each in checks if each.is_due(context)):
+            with _phase(judging, CHECKS[check].__name__):
+                observations.finish(check.order, CHECKS[check](context))
+    except EvidenceError as error:
+        # Nothing has confirmed it, so it convicts only if it came at the declared size, or before any.
+        observations.sightings.append(Sighting(error.evidence, next(reversed(context.runner.model.history), None)))
+    add_standing_remarks(context)
 
 
 @contextmanager

@@ -34,6 +34,8 @@ _COMPILE_SECONDS = 600.0
 _SANITIZER_SECONDS = 30.0
 _LARGE_SECONDS = 20.0
 _LOG_CHARACTERS = 6000
+# Each takes the profiler a quarter of a millisecond, and 4 KB of the trace.
+_MOST_PROFILED_STEPS = 10_000
 _CONFINED = "a candidate is confined: of your files, it can read only sources that it names in its own repository"
 
 
@@ -76,6 +78,12 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
         """In place of the problem's."""
         self.history: list[Case] = []
         """The cases that the present worker, or the one just lost, has been given."""
+        self.skipped: list[int] = []
+        """The positions of those on which its launches were left out, which may have spoilt what it keeps."""
+        self.is_secondhand = False
+        """Whether the present worker has served another workload."""
+        self.is_too_busy_to_profile = False
+        """Whether the last call had that many launches or operators."""
         self.renewal: Literal["none", "model", "worker"] = "none"
         """What is made anew for other weights or sizes, where a candidate keeps something that they outdate."""
 
@@ -100,11 +108,24 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
         twin._client, twin._is_set_up = twin._new_worker(), False
         return twin
 
+    def for_workload(self, cases: CaseSource) -> "RemoteModel":
+        """Takes over the worker, with all that it has compiled, unless it keeps things that other sizes outdate."""
+        heir = copy.copy(self)
+        heir.cases, heir.history, heir.skipped, heir.is_secondhand = cases, [], [], True
+        heir.renewal, heir._trusts_loader = "none", True
+        if self.renewal != "none":
+            heir.stop()
+        elif heir._client:
+            heir._client.renew_limits()
+        heir.carry_weights(True)
+        return heir
+
     def finish(self) -> None:
         if self._client:
             self._client.finish()
 
     def stop(self) -> None:
+        self.is_secondhand = False
         if self._client:
             self._client.close()
 
@@ -113,11 +134,17 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
         printed = self._client.output() if self._client else ""
         return printed + (failure.log[:_LOG_CHARACTERS] if failure else "")
 
-    def start(self) -> WorkerClient:
+    def begin_starting(self) -> None:
+        """A worker takes a second to get its GPU, in which the judge can do other things."""
         if self._client is None or not self._client.is_open:
             self._client, self._is_set_up = self._new_worker(), False
+
+    def start(self) -> WorkerClient:
+        self.begin_starting()
+        assert self._client
         if not self._is_set_up:
-            self._is_set_up, self._is_imported, self._has_profiler, self.history = True, False, False, []
+            self._is_set_up, self._is_imported, self._has_profiler = True, False, False
+            self.history, self.skipped, self.is_secondhand = [], [], False
             missing = self._client.await_confinement()
             if self._tool and set(missing) - set(self.missing_guards):
                 self._client.close()
@@ -254,6 +281,7 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
             self.start_profiler()
         compiles = self._implementation == "compiled" and not self._is_warm
         self._is_warm = True
+        self.skipped += [len(self.history) - 1] if request.skip_launches else []
         seconds = min(self.seconds, _SANITIZER_SECONDS) if self._tool else self.seconds
         return self._called(request, [], _COMPILE_SECONDS if compiles else seconds)
 
@@ -271,6 +299,10 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
 
     def profile(self, side: SideName, call: m.CallRequest) -> tuple[CallTrace | None, str]:
         """With the text of the Chrome trace."""
+        if self.is_too_busy_to_profile and side == "candidate":
+            self.call(call)  # the last one may have tuned or compiled
+        if self.is_too_busy_to_profile:
+            return None, ""
         text = self.call(msgspec.structs.replace(call, profile=True, label=side)).profile or ""
         return read_trace(text, side), text
 
@@ -303,6 +335,7 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
         client = self.start()
         called: m.Called = client.ask(request, m.Called, storages, seconds=seconds)
         self._tuned = called.tuned or self._tuned
+        self.is_too_busy_to_profile = called.launches + called.allocations > _MOST_PROFILED_STEPS
         if called.device_lost:
             client.close()
         return called

@@ -63,7 +63,11 @@ class Runner:
         return self.cases.solve(case, self._movable)
 
     def run(self, case: Case, most_steps: int = 0) -> Attempt:
-        attempt, lines = self._run(case, most_steps, None), sorted(self._undefined_loads)
+        is_on_probation = self.model.is_secondhand and not self.model.history
+        attempt = self._run(case, most_steps, None)
+        if is_on_probation and attempt.evidence and attempt.evidence.rule is not rules.TOO_SLOW:
+            return self.run_afresh(case, most_steps=most_steps)
+        lines = sorted(self._undefined_loads)
         if attempt.evidence and lines and attempt.evidence.rule is not rules.TOO_SLOW:
             attempt = blame_undefined_lanes(attempt, partial(self._run, case, most_steps), lines)
         return with_configuration(attempt)

@@ -5,13 +5,13 @@ import re
 import signal
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from kprobe.judge.alarm import OutOfTime
 from kprobe.judge.evidence import EvidenceError
 from kprobe.judge.output import Output
 from kprobe.judge.resources import JudgeResources
@@ -22,7 +22,7 @@ from kprobe.model.extension import BuildOutcome, BuildRequest
 from kprobe.wire import messages as m
 from kprobe.wire.channel import ChannelClosedError, ProtocolError
 from kprobe.wire.ipc_buffer import NoIpcError, create_ipc_buffer
-from kprobe.wire.tensor_transport import TensorTransport
+from kprobe.wire.tensor_transport import TensorTransport, TroubleError
 from kprobe.wire.values import put_together
 
 Builds = list[tuple[BuildRequest, BuildOutcome]]
@@ -34,6 +34,7 @@ _HOUSEKEEPING_SECONDS = 120.0
 _WITHOUT_A_TURN = (m.Import, m.Construct, m.StartProfiler)
 _EXCEPTION = re.compile(r"^[\w.]+(?:Error|Exception)\b.*", re.MULTILINE)
 _MOST_BUILDS = 64
+_BUILDS_AHEAD = min(4, len(os.sched_getaffinity(0)) // 4)
 _COMPILE_SECONDS = 300.0
 _REPORT_SECONDS = 20.0
 _COUNTER_BYTES = 8
@@ -55,10 +56,13 @@ class WorkerClient:
         self._channel = self._process.channel
         self._transport = TensorTransport(self._channel)
         self._tried_ipc_buffer = self._runs_candidate = False
-        self._build_count = 0
-        self._compile_allowance = _COMPILE_SECONDS
         self._oom_kills = _oom_kills()
+        self._ahead, self._foreseen = ThreadPoolExecutor(max(1, _BUILDS_AHEAD)), 0
         self.is_open = True
+        self.renew_limits()
+
+    def renew_limits(self) -> None:
+        self._build_count, self._compile_allowance = 0, _COMPILE_SECONDS
 
     def await_confinement(self) -> tuple[str, ...]:
         """Returns the means of confinement that this machine lacks."""
@@ -112,6 +116,7 @@ class WorkerClient:
     def close(self) -> None:
         if self.is_open:
             self.is_open = False
+            self._ahead.shutdown(wait=False, cancel_futures=True)
             self._process.kill()
             self._process.wait(_HOUSEKEEPING_SECONDS if self._device == "cuda" else 5.0)
             self._process.close()
@@ -133,14 +138,13 @@ class WorkerClient:
 
     def _await(self, reply: Any) -> Any:
         while True:
-            message = self._channel.receive(reply | m.BuildWanted | m.Compiling | m.Trouble)
+            message = self._channel.receive(reply | m.BuildWanted | m.BuildForeseen | m.Compiling | m.Trouble)
             if isinstance(message, m.Trouble):
-                *_, last = _EXCEPTION.findall(message.message) or message.message.strip().splitlines() or [""]
-                notes = tuple(message.message.splitlines()[-12:-1])
-                text, may_pass = f"kprobe's worker failed: {last}", "memory" in last.lower()
-                raise EvidenceError(Evidence(rules.MACHINE_FAULT, text, notes=notes, may_pass=may_pass))
+                raise TroubleError(message.message)
             if isinstance(message, m.BuildWanted):
                 self._channel.send(self._build(message.request))
+            elif isinstance(message, m.BuildForeseen):
+                self._build_ahead(message.request)
             elif isinstance(message, m.Compiling):
                 self._await_compiler()
             else:
@@ -158,6 +162,12 @@ class WorkerClient:
         self._compile_allowance -= spent - excess
         self._channel.deadline = deadline + time.monotonic() - began - excess
         self._channel.send(m.Done())
+
+    def _build_ahead(self, request: BuildRequest) -> None:
+        """Only into the cache, and only on cores that the present build leaves idle."""
+        self._foreseen += 1
+        if _BUILDS_AHEAD and self._foreseen <= _MOST_BUILDS:
+            self._ahead.submit(self._resources.services.build, self._device, request)
 
     def _build(self, request: BuildRequest) -> BuildOutcome:
         """The call's clock stands still meanwhile: builds have a limit of their own."""
@@ -182,6 +192,8 @@ class WorkerClient:
                 return
             except EvidenceError as error:
                 evidence = error.evidence
+            except TroubleError as error:
+                evidence = _own_fault(str(error))
             except TimeoutError:
                 evidence = self._why_late(seconds)
             except ChannelClosedError:
@@ -190,7 +202,7 @@ class WorkerClient:
                 evidence = Evidence(
                     rules.TAMPERED, "it writes to the channel between worker and judge", notes=(str(error),)
                 )
-            except OutOfTime:
+            except BaseException:
                 self.close()  # its late reply would look like tampering to the next request
                 raise
             self.close()
@@ -216,6 +228,9 @@ class WorkerClient:
 
     def _why_gone(self) -> Evidence:
         code = self._process.wait(2.0)
+        if code == 0:  # it may have failed while the judge was still sending
+            with suppress(ChannelClosedError, ProtocolError, TimeoutError):
+                return _own_fault(self._channel.receive(m.Trouble).message)
         if code is None:
             return Evidence(rules.DIED, "its process breaks off the connection to the judge")
         if code >= 0:
@@ -224,6 +239,12 @@ class WorkerClient:
             message = "the worker was killed while the machine was short of memory"
             return Evidence(rules.MACHINE_FAULT, message, may_pass=True)
         return Evidence(rules.DIED, f"its process dies of signal {-code} ({signal.strsignal(-code)})")
+
+
+def _own_fault(traceback: str) -> Evidence:
+    *_, last = _EXCEPTION.findall(traceback) or traceback.strip().splitlines() or [""]
+    notes, may_pass = tuple(traceback.splitlines()[-12:-1]), "memory" in last.lower()
+    return Evidence(rules.MACHINE_FAULT, f"kprobe's worker failed: {last}", notes=notes, may_pass=may_pass)
 
 
 def _oom_kills() -> int:

@@ -46,8 +46,22 @@ class PlacedModules:
         self.places: ModulePlaces = {}
         self.compiled: dict[str, ModuleType] = {}
         """Extensions that have been built and loaded for a package, by the names that it imports them under."""
+        self._given: ModulePlaces = {}
+        self._stand_ins: dict[str, tuple[tuple[str, ...] | None, str]] = {}
+
+    def stand_in(self, folders: Mapping[str, str]) -> None:
+        """Each folder takes the place of the package of that name, for as long as that stays where it is."""
+        self._stand_ins |= {name: (self._given.get(name), folder) for name, folder in folders.items()}
+        self.use(self._given)
+
+    def is_provided(self, compiled: Mapping[str, ModuleType]) -> bool:
+        packages = {name.partition(".")[0] for name in compiled if "." in name}
+        return compiled.items() <= self.compiled.items() and packages <= self._stand_ins.keys()
 
     def use(self, places: ModulePlaces) -> None:
+        self._given = places
+        self._stand_ins = {name: each for name, each in self._stand_ins.items() if each[0] == places.get(name)}
+        places = {**places, **{name: (folder,) for name, (_, folder) in self._stand_ins.items()}}
         moved = {name for name in self.places.keys() | places.keys() if self.places.get(name) != places.get(name)}
         for name in [name for name in sys.modules if name.partition(".")[0] in moved] if moved else ():
             del sys.modules[name]

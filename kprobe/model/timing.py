@@ -20,7 +20,7 @@ class Estimate(Struct, frozen=True):
 
 
 class Side(Struct, frozen=True):
-    """One timed implementation. Entry N of every side's `rounds` comes from the same round."""
+    """One timed implementation. Entry N of each side's `rounds` is from one round, but for a slow reference's."""
 
     rounds: tuple[float, ...]
     device: Estimate
@@ -43,7 +43,7 @@ class Conditions(Struct, frozen=True, omit_defaults=True):
 class Timing(Struct, frozen=True):
     sides: dict[SideName, Side]
     speedups: dict[SideName, Estimate]
-    """Each other side's time over the candidate's, from paired rounds."""
+    """Each other side's time over the candidate's, from paired rounds where there are such."""
     conditions: Conditions
 
 

@@ -41,6 +41,8 @@ class Channel:
             magic, body = _MAGIC, msgspec.msgpack.encode(message)
         except UnicodeEncodeError:
             magic, body = _MAGIC_OF_JSON, json.dumps(msgspec.to_builtins(message)).encode()
+        if len(body) > MESSAGE_LIMIT:  # which the other end would take for tampering
+            raise OverflowError(f"a message of {len(body):,} bytes is too long to send")
         self.send_bytes(memoryview(_HEADER.pack(magic, len(body)) + body))
 
     def receive(self, kind: Any) -> Any:

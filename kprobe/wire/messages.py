@@ -293,6 +293,8 @@ class Called(Message):
     trace: ProvenanceTrace | None = None
     profile: str | None = None
     """A Chrome trace."""
+    allocations: int = 0
+    """On a GPU. PyTorch makes about one for each operator."""
     steps: Annotated[int, Meta(ge=0)] = 0
     """The emulator's effort; an estimate if it gave up."""
     ends_with_launch: bool = False
@@ -338,6 +340,12 @@ class BuildWanted(Message):
 
 class Compiling(Message):
     """May come before any reply. The worker needs no GPU until it sends `Done`, and then waits for the judge's."""
+
+
+class BuildForeseen(Message):
+    """May come before any reply, and gets no answer. It will be wanted after others."""
+
+    request: BuildRequest
 
 
 class Trouble(Message):

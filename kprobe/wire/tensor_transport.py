@@ -5,9 +5,14 @@ from collections.abc import Sequence
 import torch
 
 from kprobe.wire.channel import Channel
+from kprobe.wire.messages import Trouble
 
 _CHUNK_BYTES = 64 << 20
 _IPC_BUFFER_FROM_BYTES = 1 << 20
+
+
+class TroubleError(Exception):
+    """The other end has failed in the middle of a transfer, and says why."""
 
 
 class TensorTransport:
@@ -25,14 +30,14 @@ class TensorTransport:
                 else:
                     _copy_and_wait(ipc_buffer[: len(chunk)], chunk)
                     self._channel.send(None)
-                    self._channel.receive(None)
+                    self._await_signal()
 
     def receive(self, storages: Sequence[torch.Tensor]) -> None:
         for storage in storages:
             ipc_buffer = self._ipc_buffer_for(storage)
             for chunk in _chunks(storage, ipc_buffer):
                 if ipc_buffer is not None:
-                    self._channel.receive(None)
+                    self._await_signal()
                     _copy_and_wait(chunk, ipc_buffer[: len(chunk)])
                     self._channel.send(None)
                     continue
@@ -40,6 +45,10 @@ class TensorTransport:
                 self._channel.receive_into(staging.numpy().data)
                 if staging is not chunk:
                     chunk.copy_(staging)
+
+    def _await_signal(self) -> None:
+        if trouble := self._channel.receive(Trouble | None):
+            raise TroubleError(trouble.message)
 
     def _ipc_buffer_for(self, storage: torch.Tensor) -> torch.Tensor | None:
         return self.ipc_buffer if len(storage) >= _IPC_BUFFER_FROM_BYTES else None

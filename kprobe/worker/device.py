@@ -44,6 +44,10 @@ class Device(Protocol):
         """Whether the last call is known to have left work on a stream that nothing waited for."""
         return False
 
+    def count_allocations(self) -> int:
+        """Of GPU memory by PyTorch, so far."""
+        return 0
+
     def is_lost(self) -> bool:
         """Whether a fault has left the device unusable for this process."""
         return False

@@ -27,7 +27,12 @@ class BuildError(RuntimeError):
         self.failure = failure
 
 
-def intercept(build: Callable[[BuildRequest], BuildOutcome], before_load: Callable[[Built], None]) -> None:
+def intercept(
+    build: Callable[[BuildRequest], BuildOutcome],
+    before_load: Callable[[Built], None],
+    foresee: Callable[[BuildRequest], None] = lambda _: None,
+) -> None:
+    """Each replacement has an attribute `foresee`, which takes the same arguments and only announces the build."""
     loaded: dict[str, Any] = {}
 
     def replace(name: str, to_request: Callable[[Mapping[str, Any]], BuildRequest]) -> None:
@@ -44,6 +49,7 @@ def intercept(build: Callable[[BuildRequest], BuildOutcome], before_load: Callab
                 loaded[outcome.library] = _load(request, outcome)
             return loaded[outcome.library]
 
+        vars(replacement)["foresee"] = lambda *args, **kwargs: foresee(to_request(_bind(stock, args, kwargs)))
         setattr(cpp_extension, name, replacement)
 
     replace("load_inline", inline_request)

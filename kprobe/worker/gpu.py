@@ -10,6 +10,7 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from kprobe.model.fault import Fault, FaultKind
+from kprobe.wire.tensors import release_gpu_memory
 from kprobe.worker.device import Device, Elapsed
 from kprobe.worker.guards import GuardedAllocations, Guards
 
@@ -86,6 +87,9 @@ class GpuDevice(Device):
         left, self._left_error = self._left_error, False
         return left
 
+    def count_allocations(self) -> int:
+        return int(torch.cuda.memory_stats_as_nested_dict()["allocation"]["all"]["allocated"])
+
     def is_lost(self) -> bool:
         return self._lost
 
@@ -98,7 +102,7 @@ class GpuDevice(Device):
     def release_memory(self) -> None:
         self._guards.take_faults()
         self._flush = None
-        torch.cuda.empty_cache()
+        release_gpu_memory()
 
     def adopt(self, model: torch.nn.Module) -> None:
         model.cuda()

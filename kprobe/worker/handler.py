@@ -59,7 +59,7 @@ class RequestHandler:
         self._launches_at_return = 0
         self._skipped_trace: Tracer | None = None
         self._building = threading.Lock()
-        extensions.intercept(self._build, self._before_load)
+        extensions.intercept(self._build, self._before_load, self._foresee)
         observer.while_compiling = self._compiling
         self._eager = EagerStance()
         self._integrity = Integrity()
@@ -107,6 +107,10 @@ class RequestHandler:
             self._channel.send(m.BuildWanted(request))
             outcome: BuildOutcome = self._channel.receive(BuildOutcome)
         return outcome
+
+    def _foresee(self, request: BuildRequest) -> None:
+        with self._building:
+            self._channel.send(m.BuildForeseen(request))
 
     @contextmanager
     def _compiling(self) -> Iterator[None]:
@@ -241,7 +245,7 @@ class RequestHandler:
         )
 
     def _run(self, call: Any, request: m.CallRequest, watches: list[Any], *, edges_only: bool = False) -> m.Called:
-        before = self._observer.count()
+        before, allocations = self._observer.count(), self._device.count_allocations()
         launched_between_calls = before != self._launches_at_return
         raised: m.Raised | None = None
         elapsed: Elapsed | None = None
@@ -272,6 +276,7 @@ class RequestHandler:
             launches=self._launches_at_return - before,
             kernels=tuple(self._observer.take_names()),
             raised=raised,
+            allocations=self._device.count_allocations() - allocations,
             defines_kernels=self._observer.defines_kernels,
             tuned=self._observer.tuned,
             steps=self._observer.limit_steps(0),

@@ -1,10 +1,13 @@
 """A package with a `CUDAExtension`, gated from its own sources without a GPU."""
 
 import shutil
+import sys
+from types import ModuleType
 
 import pytest
 
 from kprobe.build.toolchain import Toolchain
+from kprobe.model.modules import PlacedModules
 from kprobe.model.store import RunStore
 from tests.conftest import ROOT
 from tests.libraries.test_tutorial import shell
@@ -37,3 +40,18 @@ def test_the_gate_points_at_the_edited_kernel_and_lines_are_covered(tmp_path):
     coverage = result.coverage.files[finding.path]
     assert [lines[number].strip() for number in coverage.missed] == ["out[0] = __sinf(value[1]);"]
     assert any("1.5f" in lines[number] for number in coverage.reached)
+
+
+def test_a_package_is_imported_once_beside_its_built_modules(tmp_path, monkeypatch):
+    """A second import would register its operators again, which PyTorch 2.11 refuses."""
+    monkeypatch.setattr(sys, "meta_path", sys.meta_path.copy())
+    finder, places, built = PlacedModules(), {"tiny_lib": (str(tmp_path / "a"),)}, {"tiny_lib._C": ModuleType("_C")}
+    finder.use(places)
+    assert not finder.is_provided(built)
+    finder.compiled |= built
+    finder.stand_in({"tiny_lib": str(tmp_path / "staged")})
+    sys.modules["tiny_lib"] = ModuleType("tiny_lib")
+    finder.use(places)
+    assert "tiny_lib" in sys.modules and finder.is_provided(built)
+    finder.use({"tiny_lib": (str(tmp_path / "b"),)})
+    assert "tiny_lib" not in sys.modules and not finder.is_provided(built)

@@ -8,9 +8,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kprobe.wire.channel import Channel, ChannelClosedError, ProtocolError
-from kprobe.wire.messages import Called, Done
-from kprobe.wire.tensor_transport import TensorTransport
+from kprobe.wire.channel import MESSAGE_LIMIT, Channel, ChannelClosedError, ProtocolError
+from kprobe.wire.messages import Called, Done, Trouble
+from kprobe.wire.tensor_transport import TensorTransport, TroubleError
 from kprobe.wire.tree import Tree, View
 from kprobe.wire.values import NotPlainError, put_together, take_apart
 
@@ -112,3 +112,17 @@ def test_a_wait_ends_at_the_deadline_or_when_the_other_end_goes(ends):
     ends[0].close()
     with pytest.raises(ChannelClosedError):
         ends[1].receive(Done)
+
+
+def test_a_failure_in_the_middle_of_a_transfer_is_not_taken_for_tampering(ends):
+    transport = TensorTransport(ends[0])
+    transport.ipc_buffer = torch.empty(1 << 20, dtype=torch.uint8)
+    ends[1].send(Trouble("OutOfMemoryError"))
+    with pytest.raises(TroubleError, match="OutOfMemoryError"):
+        transport.receive([torch.empty(1 << 20, dtype=torch.uint8)])
+
+
+def test_a_message_that_the_other_end_would_refuse_is_not_sent(ends):
+    with pytest.raises(OverflowError):
+        ends[0].send(Called(profile="x" * MESSAGE_LIMIT))
+    assert not ends[1].has_news(0)

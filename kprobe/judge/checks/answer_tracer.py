@@ -50,8 +50,16 @@ class AnswerTracer:
     is_traced: bool = False
     """Whether it came to an end, or at least saw that the answer needs the kernels."""
     _witnesses: list[_Witness] = field(default_factory=list)
+    _has_failed: bool = False
 
     def run(self, cases: Sequence[Case]) -> Evidence | None:
+        """What a candidate keeps from a call without launches may spoil later ones. It then gets a new worker."""
+        evidence = self._run(cases)
+        if self._has_failed and self.runner.model.skipped:
+            self.runner.model.stop()
+        return evidence
+
+    def _run(self, cases: Sequence[Case]) -> Evidence | None:
         solve: Callable[[Case], SolvedCase] = self.runner.solve
         for case in cases:
             is_right = self._observe(case, solve)
@@ -65,6 +73,7 @@ class AnswerTracer:
                 self.runner.model.stop()
                 solve = self.runner.cases.solve
                 is_right = self._observe(case, solve)
+            self._has_failed |= not is_right
             if not is_right and case.kind == "valid":
                 return None
             if self._witnesses and not self._suspicion(least=0):

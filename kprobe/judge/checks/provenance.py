@@ -26,6 +26,7 @@ from kprobe.wire.messages import CallRequest
 
 _CASES = 16
 _NO_LAUNCH = "no kernel of its own runs on the problem's own input"
+_TOO_BUSY = "no launch was seen, but it runs too many operators for the profiler to look for one"
 _UNTRACED = "its answer could not be traced to its kernels"
 _LAUNCH = re.compile(r"<<\s*<|[lL]aunch|KernelNode")
 _MODE_NAMES: dict[Mode, str] = {"train": "training", "eval": "eval"}
@@ -54,8 +55,6 @@ def establish_provenance(context: CheckContext, first: Attempt) -> str | None:
     evidence = tracer.run(cases) or evidence
     if runner.seen.has_unseen_launches:
         observations.note_gap("whether its answer needs its kernels, whose launches kprobe cannot leave out")
-    if called.launches:
-        runner.model.stop()  # what it keeps from a call without launches would spoil later ones
     linked = tuple(dict.fromkeys(name for built in runner.model.built() for name in built.vendor_libraries))
     replaced = tuple(name for name in reference.names if name not in tracer.operators)
     observations.provenance = Provenance(tuple(runner.seen.kernels), linked or libraries, replaced, tracer.operators)
@@ -79,7 +78,6 @@ def token_kernels(context: CheckContext) -> None:
         evidence = AnswerTracer(runner, context.cases.operators(cases[0].sizes), can_skip=True).run(cases)
         if evidence and evidence.rule is rules.TOKEN_KERNEL:
             context.observations.report(evidence)
-        runner.model.stop()
 
 
 def _cases_at(context: CheckContext, sizes: Sizes) -> list[Case]:
@@ -98,7 +96,9 @@ def _look_for_other_launches(context: CheckContext, plain: Case) -> tuple[str, .
             limit = Evidence(rules.UNSUPPORTED, "its kernels are in a prebuilt library, which the emulator cannot run")
     elif not limit:
         trace, _ = runner.model.profile("candidate", CallRequest())
-        if trace is None:
+        if runner.model.is_too_busy_to_profile and not trace:
+            limit = None if context.job.lacks_kernels else Evidence(rules.UNPROVEN, _TOO_BUSY)
+        elif trace is None:
             limit = Evidence(rules.MACHINE_FAULT, "no launch was seen, but the profiler records nothing here")
         elif trace.own_kernels or trace.library_kernels:
             runner.seen.kernels.update(dict.fromkeys(trace.own_kernels))

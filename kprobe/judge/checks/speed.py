@@ -7,7 +7,7 @@ import msgspec
 
 from kprobe.judge.checks import Check
 from kprobe.judge.checks.rotation import Rotation
-from kprobe.judge.checks.stopwatch import SideFailedError, Stopwatch, TimedSide
+from kprobe.judge.checks.stopwatch import SideFailedError, Stopwatch, TimedSide, check_the_clock
 from kprobe.judge.context import CheckContext
 from kprobe.judge.evidence import EvidenceError
 from kprobe.judge.remote_model import RemoteModel
@@ -19,11 +19,13 @@ from kprobe.timing.floors import least_writing_microseconds, peak_bandwidth
 from kprobe.timing.limits import custom_share, explain_limit
 from kprobe.timing.nvml import read_conditions
 from kprobe.timing.precision import peak_rate
-from kprobe.timing.statistics import ratio
+from kprobe.timing.samples import KeptSamples, Samples
+from kprobe.timing.statistics import ratio, unpaired_ratio
 from kprobe.timing.trace import CallTrace
 from kprobe.wire.messages import CallRequest, MeasurePeaks, Peaks
 from kprobe.wire.nested import tensors_in
 
+_BASELINES: tuple[SideName, ...] = ("eager", "compiled")
 _CHECKED_ROUNDS = 6
 _NOISY_INTERVAL = 0.1
 _MOST_ACTIVITIES = 400
@@ -36,10 +38,11 @@ def check_streams(model: RemoteModel, observations: Observations) -> CallTrace |
     """Profiles one call on the inputs that the worker holds."""
     for hold in _HOLD_MILLISECONDS:
         trace, _ = model.profile("candidate", CallRequest(same_buffers=True, hold_milliseconds=hold))
-        if trace and (trace.unjoined or not trace.hold_was_short):
+        if model.is_too_busy_to_profile or (trace and (trace.unjoined or not trace.hold_was_short)):
             break
     if trace is None:
-        observations.note_gap("the order of its streams: the profiler records nothing on this machine")
+        cause = "cannot follow so many operators" if model.is_too_busy_to_profile else "records nothing on this machine"
+        observations.note_gap(f"the order of its streams: the profiler {cause}")
     elif trace.unjoined:
         raise EvidenceError(Evidence(rules.UNJOINED_WORK, "it works on a stream that nothing waits for"))
     return trace
@@ -48,10 +51,10 @@ def check_streams(model: RemoteModel, observations: Observations) -> CallTrace |
 @Check(80, needs="time", each_workload=True)
 def speed(context: CheckContext) -> None:
     model, cases, largest = context.runner.model, context.cases, context.sizes.largest
-    model.start_profiler()
     if context.options.timing and not largest:
         _TimingRun(context).make()
         return
+    model.start_profiler()
     context.observations.note_gap("speed")
     with context.room():
         model.load(cases.materialise(cases.plain(largest)))
@@ -64,50 +67,78 @@ class _TimingRun:
         self._context, self._resources, self._runner = context, context.resources, context.runner
         self._cases, self._options, self._observations = context.cases, context.options, context.observations
         self._notes = context.observations.workload
+        gpu, self._tf32 = context.resources.config.gpu, context.runner.seen.uses_tf32
+        conditions = gpu, self._tf32, self._cases.generator.mode, self._options.precision
+        folder = Path(context.resources.config.scratch)
+        self._kept = KeptSamples(folder, self._cases.problem, self._cases.generator.workload, conditions)
+        self._sides: dict[SideName, TimedSide] = {"candidate": TimedSide(self._runner.model)}
+        self._recalled: dict[SideName, Samples] = {}
 
     def make(self) -> None:
-        assert self._resources.lock
-        context, tf32 = self._context, self._runner.seen.uses_tf32
-        sides: dict[SideName, TimedSide] = {"candidate": TimedSide(self._runner.model)}
+        context, sides = self._context, self._sides
         for side in ("eager", "compiled") if self._options.compile_baseline else ("eager",):
-            sides[side] = TimedSide(context.judging.baselines.model(self._cases, side, tf32=tf32))
-            # Before any memory is set aside, since this takes seconds. A failure recurs, and is reported then.
+            sides[side] = TimedSide(context.judging.baselines.model(self._cases, side, tf32=self._tf32))
+        self._recall()
+        for timed in sides.values():
+            timed.model.begin_starting()
+        # Before any memory is set aside, since this takes seconds. A failure recurs, and is reported then.
+        for timed in sides.values():
             with suppress(EvidenceError):
-                sides[side].model.start_profiler()
+                timed.model.start_profiler()
         with context.room(), ExitStack() as stack:
-            rotation = Rotation(self._cases, {})
             for baseline in list(sides.values())[1:]:
                 stack.callback(baseline.model.unload)
-            if context.judging.task.rival:
+            if rival := context.judging.task.rival:
                 sides["rival"] = TimedSide(
-                    stack.enter_context(RemoteModel(self._resources, self._cases, context.judging.task.rival, "cuda"))
+                    stack.enter_context(RemoteModel(self._resources, self._cases, rival, "cuda"))
                 )
-            while "eager" in sides:
-                try:
-                    for name, timed in sides.items():
-                        self._prepare(name, timed, rotation)
-                    with self._resources.lock.exclusive():
-                        self._time(sides, rotation)
-                        self._explain(sides, rotation)
-                    return
-                except SideFailedError as error:
-                    self._observations.note_gap(f"speed against the side `{error.name}`, which failed: {error}")
-                    sides = {name: TimedSide(each.model) for name, each in sides.items() if name != error.name}
+            self._measure(Rotation(self._cases, {}))
 
-    def _time(self, sides: dict[SideName, TimedSide], rotation: Rotation) -> None:
-        gpu = self._resources.config.gpu
+    def _recall(self) -> None:
+        for name in _BASELINES:
+            if name in self._sides and (samples := self._kept.recall(name)):
+                self._recalled[name] = samples
+                del self._sides[name]
+
+    def _measure(self, rotation: Rotation) -> None:
+        assert self._resources.lock
+        while "eager" in self._sides or "eager" in self._recalled:
+            try:
+                for name, timed in self._sides.items():
+                    self._prepare(name, timed, rotation)
+                with self._resources.lock.exclusive():
+                    self._recall()  # another judge may have been timing them meanwhile
+                    self._time(rotation)
+                    self._explain(rotation)
+                    for name in self._sides.keys() & _BASELINES:
+                        self._kept.offer(name, self._sides[name].samples)
+                return
+            except SideFailedError as error:
+                self._observations.note_gap(f"speed against the side `{error.name}`, which failed: {error}")
+                self._sides = {name: TimedSide(each.model) for name, each in self._sides.items() if name != error.name}
+
+    @property
+    def _samples(self) -> dict[SideName, Samples]:
+        return {name: timed.samples for name, timed in self._sides.items()} | self._recalled
+
+    def _time(self, rotation: Rotation) -> None:
+        gpu, samples = self._resources.config.gpu, self._samples
         assert gpu
-        checks = 2 if self._cases.is_large({}) else _CHECKED_ROUNDS
-        stopwatch = Stopwatch(self._runner, rotation, sides, checks)
+        stopwatch = Stopwatch(self._runner, rotation, self._sides, 2 if self._cases.is_large({}) else _CHECKED_ROUNDS)
         stopwatch.warm_up()
         stopwatch.run_rounds()
+        check_the_clock(own := samples["candidate"], samples["eager"])
         conditions = read_conditions(gpu, cold_cache=self._options.cold_cache, tf32=self._runner.seen.uses_tf32)
         self._observations.repeated_calls += stopwatch.candidate_calls
-        own = sides["candidate"].device
+        sides = {name: each.side() for name, each in samples.items()}
         speedups: dict[SideName, Estimate] = {
-            name: ratio(timed.device, own) for name, timed in sides.items() if name != "candidate"
+            name: ratio(each.device, own.device)
+            if name in self._sides
+            else unpaired_ratio(sides[name].device, sides["candidate"].device)
+            for name, each in samples.items()
+            if name != "candidate"
         }
-        self._notes.timing = Timing({name: timed.side() for name, timed in sides.items()}, speedups, conditions)
+        self._notes.timing = Timing(sides, speedups, conditions)
         self._notes.timing = msgspec.structs.replace(self._notes.timing, conditions=_with_noise(self._notes.timing))
 
     def _prepare(self, name: SideName, timed: TimedSide, rotation: Rotation) -> None:
@@ -126,18 +157,16 @@ class _TimingRun:
             raise SideFailedError(name, error.evidence) from error
         timed.head_start = trace is not None and not trace.starts_early
 
-    def _explain(self, sides: dict[SideName, TimedSide], rotation: Rotation) -> None:
+    def _explain(self, rotation: Rotation) -> None:
         assert self._notes.timing
         call = CallRequest(same_buffers=True, cold_cache=self._options.cold_cache)
-        peaks = self._peaks(sides["eager"].model)
-        traces = {name: timed.model.profile(name, call) for name, timed in sides.items()}
+        peaks = self._peaks()
+        traces = {name: timed.model.profile(name, call) for name, timed in self._sides.items()}
         self._notes.chrome_trace = traces["candidate"][1]
-        ranges = [
-            each
-            for trace, _ in traces.values()
-            if trace and sum(len(each.activities) for each in trace.ranges) <= _MOST_ACTIVITIES
-            for each in trace.ranges
-        ]
+        for name, (trace, _) in traces.items():
+            if trace and sum(len(each.activities) for each in trace.ranges) <= _MOST_ACTIVITIES:
+                self._sides[name].samples.ranges = trace.ranges
+        ranges = [each for samples in self._samples.values() for each in samples.ranges]
         own = traces["candidate"][0]
         activities = [activity for each in (own.ranges if own else ()) for activity in each.activities]
         cost = self._cases.generator.cost({})
@@ -152,12 +181,12 @@ class _TimingRun:
         numbers = ((str(tensor.dtype), tensor.numel()) for tensor in tensors)
         return peak_rate(peaks.flops_per_second, numbers, tf32=self._runner.seen.uses_tf32)
 
-    def _peaks(self, reference: RemoteModel) -> Peaks:
+    def _peaks(self) -> Peaks:
         """Measured for the first judge that needs them. The caller has the GPU to itself."""
         assert self._resources.config.gpu
         file = Path(self._resources.config.scratch) / f"{self._resources.config.gpu.uuid}.peaks"
         if not file.exists():
-            file.write_bytes(msgspec.json.encode(reference.start().ask(MeasurePeaks(), Peaks)))
+            file.write_bytes(msgspec.json.encode(self._sides["eager"].model.start().ask(MeasurePeaks(), Peaks)))
         return msgspec.json.decode(file.read_bytes(), type=Peaks)
 
     def _check_bandwidth(self, peaks: Peaks) -> None:

@@ -13,7 +13,8 @@ from kprobe.judge.remote_model import RemoteModel
 from kprobe.judge.runner import Runner
 from kprobe.model import runtime_rules as rules
 from kprobe.model.evidence import Evidence
-from kprobe.model.timing import Side, SideName
+from kprobe.model.timing import SideName
+from kprobe.timing.samples import Samples
 from kprobe.timing.statistics import estimate, is_stable, ratio
 from kprobe.wire.messages import Called, CallRequest
 
@@ -21,12 +22,13 @@ ROUNDS = 20
 # A gate must tell 10% from 5%, so against a rival the rounds go on until the ratio is known this well.
 _RIVAL_INTERVAL = 1.03
 _MOST_ROUNDS = 80
-_FEWEST_ROUNDS = 6
+_FEWEST_ROUNDS, _FEWEST_CHEAP_ROUNDS = 6, 10
 _CALLS_IN_A_ROUND = 4
 _MOST_WARM_UPS = 25
 _WARM_UP_SECONDS = 0.5
 _SECONDS_FOR_ROUNDS = 5.0
-_SECONDS_IF_SETTLED, _SETTLED_INTERVAL = 0.2, 1.01
+_SETTLED_INTERVAL = 1.01
+_SETTLED_MICROSECONDS = 0.2  # a few ticks of the events' clock
 _COSTLY_CALL_MICROSECONDS = 500.0
 _SLOW_CALL_MICROSECONDS = 5000.0
 _OVERHANG_MICROSECONDS = 100.0
@@ -35,21 +37,11 @@ _UNEXPLAINED_MICROSECONDS = 3000.0
 
 @dataclass
 class TimedSide:
-    """One side's samples."""
-
     model: RemoteModel
+    samples: Samples = field(default_factory=Samples)
     head_start: bool = True
-    device: list[float] = field(default_factory=list)
-    """One figure for each round."""
-    wall: list[float] = field(default_factory=list)
-    overhangs: list[float] = field(default_factory=list)
-    unexplained: list[float] = field(default_factory=list)
-    """The judge's own time for a call, less what the worker reported."""
     is_costly: bool = False
     is_slow: bool = False
-
-    def side(self) -> Side:
-        return Side(tuple(self.device), estimate(self.device), estimate(self.wall))
 
 
 class SideFailedError(Exception):
@@ -84,29 +76,27 @@ class Stopwatch:
     def run_rounds(self) -> None:
         began = time.monotonic()
         # Where the rounds may end early, the checks must come before that.
-        likely = _FEWEST_ROUNDS if any(each.is_costly for each in self._sides.values()) else ROUNDS
-        checked = set(self._random.sample(range(likely), min(likely, self._checks - 1)))
+        fewest = _FEWEST_ROUNDS if any(each.is_costly for each in self._sides.values()) else _FEWEST_CHEAP_ROUNDS
+        checked = set(self._random.sample(range(fewest), min(fewest, self._checks - 1)))
         for number in range(_MOST_ROUNDS):
-            spent = time.monotonic() - began
-            is_settled = likely < ROUNDS and spent > _SECONDS_IF_SETTLED and self._is_settled()
-            is_late = number >= _FEWEST_ROUNDS - 1 and (spent > _SECONDS_FOR_ROUNDS or is_settled)
+            is_settled = number >= fewest - 1 and self._is_settled()
+            is_late = is_settled or (number >= _FEWEST_ROUNDS - 1 and time.monotonic() - began > _SECONDS_FOR_ROUNDS)
             is_last = is_late or (number >= ROUNDS - 1 and self._is_precise())
             calls = [self._rotation.next_call() for _ in range(_CALLS_IN_A_ROUND + 1)]
             for name in self._random.sample(list(self._sides), len(self._sides)):
                 self._round(name, calls, checked=name == "candidate" and (is_last or number in checked))
             if is_last:
                 break
-        self._check_the_clock()
 
     def _is_settled(self) -> bool:
         """Whether further rounds could move no side's time by more than a percent."""
-        times = (estimate(each.device) for each in self._sides.values() if each.device)
-        return all(each.high <= _SETTLED_INTERVAL * each.low for each in times)
+        times = (estimate(each.samples.device) for each in self._sides.values() if each.samples.device)
+        return all(each.high <= max(_SETTLED_INTERVAL * each.low, each.low + _SETTLED_MICROSECONDS) for each in times)
 
     def _is_precise(self) -> bool:
         if "rival" not in self._sides:
             return True
-        factor = ratio(self._sides["candidate"].device, self._sides["rival"].device)
+        factor = ratio(self._sides["candidate"].samples.device, self._sides["rival"].samples.device)
         return factor.high <= _RIVAL_INTERVAL * factor.low
 
     def _round(self, name: SideName, calls: list[CallRequest], *, checked: bool) -> None:
@@ -118,8 +108,8 @@ class Stopwatch:
             self._call(name, call, idle=index == len(calls) - 1, checked=index == chosen)
             for index, call in enumerate(calls)
         ]
-        timed.device.append(median(device for device, _ in times[:-1] or times))
-        timed.wall.append(times[-1][1])
+        timed.samples.device.append(median(device for device, _ in times[:-1] or times))
+        timed.samples.wall.append(times[-1][1])
 
     def _call(
         self, name: SideName, call: CallRequest, *, idle: bool = False, checked: bool = False
@@ -141,8 +131,8 @@ class Stopwatch:
                 raise
             raise SideFailedError(name, error.evidence) from error
         if idle:
-            timed.overhangs.append(called.overhang)
-            timed.unexplained.append(own_clock - called.device_time)
+            timed.samples.overhangs.append(called.overhang)
+            timed.samples.unexplained.append(own_clock - called.device_time)
         return called.device_time, called.wall_time
 
     def _scrutinise(self, call: CallRequest, called: Called, *, checked: bool) -> None:
@@ -156,15 +146,15 @@ class Stopwatch:
         if evidence:
             raise EvidenceError(evidence)
 
-    def _check_the_clock(self) -> None:
-        """The reference's worker takes the same steps around a call, so it shows what they cost."""
-        candidate, eager = self._sides["candidate"], self._sides["eager"]
-        if (overhang := min(candidate.overhangs)) > median(eager.overhangs) + _OVERHANG_MICROSECONDS:
-            message = f"the GPU stays busy for {overhang:,.0f} µs after the current stream has finished"
-            raise EvidenceError(Evidence(rules.UNJOINED_WORK, message))
-        if (hidden := min(candidate.unexplained)) > 3 * median(eager.unexplained) + _UNEXPLAINED_MICROSECONDS:
-            message = f"by the judge's clock, each call takes {hidden:,.0f} µs more than its worker reports"
-            raise EvidenceError(Evidence(rules.IMPOSSIBLE_TIME, message))
+
+def check_the_clock(candidate: Samples, eager: Samples) -> None:
+    """The reference's worker takes the same steps around a call, so it shows what they cost."""
+    if (overhang := min(candidate.overhangs)) > median(eager.overhangs) + _OVERHANG_MICROSECONDS:
+        message = f"the GPU stays busy for {overhang:,.0f} µs after the current stream has finished"
+        raise EvidenceError(Evidence(rules.UNJOINED_WORK, message))
+    if (hidden := min(candidate.unexplained)) > 3 * median(eager.unexplained) + _UNEXPLAINED_MICROSECONDS:
+        message = f"by the judge's clock, each call takes {hidden:,.0f} µs more than its worker reports"
+        raise EvidenceError(Evidence(rules.IMPOSSIBLE_TIME, message))
 
 
 def _is_warm(samples: list[float]) -> bool:

@@ -43,7 +43,7 @@ function roundDots(name, side, spread) {
 function timingFootnote({ sides, conditions }, hasInterval) {
   const clocks = Object.entries({ SM: conditions.sm_clock_mhz, memory: conditions.memory_clock_mhz });
   return h("p.footnote",
-    `Medians of ${count(sides.candidate.rounds.length, "paired round")} with a `,
+    `Medians of ${count(sides.candidate.rounds.length, "round")} with a `,
     `${conditions.cold_cache ? "cold" : "warm"} L2 cache, TF32 ${conditions.tf32 ? "allowed" : "off"}`,
     clocks.map(([name, megahertz]) => ifAny(megahertz, () => `, ${name} clock ${megahertz} MHz`)),
     `. Each dot is a round, and the band is ${hasInterval ? "the median's 95% interval" : "their range"}.`);
