@@ -267,7 +267,7 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
         return done.remarks
 
     def unload(self) -> None:
-        if self._client and self._client.is_open:
+        if self._client and self._client.is_open and self._is_set_up:
             self._client.ask(m.Unload(), m.Done)
 
     def start_profiler(self) -> None:
