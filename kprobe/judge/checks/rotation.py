@@ -1,7 +1,8 @@
 """Calls that follow one another as a benchmark's do, but never twice on the same content unless that is the test."""
 
 import random
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import torch
 
@@ -38,12 +39,16 @@ class Rotation:
         patches = tuple(self._patch(index, values) for index, values in patched.items())
         return CallRequest(self._slot, patches, same_buffers=self._frugal or self._random.random() < 0.6)
 
-    def instance(self, call: CallRequest) -> Instance:
-        inputs = list(self.pool[call.slot].inputs)
-        for patch in call.patches:
-            inputs[patch.input] = tensor = inputs[patch.input].clone()
-            tensor.view(-1)[list(patch.positions)] = tensor.new_tensor(patch.values)
-        return replace(self.pool[call.slot], inputs=inputs)
+    @contextmanager
+    def patched(self, call: CallRequest) -> Iterator[Instance]:
+        """The inputs that this call had. They are changed in place, since a copy may take gigabytes."""
+        instance = self.pool[call.slot]
+        with ExitStack() as stack:
+            for patch in call.patches:
+                flat, positions = instance.inputs[patch.input].detach().view(-1), list(patch.positions)
+                stack.callback(flat.__setitem__, positions, flat[positions])
+                flat[positions] = flat.new_tensor(patch.values)
+            yield instance
 
     def _sample(self, tensor: torch.Tensor) -> list[float]:
         return tensor.view(-1)[self._random.choices(range(tensor.numel()), k=_SPARE_VALUES)].tolist()
@@ -66,11 +71,12 @@ def _patchable(instance: Instance) -> list[int]:
 
 
 def check_call(runner: Runner, rotation: Rotation, call: CallRequest, called: Called) -> Evidence | None:
-    try:
-        solved = runner.cases.answer(rotation.instance(call))
-    except InvalidCaseError:
-        return runner.assess(called)
-    return runner.assess(called, solved)
+    with rotation.patched(call) as instance:
+        try:
+            solved = runner.cases.answer(instance)
+        except InvalidCaseError:
+            return runner.assess(called)
+        return runner.assess(called, solved)
 
 
 def stopped_launching(runner: Runner, number: int) -> Evidence | None:
