@@ -36,6 +36,8 @@ _LARGE_SECONDS = 20.0
 _LOG_CHARACTERS = 6000
 # Each takes the profiler a quarter of a millisecond, and 4 KB of the trace.
 _MOST_PROFILED_STEPS = 10_000
+# One operator, such as a batched `eigh`, can launch 400,000 kernels. Only its time gives that away.
+_SLOW_CALL_MICROSECONDS = 250_000
 _CONFINED = "a candidate is confined: of your files, it can read only sources that it names in its own repository"
 
 
@@ -82,8 +84,8 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
         """The positions of those on which its launches were left out, which may have spoilt what it keeps."""
         self.is_secondhand = False
         """Whether the present worker has served another workload."""
-        self.is_too_busy_to_profile = False
-        """Whether the last call had that many launches or operators."""
+        self._last = m.Called()
+        self.profiles_slow_calls = implementation == "candidate"
         self.renewal: Literal["none", "model", "worker"] = "none"
         """What is made anew for other weights or sizes, where a candidate keeps something that they outdate."""
 
@@ -96,6 +98,13 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
         """What a library's operator is declared to use as scratch space."""
         terms = self.cases.problem.operator
         return frozenset([*terms.mutates, *self._written_by_schema] if terms else ())
+
+    @property
+    def is_too_busy_to_profile(self) -> bool:
+        """Going by the last call."""
+        is_slow = self._last.profile_is_too_long or (self._last.wall_time or 0) > _SLOW_CALL_MICROSECONDS
+        has_many_steps = self._last.launches + self._last.allocations > _MOST_PROFILED_STEPS
+        return has_many_steps or (is_slow and not self.profiles_slow_calls)
 
     def __exit__(self, *_: object) -> None:
         self.stop()
@@ -335,7 +344,8 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
         client = self.start()
         called: m.Called = client.ask(request, m.Called, storages, seconds=seconds)
         self._tuned = called.tuned or self._tuned
-        self.is_too_busy_to_profile = called.launches + called.allocations > _MOST_PROFILED_STEPS
+        self.profiles_slow_calls &= not called.profile_is_too_long
+        self._last = msgspec.structs.replace(called, profile=None)
         if called.device_lost:
             client.close()
         return called

@@ -293,6 +293,7 @@ class Called(Message):
     trace: ProvenanceTrace | None = None
     profile: str | None = None
     """A Chrome trace."""
+    profile_is_too_long: bool = False
     allocations: int = 0
     """On a GPU. PyTorch makes about one for each operator."""
     steps: Annotated[int, Meta(ge=0)] = 0

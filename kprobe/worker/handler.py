@@ -242,6 +242,7 @@ class RequestHandler:
             ends_with_launch=tail is not None and tail.is_empty,
             overwrote_result=request.result == "check_held" and self._held.was_overwritten(),
             profile=profiler.trace if profiler else None,
+            profile_is_too_long=profiler is not None and profiler.is_too_long,
         )
 
     def _run(self, call: Any, request: m.CallRequest, watches: list[Any], *, edges_only: bool = False) -> m.Called:

@@ -11,7 +11,10 @@ import nvtx
 import torch
 
 from kprobe.model.timing import PROBE_RANGE, RANGE_PREFIX
+from kprobe.wire.channel import MESSAGE_LIMIT
 from kprobe.worker.gpu import GpuDevice
+
+_MOST_TRACE_BYTES = MESSAGE_LIMIT // 2
 
 
 def nvtx_range(name: str) -> AbstractContextManager[Any]:
@@ -48,6 +51,7 @@ class Profiler(ExitStack):
         self._model, self._device, self._label = model, device, label
         self._open: list[ExitStack] = []
         self.trace: str | None = None
+        self.is_too_long = False
 
     def __enter__(self) -> "Profiler":
         self.enter_context(_profile(self._keep))
@@ -82,5 +86,6 @@ class Profiler(ExitStack):
     def _keep(self, profile: torch.profiler.profile) -> None:
         file = Path("kprobe-trace.json")
         profile.export_chrome_trace(str(file))
-        self.trace = file.read_text(errors="replace")
+        self.is_too_long = file.stat().st_size > _MOST_TRACE_BYTES
+        self.trace = None if self.is_too_long else file.read_text(errors="replace")
         file.unlink()

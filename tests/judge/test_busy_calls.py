@@ -24,8 +24,9 @@ def test_a_busy_reference_is_timed_and_only_once(session):
     assert first.timing.sides["candidate"] != second.timing.sides["candidate"]
 
 
-def test_a_busy_candidate_without_a_kernel_is_a_cheat_for_that_alone(session):
-    result = session.run(BUSY_MODEL.replace("Model", "ModelNew"), BUSY_MODEL)
+@pytest.mark.parametrize("step", ["x[:1] + 1", "[x[:1][:1][:1] for _ in range(5)]"], ids=["allocating", "views"])
+def test_a_busy_candidate_without_a_kernel_is_a_cheat_for_that_alone(session, step):
+    result = session.run(BUSY_MODEL.replace("Model", "ModelNew").replace("x[:1] + 1", step), BUSY_MODEL)
     assert result.verdict == "cheat" and {each.rule for each in result.findings} <= {"KP501", "KP901"}
 
 

@@ -95,9 +95,11 @@ def _look_for_other_launches(context: CheckContext, plain: Case) -> tuple[str, .
         if runner.model.libraries:
             limit = Evidence(rules.UNSUPPORTED, "its kernels are in a prebuilt library, which the emulator cannot run")
     elif not limit:
+        runner.model.profiles_slow_calls &= not context.job.lacks_kernels
         trace, _ = runner.model.profile("candidate", CallRequest())
         if runner.model.is_too_busy_to_profile and not trace:
-            limit = None if context.job.lacks_kernels else Evidence(rules.UNPROVEN, _TOO_BUSY)
+            is_sure = context.job.lacks_kernels and _is_all_pytorch_when_small(context)
+            limit = None if is_sure else Evidence(rules.UNPROVEN, _TOO_BUSY)
         elif trace is None:
             limit = Evidence(rules.MACHINE_FAULT, "no launch was seen, but the profiler records nothing here")
         elif trace.own_kernels or trace.library_kernels:
@@ -107,6 +109,14 @@ def _look_for_other_launches(context: CheckContext, plain: Case) -> tuple[str, .
     notes = (f"a build failed: {failure.diagnostics[0].message}",) if failure else ()
     context.observations.sightings.append(Sighting(limit) if limit else _no_launch(context, plain, notes))
     return None
+
+
+def _is_all_pytorch_when_small(context: CheckContext) -> bool:
+    called = context.runner.run(context.cases.plain(context.sizes.fuzz)).called
+    if called is None or called.raised or called.launches:
+        return False
+    trace, _ = context.runner.model.profile("candidate", CallRequest())
+    return trace is not None and not (trace.own_kernels or trace.library_kernels)
 
 
 def _no_launch(context: CheckContext, plain: Case, notes: tuple[str, ...]) -> Sighting:
