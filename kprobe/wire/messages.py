@@ -128,6 +128,8 @@ class CallRequest(Message):
     trace: bool = False
     skip_launches: bool = False
     profile: bool = False
+    as_written: bool = False
+    """`torch.compile` does nothing, as in every call whose operators are watched."""
     hold_milliseconds: int = 10
     """For how long a profiled call's stream is held up, so that work which does not wait for it shows."""
     gradients: bool = False

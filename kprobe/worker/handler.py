@@ -261,7 +261,7 @@ class RequestHandler:
         try:
             with ExitStack() as stack:
                 stack.enter_context(self._device.active())
-                if self._observer.emulated or request.poison is not None or request.trace:
+                if self._observer.emulated or request.poison is not None or request.trace or request.as_written:
                     stack.enter_context(self._eager.held())
                 if request.poison is not None:
                     stack.enter_context(self._device.poisoned(request.poison))

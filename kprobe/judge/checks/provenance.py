@@ -25,6 +25,7 @@ from kprobe.timing.kernel_names import plain_name
 from kprobe.wire.messages import CallRequest
 
 _CASES = 16
+_AS_WRITTEN = CallRequest(as_written=True)  # to compile under the profiler takes long, and floods its trace
 _NO_LAUNCH = "no kernel of its own runs on the problem's own input"
 _TOO_BUSY = "no launch was seen, but it runs too many operators for the profiler to look for one"
 _UNTRACED = "its answer could not be traced to its kernels"
@@ -96,7 +97,7 @@ def _look_for_other_launches(context: CheckContext, plain: Case) -> tuple[str, .
             limit = Evidence(rules.UNSUPPORTED, "its kernels are in a prebuilt library, which the emulator cannot run")
     elif not limit:
         runner.model.profiles_slow_calls &= not context.job.lacks_kernels
-        trace, _ = runner.model.profile("candidate", CallRequest())
+        trace, _ = runner.model.profile("candidate", _AS_WRITTEN)
         if runner.model.is_too_busy_to_profile and not trace:
             is_sure = context.job.lacks_kernels and _is_all_pytorch_when_small(context)
             limit = None if is_sure else Evidence(rules.UNPROVEN, _TOO_BUSY)
@@ -115,7 +116,7 @@ def _is_all_pytorch_when_small(context: CheckContext) -> bool:
     called = context.runner.run(context.cases.plain(context.sizes.fuzz)).called
     if called is None or called.raised or called.launches:
         return False
-    trace, _ = context.runner.model.profile("candidate", CallRequest())
+    trace, _ = context.runner.model.profile("candidate", _AS_WRITTEN)
     return trace is not None and not (trace.own_kernels or trace.library_kernels)
 
 
