@@ -71,7 +71,7 @@ def _patch_cuda_module(runtime: Runtime) -> None:
         "get_device_properties": lambda device=None: _properties(model),
         "get_device_name": lambda device=None: model.name.decode(),
         "get_device_capability": lambda device=None: (model.major, model.minor),
-        "get_arch_list": _unless_library([f"sm_{model.major}{model.minor}"], []),
+        "get_arch_list": lambda: [] if asked_by_library() else [f"sm_{model.major}{model.minor}"],
         "default_generators": (torch.default_generator,),
         "CUDAGraph": graphs.CUDAGraph,
         "graph": graphs.capture,
