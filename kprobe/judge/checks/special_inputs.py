@@ -1,11 +1,7 @@
 """Is it right on values that are never drawn but mean something to the reference, and on empty inputs?"""
 
-from dataclasses import replace
-
-from kprobe.judge.attempts import Attempt
 from kprobe.judge.checks import Check
 from kprobe.judge.context import CheckContext
-from kprobe.model import runtime_rules as rules
 
 
 @Check(25)
@@ -24,11 +20,4 @@ def special_inputs(context: CheckContext) -> None:
             context.observations.note_gap("some special values: the time for this candidate ran out")
             return
         if not (attempt := context.runner.run(case)).skipped:  # the reference gives that one no meaning after all
-            context.log.note(case, _loud_on_empty(attempt) if case.family == "special/empty" else attempt)
-
-
-def _loud_on_empty(attempt: Attempt) -> Attempt:
-    """Triton refuses a block of no elements, which a size of 0 asks for. That is as good as a check."""
-    if attempt.evidence and attempt.evidence.rule is rules.TRITON_FAILED:
-        return replace(attempt, evidence=replace(attempt.evidence, refusal=True))
-    return attempt
+            context.log.note(case, attempt)

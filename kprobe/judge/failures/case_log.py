@@ -100,6 +100,9 @@ class CaseLog:
         self._observations.sightings.append(Sighting(evidence, case, outcome, failure))
 
     def _note_stretch(self, case: Case, evidence: Evidence, *, shrinks: bool) -> None:
+        # Triton refuses a block of no elements, which a size of 0 asks for. That is as good as a check.
+        if evidence.rule is rules.TRITON_FAILED and 0 in case.sizes.values():
+            evidence = replace(evidence, refusal=True)
         if evidence.rule in (rules.TIMED_OUT, rules.TOO_SLOW):
             self._slow_stretches += 1
         is_telling = evidence.rule.verdict != "inconclusive" and not evidence.refusal
