@@ -1,5 +1,7 @@
 """Turn what a worker, a build or a device reports into evidence."""
 
+import re
+
 from kprobe.judge.machine_limits import limit_behind, limit_behind_launch
 from kprobe.model import runtime_rules as rules
 from kprobe.model.evidence import Evidence
@@ -27,6 +29,11 @@ _BUILD_RULES: dict[Blame, RuntimeRule] = {
     "other_architecture": rules.OTHER_ARCHITECTURE,
     "machine": rules.MACHINE_FAULT,
 }
+_HOST_CODE_ERROR = re.compile(
+    r"^(?:TypeError|AttributeError|NameError|UnboundLocalError): |is invalid for input of size|cannot be multiplied"
+    r"|must match the (?:existing )?size|weight of size|Sizes of tensors must match|Dimension out of range"
+    r"|expected scalar type|values to unpack"
+)
 _FURTHER_ERRORS = 4
 _TRITON_COMPILE_ERRORS = ("CompilationError", "UnsupportedLanguageConstruct")
 
@@ -76,4 +83,5 @@ def from_raised(raised: Raised, rule: RuntimeRule, doing: str, device: DeviceNam
     first, *rest = raised.message.splitlines() or [""]
     message = f"{doing} raises {raised.kind}" + (f": {first}" if first else "")
     notes = tuple(line for line in rest if line.strip())[-_FURTHER_ERRORS:]
-    return Evidence(rule, message, line=raised.line, notes=notes, refusal=raised.deliberate)
+    of_host_code = rule is rules.RAISED and bool(_HOST_CODE_ERROR.search(f"{raised.kind}: {first}"))
+    return Evidence(rule, message, line=raised.line, notes=notes, refusal=raised.deliberate, of_host_code=of_host_code)

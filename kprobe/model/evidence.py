@@ -27,6 +27,8 @@ class Evidence:
     """The wrong elements all hold one value, and may be what a kernel for whole tiles leaves over."""
     of_structure: bool = False
     """The result has another shape, type or nesting than the reference's."""
+    of_host_code: bool = False
+    """An exception about names, types or shapes, which no value that a kernel writes has a part in."""
     launched: tuple[str, ...] = ()
     """The kernels of the call, one of which is likely at fault where nothing else has a place."""
     may_pass: bool = False

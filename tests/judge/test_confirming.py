@@ -74,6 +74,23 @@ def test_what_a_launch_shows_before_it_is_cut_short(session, tmp_path, call, ver
     assert result.verdict == verdict, result.summary
 
 
+@pytest.mark.parametrize(
+    ("call", "verdict"),
+    [
+        ("module.run(x, y, len(y)).view(len(y) + 1, -1)", "crash"),
+        ("module.run(x, y, len(y)).as_matrix()", "crash"),
+        ("module.run(x, y, len(y)).view(-1, 1024, 1024)", "inconclusive"),
+        ("[y := module.run(x, y, len(y) - 1), torch._assert(y.sum() > 1e9, 'too small')][0]", "inconclusive"),
+    ],
+    ids=["a wrong shape", "a wrong name", "right where declared", "it follows the values"],
+)
+def test_what_the_host_code_shows_without_its_launches(session, tmp_path, call, verdict):
+    (tmp_path / "reference.py").write_text(REFERENCE)
+    (tmp_path / "candidate.py").write_text(CANDIDATE.format(call=call))
+    result = session.judge_one(Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py")))
+    assert result.verdict == verdict, result.summary
+
+
 def test_a_kernel_that_nothing_launches_runs_at_no_size(session, tmp_path):
     unlaunched = re.sub(
         r"    product<<<.*?;", "out = x.matmul(y);", CANDIDATE.format(call="module.run(x, y, 0)"), flags=re.S

@@ -13,7 +13,8 @@ from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case
 from kprobe.model.evidence import Evidence
 from kprobe.oracle.comparison import compare_structure, compare_written
-from kprobe.sizing.budgets import CONFIRMING, LONG_AXES
+from kprobe.sizing.budgets import CONFIRMING, FUZZ, LONG_AXES
+from kprobe.sizing.fit import fit
 from kprobe.wire.messages import Called, CallRequest
 
 SEQUENCES: dict[str, Callable[[Runner, Case], Attempt]] = {}
@@ -35,6 +36,11 @@ def rerun(runner: Runner, first: Evidence, case: Case) -> Evidence | None:
     """The policy's `Rerun`, for a failure that gave the evidence `first`."""
     if is_sequence(case):
         return rerun(runner, first, runner.cases.plain(case.sizes)) or _evidence_of(attempt_any(runner, case))
+    if first.of_host_code and "steps" in runner.capabilities:
+        if proof := _raised_without_launches(runner, first, case):
+            return proof
+        if runner.cases.generator.cost(case.sizes).times_over(CONFIRMING) > 1:
+            return Evidence(rules.TOO_SLOW, "only its host code could run at that size")
     attempt = runner.run_afresh(case, most_steps=LONG_AXES.steps)
     if attempt.called and attempt.evidence and attempt.evidence.rule is rules.TOO_SLOW:
         if proof := _before_the_cut(runner, first, case, attempt.called):
@@ -42,6 +48,22 @@ def rerun(runner: Runner, first: Evidence, case: Case) -> Evidence | None:
         if attempt.steps <= CONFIRMING.steps:
             attempt = runner.run_afresh(case, most_steps=CONFIRMING.steps)
     return _evidence_of(attempt)
+
+
+def _raised_without_launches(runner: Runner, first: Evidence, case: Case) -> Evidence | None:
+    """The same exception again. It takes neither the reference's answer nor the emulator's time."""
+    runner.model.stop()
+    try:
+        if runner.cases.operators(fit(runner.cases.generator.space, FUZZ)).shapes_may_follow_values:
+            return None
+        runner.model.load(runner.cases.materialise(case))
+        raised = runner.model.call(CallRequest(skip_launches=True)).raised
+    except (EvidenceError, InvalidCaseError):
+        return None
+    finally:
+        runner.model.stop()
+    again = runner.model.explain(raised, rules.RAISED, "the call") if raised else None
+    return again if again and again.of_host_code and again.is_like(first) else None
 
 
 def _before_the_cut(runner: Runner, first: Evidence, case: Case, called: Called) -> Evidence | None:
