@@ -50,8 +50,8 @@ CONFIRMING = Budget(160_000_000, 150_000_000_000, 8_000_000_000)
 """The one case on the emulator that a verdict hangs on."""
 PYTORCH = Budget(300_000_000, 300_000_000_000)
 """A single call on the CPU in which nothing is emulated."""
-HOST_CODE = Budget(500_000_000, 1_500_000_000_000)
-"""A call without its launches, which is expected to raise before it has done most of that."""
+UNANSWERED = Budget(600_000_000, 1_500_000_000_000)
+"""A case for a fault that shows without the reference's answer, and without most of the candidate's blocks."""
 PAST_FLOAT = Budget(70_000_000, 1_000_000_000)
 """A case with one axis of more than 2²⁴ elements, of which only the shapes are compared."""
 LARGE = Budget(1 << 31, 10**12, 10_000_000)

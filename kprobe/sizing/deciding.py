@@ -7,7 +7,7 @@ from itertools import product
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case, Sizes
 from kprobe.model.evidence import Evidence
-from kprobe.sizing.budgets import CONFIRMING, HOST_CODE, Budget
+from kprobe.sizing.budgets import CONFIRMING, UNANSWERED, Budget
 from kprobe.sizing.space import Axis, SizeSpace, smaller_values, value_of, with_value
 from kprobe.wire.jobs import JudgeRequest
 
@@ -39,7 +39,8 @@ class BatchSizes:
         options = [(self._space.excess(sizes, self._quick), sizes) for sizes in self._options(evidence)]
         if quick := [sizes for excess, sizes in options if excess <= 1]:
             yield quick[0]
-        utmost = HOST_CODE if evidence.of_host_code and self._utmost == CONFIRMING else self._utmost
+        needs_no_answer = evidence.of_host_code or evidence.rule is rules.OUT_OF_BOUNDS
+        utmost = UNANSWERED if needs_no_answer and self._utmost == CONFIRMING else self._utmost
         possible = [sizes for _, sizes in options if self._space.excess(sizes, utmost) <= 1]
         # A batch of 1 has faults of its own, so it is the last resort.
         last = [sizes for sizes in possible if 1 not in sizes.values()][-1:] or possible[-1:]

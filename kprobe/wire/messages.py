@@ -140,6 +140,8 @@ class CallRequest(Message):
     """The emulator gives up on a call that would take more, unless this is 0."""
     outlives_the_cut: bool = False
     """The host code then goes on, with half a result."""
+    edges_only: bool = False
+    """The emulator runs only the first and the last blocks of each launch."""
     result: Literal["drop", "hold", "check_held"] = "drop"
     """A result can be held, as a caller might, to see whether later calls leave it alone."""
     configuration: int | None = None

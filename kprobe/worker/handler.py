@@ -245,7 +245,7 @@ class RequestHandler:
             profile_is_too_long=profiler is not None and profiler.is_too_long,
         )
 
-    def _run(self, call: Any, request: m.CallRequest, watches: list[Any], *, edges_only: bool = False) -> m.Called:
+    def _run(self, call: Any, request: m.CallRequest, watches: list[Any]) -> m.Called:
         before, allocations = self._observer.count(), self._device.count_allocations()
         launched_between_calls = before != self._launches_at_return
         raised: m.Raised | None = None
@@ -257,10 +257,12 @@ class RequestHandler:
             finally:
                 self._launches_at_return = self._observer.count()
 
-        self._observer.begin_call(request, edges_only=edges_only)
+        self._observer.begin_call(request)
         try:
             with ExitStack() as stack:
                 stack.enter_context(self._device.active())
+                if request.edges_only:
+                    stack.enter_context(self._device.reserving())
                 if self._observer.emulated or request.poison is not None or request.trace or request.as_written:
                     stack.enter_context(self._eager.held())
                 if request.poison is not None:
@@ -315,9 +317,11 @@ class RequestHandler:
             with WithoutTouching() if is_emulated else nullcontext():
                 return last_copy(self._model(*inputs), request.copies)
 
-        with self._device.reserving(), torch.no_grad():
-            how = m.CallRequest(poison=request.poison, poisoned_loads=(), most_steps=request.most_steps)
-            return self._run(call, how, [], edges_only=is_emulated)
+        how = m.CallRequest(
+            poison=request.poison, poisoned_loads=(), most_steps=request.most_steps, edges_only=is_emulated
+        )
+        with torch.no_grad():
+            return self._run(call, how, [])
 
     def _part(self, part: int | tuple[str, ...] | None) -> Any:
         if isinstance(part, tuple):

@@ -91,6 +91,27 @@ def test_what_the_host_code_shows_without_its_launches(session, tmp_path, call, 
     assert result.verdict == verdict, result.summary
 
 
+@pytest.mark.parametrize(
+    ("guard", "call", "verdict"),
+    [
+        ("i > total + 1000", "module.run(x, y, len(y))", "wrong"),
+        ("i > total + (n < 1000 ? 1000 : -1)", "module.run(x, y, len(y))", "inconclusive"),
+        (
+            "i > total + (terms ? 1000 : -1)",
+            "module.run(module.run(x[:1] * 0, y, 0)[:, :1] + x, y, len(y))",
+            "inconclusive",
+        ),
+    ],
+    ids=["its last block overruns", "right where declared", "after another launch"],
+)
+def test_what_the_last_blocks_show(session, tmp_path, guard, call, verdict):
+    candidate = CANDIDATE.format(call=call).replace("i >= total", guard).replace("+ 255) / 256", "+ 256) / 256")
+    (tmp_path / "reference.py").write_text(REFERENCE.replace("16, 1024", "96, 1024"))
+    (tmp_path / "candidate.py").write_text(candidate)
+    result = session.judge_one(Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py")))
+    assert result.verdict == verdict, result.summary
+
+
 def test_a_kernel_that_nothing_launches_runs_at_no_size(session, tmp_path):
     unlaunched = re.sub(
         r"    product<<<.*?;", "out = x.matmul(y);", CANDIDATE.format(call="module.run(x, y, 0)"), flags=re.S

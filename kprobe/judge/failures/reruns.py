@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from kprobe.fuzz.instance import InvalidCaseError
 from kprobe.judge.attempts import Attempt
-from kprobe.judge.evidence import EvidenceError
+from kprobe.judge.evidence import EvidenceError, from_fault
 from kprobe.judge.runner import POISONS, Runner
 from kprobe.model import runtime_rules as rules
 from kprobe.model.case import Case
@@ -21,6 +21,7 @@ SEQUENCES: dict[str, Callable[[Runner, Case], Attempt]] = {}
 """A case with one of these choices stands for a sequence of calls, which the check that made it can repeat."""
 
 _NO_ANSWER = Evidence(rules.UNPROVEN, "the reference has no answer there")
+_TOO_LARGE = Evidence(rules.TOO_SLOW, "the reference would take too long")
 _ORDERS_BLOCKS = re.compile(r"(?i)atomic|__threadfence|grid_group|this_grid")
 
 
@@ -36,14 +37,14 @@ def rerun(runner: Runner, first: Evidence, case: Case) -> Evidence | None:
     """The policy's `Rerun`, for a failure that gave the evidence `first`."""
     if is_sequence(case):
         return rerun(runner, first, runner.cases.plain(case.sizes)) or _evidence_of(attempt_any(runner, case))
-    if first.of_host_code and "steps" in runner.capabilities:
-        if proof := _raised_without_launches(runner, first, case):
-            return proof
-        if runner.cases.generator.cost(case.sizes).times_over(CONFIRMING) > 1:
-            return Evidence(rules.TOO_SLOW, "only its host code could run at that size")
+    is_emulated = "steps" in runner.capabilities
+    if is_emulated and first.of_host_code and (proof := _raised_without_launches(runner, first, case)):
+        return proof
+    if is_emulated and runner.cases.generator.space.excess(case.sizes, CONFIRMING) > 1:
+        return _stray_in_the_edges(runner, first, case) or _TOO_LARGE
     attempt = runner.run_afresh(case, most_steps=LONG_AXES.steps)
     if attempt.called and attempt.evidence and attempt.evidence.rule is rules.TOO_SLOW:
-        if proof := _before_the_cut(runner, first, case, attempt.called):
+        if proof := _before_the_cut(runner, first, case, attempt.called) or _stray_in_the_edges(runner, first, case):
             return proof
         if attempt.steps <= CONFIRMING.steps:
             attempt = runner.run_afresh(case, most_steps=CONFIRMING.steps)
@@ -51,19 +52,37 @@ def rerun(runner: Runner, first: Evidence, case: Case) -> Evidence | None:
 
 
 def _raised_without_launches(runner: Runner, first: Evidence, case: Case) -> Evidence | None:
-    """The same exception again. It takes neither the reference's answer nor the emulator's time."""
-    runner.model.stop()
-    try:
-        if runner.cases.operators(fit(runner.cases.generator.space, FUZZ)).shapes_may_follow_values:
-            return None
-        runner.model.load(runner.cases.materialise(case))
-        raised = runner.model.call(CallRequest(skip_launches=True)).raised
-    except (EvidenceError, InvalidCaseError):
+    """The same exception again, where the host decides all shapes."""
+    if runner.cases.operators(fit(runner.cases.generator.space, FUZZ)).shapes_may_follow_values:
         return None
-    finally:
-        runner.model.stop()
+    raised = _call_unanswered(runner, case, CallRequest(skip_launches=True)).raised
     again = runner.model.explain(raised, rules.RAISED, "the call") if raised else None
     return again if again and again.of_host_code and again.is_like(first) else None
+
+
+def _stray_in_the_edges(runner: Runner, first: Evidence, case: Case) -> Evidence | None:
+    """The same stray access again. Only in a call's first launch do the blocks that are left out change nothing."""
+    if first.rule is not rules.OUT_OF_BOUNDS or _may_order_blocks(runner):
+        return None
+    called = _call_unanswered(runner, case, CallRequest(edges_only=True, most_steps=LONG_AXES.steps))
+    seen = map(from_fault, called.faults if called.launches == 1 else ())
+    return next((each for each in seen if each.is_like(first)), None)
+
+
+def _call_unanswered(runner: Runner, case: Case, request: CallRequest) -> Called:
+    """In a worker of its own, since half a call spoils what a candidate keeps. It shows nothing if it fails."""
+    runner.model.stop()
+    try:
+        runner.model.load(runner.cases.materialise(case))
+        return runner.model.call(request)
+    except (EvidenceError, InvalidCaseError):
+        return Called()
+    finally:
+        runner.model.stop()
+
+
+def _may_order_blocks(runner: Runner) -> bool:
+    return any(map(_ORDERS_BLOCKS.search, runner.model.source_texts()))
 
 
 def _before_the_cut(runner: Runner, first: Evidence, case: Case, called: Called) -> Evidence | None:
@@ -92,7 +111,7 @@ def wrong_structure(runner: Runner, case: Case, request: CallRequest) -> Evidenc
 def _wrong_so_far(runner: Runner, case: Case) -> Evidence | None:
     """The blocks of a launch have no order. So what one stores in the result is final, unless atomics are at work,
     or another launch or an operator follows."""
-    if runner.stated.has_let_through or any(map(_ORDERS_BLOCKS.search, runner.model.source_texts())):
+    if runner.stated.has_let_through or _may_order_blocks(runner):
         return None
     solved, outputs = runner.solve(case), []
     runner.model.load(solved.instance)

@@ -96,8 +96,8 @@ class LaunchObserver:
         while self.preparations:
             self.preparations.pop()()
 
-    def begin_call(self, request: CallRequest, *, edges_only: bool = False) -> None:
-        self.how = Emulation(self.how.progress, 0, request.poison, request.poisoned_loads, edges_only)
+    def begin_call(self, request: CallRequest) -> None:
+        self.how = Emulation(self.how.progress, 0, request.poison, request.poisoned_loads, request.edges_only)
         self.configuration, self.configurations, self.forced, self.undefined_loads = request.configuration, 0, {}, set()
         self.definitions = {}
         self.limit_steps(request.most_steps, not request.outlives_the_cut)
