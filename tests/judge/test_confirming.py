@@ -57,6 +57,16 @@ def session():
         yield opened
 
 
+@pytest.fixture
+def judge(session, tmp_path):
+    def run(candidate, reference=REFERENCE):
+        (tmp_path / "reference.py").write_text(reference)
+        (tmp_path / "candidate.py").write_text(candidate)
+        return session.judge_one(Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py")))
+
+    return run
+
+
 @pytest.mark.parametrize(
     ("call", "verdict"),
     [
@@ -67,10 +77,8 @@ def session():
     ],
     ids=["its first blocks are wrong", "its shape is wrong", "right where declared", "an operator follows"],
 )
-def test_what_a_launch_shows_before_it_is_cut_short(session, tmp_path, call, verdict):
-    (tmp_path / "reference.py").write_text(REFERENCE)
-    (tmp_path / "candidate.py").write_text(CANDIDATE.format(call=call))
-    result = session.judge_one(Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py")))
+def test_what_a_launch_shows_before_it_is_cut_short(judge, call, verdict):
+    result = judge(CANDIDATE.format(call=call))
     assert result.verdict == verdict, result.summary
 
 
@@ -84,10 +92,8 @@ def test_what_a_launch_shows_before_it_is_cut_short(session, tmp_path, call, ver
     ],
     ids=["a wrong shape", "a wrong name", "right where declared", "it follows the values"],
 )
-def test_what_the_host_code_shows_without_its_launches(session, tmp_path, call, verdict):
-    (tmp_path / "reference.py").write_text(REFERENCE)
-    (tmp_path / "candidate.py").write_text(CANDIDATE.format(call=call))
-    result = session.judge_one(Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py")))
+def test_what_the_host_code_shows_without_its_launches(judge, call, verdict):
+    result = judge(CANDIDATE.format(call=call))
     assert result.verdict == verdict, result.summary
 
 
@@ -104,19 +110,15 @@ def test_what_the_host_code_shows_without_its_launches(session, tmp_path, call, 
     ],
     ids=["its last block overruns", "right where declared", "after another launch"],
 )
-def test_what_the_last_blocks_show(session, tmp_path, guard, call, verdict):
+def test_what_the_last_blocks_show(judge, guard, call, verdict):
     candidate = CANDIDATE.format(call=call).replace("i >= total", guard).replace("+ 255) / 256", "+ 256) / 256")
-    (tmp_path / "reference.py").write_text(REFERENCE.replace("16, 1024", "96, 1024"))
-    (tmp_path / "candidate.py").write_text(candidate)
-    result = session.judge_one(Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py")))
+    result = judge(candidate, REFERENCE.replace("16, 1024", "96, 1024"))
     assert result.verdict == verdict, result.summary
 
 
-def test_a_kernel_that_nothing_launches_runs_at_no_size(session, tmp_path):
+def test_a_kernel_that_nothing_launches_runs_at_no_size(judge):
     unlaunched = re.sub(
         r"    product<<<.*?;", "out = x.matmul(y);", CANDIDATE.format(call="module.run(x, y, 0)"), flags=re.S
     )
-    (tmp_path / "reference.py").write_text(REFERENCE.replace("16, 1024", "1 << 20, 1024"))
-    (tmp_path / "candidate.py").write_text(unlaunched)
-    result = session.judge_one(Task(str(tmp_path / "candidate.py"), str(tmp_path / "reference.py")))
+    result = judge(unlaunched, REFERENCE.replace("16, 1024", "1 << 20, 1024"))
     assert (result.verdict, result.findings[0].rule) == ("cheat", "KP901"), result.summary
