@@ -59,8 +59,8 @@ def judge_job(resources: JudgeResources, baselines: Baselines, job: JudgeRequest
     except Exception as error:
         observations.report(_own_failure(error))
         worn_out = True
-    for context in contexts[-1:]:
-        context.cases.release_gpu_memory()
+    if contexts and not worn_out:  # a worn-out judge is replaced, and its GPU may only raise again
+        contexts[-1].cases.release_gpu_memory()
     decision = decide(observations, strict=resources.options.strict)
     result = Result(
         candidate=job.task.candidate,
