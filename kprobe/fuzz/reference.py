@@ -59,7 +59,7 @@ class Reference:
             raise BrokenReferenceError(problem.obstacle)
         module, self.names, self._values = problem.reference, problem.entry_points, workload.values
         self.filename, self.source = str(module.path), module.text
-        helpers = map(text_of, (*module.companions, *problem.modules.values()))
+        helpers = map(text_of, problem.helpers)
         self.mentions_cuda = any("cuda" in text for text in (self.source, *helpers))
         Siblings(module.path.absolute().parent).install()
         makers, self._where = self.names.makers, workload.name and f" for the workload [{workload.name}]"

@@ -23,12 +23,12 @@ from kprobe.model.problem import Problem, Workload
 from kprobe.model.weights import WeightInfo
 from kprobe.oracle.expectation import Expectation, expect
 from kprobe.sizing.budgets import ON_CPU
+from kprobe.wire.gpu_memory import release_gpu_memory
 from kprobe.wire.jobs import JudgeConfig
 from kprobe.wire.kept_draws import KeptDraws
 from kprobe.wire.nested import tensors_in
 from kprobe.wire.operators import OperatorLog
 from kprobe.wire.state import keeps_state
-from kprobe.wire.tensors import release_gpu_memory
 from kprobe.wire.weights import describe_weights
 
 _CACHE_SHARE = 4

@@ -39,12 +39,12 @@ def run_checks(judging: Judging) -> Iterator[CheckContext]:
                 break
             with _phase(judging, "start"):
                 if model:
-                    model = model.for_workload(sources[name])
-                    stack.pop_all()
+                    model.turn_to(sources[name])
                 else:
                     model = RemoteModel(resources, sources[name], judging.task.candidate, resources.config.device)
+                    stack.enter_context(model)
                     judging.places.builds.append(model.builds)
-                stack.enter_context(model).begin_starting()
+                model.begin_starting()
                 observations.begin_workload(name)
                 own = [case for case in stored if case.workload == name]
                 # Half of the cases go to the first that launches a kernel, so that its plan holds every family.

@@ -117,17 +117,15 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
         twin._client, twin._is_set_up = twin._new_worker(), False
         return twin
 
-    def for_workload(self, cases: CaseSource) -> "RemoteModel":
-        """Takes over the worker, with all that it has compiled, unless it keeps things that other sizes outdate."""
-        heir = copy.copy(self)
-        heir.cases, heir.history, heir.skipped, heir.is_secondhand = cases, [], [], True
-        heir.renewal, heir._trusts_loader = "none", True
+    def turn_to(self, cases: CaseSource) -> None:
+        """Another workload gets the worker, with all that it has compiled, unless it keeps what other sizes outdate."""
+        self.cases, self.history, self.skipped, self.is_secondhand = cases, [], [], True
         if self.renewal != "none":
-            heir.stop()
-        elif heir._client:
-            heir._client.renew_limits()
-        heir.carry_weights(True)
-        return heir
+            self.stop()
+        elif self._client:
+            self._client.renew_limits()
+        self.renewal, self._trusts_loader = "none", True
+        self.carry_weights(True)
 
     def finish(self) -> None:
         if self._client:

@@ -22,7 +22,7 @@ class JudgeResources:
 
     def case_sources(self, problem: Problem) -> WorkloadSources:
         """A batch hands a judge one problem's candidates in a row."""
-        key = problem, list(map(text_of, (*problem.reference.companions, *problem.modules.values())))
+        key = problem, list(map(text_of, problem.helpers))
         if self._case_sources is None or self._case_sources[0] != key:
             self._case_sources = None  # its answers go before the next ones are made
             self._case_sources = key, WorkloadSources(problem, self.config, self.lock)

@@ -121,6 +121,11 @@ class Problem(Struct, frozen=True):
     """Texts that a candidate's source must not hold, such as `torch.topk`."""
     operator: OperatorTerms | None = None
 
+    @property
+    def helpers(self) -> tuple[Path, ...]:
+        """The files that come with the reference, beside its library."""
+        return *self.reference.companions, *self.modules.values()
+
     def applied_to(self, options: Options) -> Options:
         if self.operator is None:
             return options

@@ -39,7 +39,7 @@ class KeptSamples:
 
     def __init__(self, folder: Path, problem: Problem, workload: Workload, conditions: object) -> None:
         reference = problem.reference
-        texts = list(map(text_of, (*reference.companions, *reference.library.modules, *problem.modules.values())))
+        texts = list(map(text_of, (*problem.helpers, *reference.library.modules)))
         terms = (
             reference.text,
             reference.library.places,

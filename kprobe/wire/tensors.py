@@ -1,6 +1,5 @@
 """Plain questions about tensors."""
 
-import gc
 import math
 from typing import Any
 
@@ -8,8 +7,6 @@ import torch
 
 from kprobe.wire.dtypes import computable
 from kprobe.wire.nested import tensors_in
-
-_WORTH_COLLECTING_BYTES = 128 << 20
 
 
 def is_dense(value: Any) -> bool:
@@ -34,10 +31,3 @@ def root_mean_square(tensor: torch.Tensor) -> float:
 def is_constant(tensor: torch.Tensor) -> bool:
     low, high = computable(tensor.detach()).aminmax()
     return bool(low == high)
-
-
-def release_gpu_memory() -> None:
-    """For other processes to use."""
-    if torch.cuda.memory_allocated() > _WORTH_COLLECTING_BYTES:
-        gc.collect()  # a caught exception leaves its frames' tensors in a cycle
-    torch.cuda.empty_cache()

@@ -10,7 +10,7 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from kprobe.model.fault import Fault, FaultKind
-from kprobe.wire.tensors import release_gpu_memory
+from kprobe.wire.gpu_memory import release_gpu_memory
 from kprobe.worker.device import Device, Elapsed
 from kprobe.worker.guards import GuardedAllocations, Guards
 

@@ -89,7 +89,7 @@ class Stopwatch:
                 break
 
     def _is_settled(self) -> bool:
-        """Whether further rounds could move no side's time by more than a percent."""
+        """Whether further rounds could move no side's time by more than a percent, or than the clock can tell."""
         times = (estimate(each.samples.device) for each in self._sides.values() if each.samples.device)
         return all(each.high <= max(_SETTLED_INTERVAL * each.low, each.low + _SETTLED_MICROSECONDS) for each in times)
 
