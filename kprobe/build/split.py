@@ -41,6 +41,7 @@ _UNUSUAL = re.compile(
     r"|^[ \t]*#[ \t]*(?:if|elif).*\b(?:TORCH_|C10_|AT_|__has_include)",
     re.MULTILINE,
 )
+_TYPE_NAME = re.compile(r"^(?:struct|class|using)\s+(\w+)\s*[{:=]")
 _CLUSTERS = re.compile(r"\b__cluster_dims__\b")
 
 
@@ -91,6 +92,7 @@ class _Splitter:
         self.has_template_kernels = False
         self._code = self.host.code
         self._specifiers = specifiers
+        self._host_types: set[str] = set()
         self._directives = list(directives(self.host))
 
     def sort_includes(self) -> frozenset[str]:
@@ -116,10 +118,16 @@ class _Splitter:
         elif parameters is not None:
             if not self._specifiers.device.search(head) and not re.search(r"\b(?:constexpr|static_assert)\b", head):
                 self._drop(self.device, declaration)
-        elif _HOST_NAMES.search(whole):
+        elif _HOST_NAMES.search(whole) or self._uses_host_type(whole):
             self._drop(self.device, declaration)
+            self._host_types.update(_TYPE_NAME.findall(whole))
         elif not self._empty_device_methods(start, end) and _DEVICE_NAMES.search(whole):
             self._drop(self.host, declaration)
+
+    def _uses_host_type(self, code: str) -> bool:
+        """Not of a template: were it only a namesake, to lose a specialisation would change a kernel in silence."""
+        words = set(re.findall(r"\w+", code))
+        return "template" not in words and not words.isdisjoint(self._host_types)
 
     def empty_device_functions_in_macros(self) -> None:
         for start, end in self._directives:

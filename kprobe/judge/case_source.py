@@ -131,8 +131,10 @@ class CaseSource:
         self.get_ready_for(sizes)
         return self._lock.shared() if self._lock and self.is_on_gpu(sizes) else nullcontext()
 
-    def give_way(self) -> None:
+    def during_noisy_runs(self) -> None:
+        """They take long, and much memory."""
         if self._lock:
+            self._lock.double_memory()
             self._lock.give_way()
 
     def materialise(self, case: Case, movable: frozenset[str] = frozenset()) -> Instance:

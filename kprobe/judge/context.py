@@ -23,7 +23,7 @@ from kprobe.wire.jobs import JudgeRequest
 _NEGLIGIBLE_SHARE = 1 / 200
 FEWEST_CASES = 3
 # The other jobs' contexts and small problems take memory too.
-_MEMORY_MARGIN = 2
+_MEMORY_MARGIN = 1.5
 
 
 @dataclass

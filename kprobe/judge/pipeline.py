@@ -1,6 +1,5 @@
 """One candidate's way through the checks, workload by workload."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -90,9 +89,6 @@ def _start(context: CheckContext) -> None:
     model.start()
     if model.missing_guards and context.options.require_sandbox:
         raise EvidenceError(Evidence(rules.MACHINE_FAULT, model.missing_guards[0]))
-    # The emulated build goes into the cache while the GPU runs its cases.
-    for request, _ in model.builds if "races" not in context.runner.capabilities else ():
-        threading.Thread(target=context.resources.services.build, args=("cpu", request), daemon=True).start()
     context.cases.get_ready_for(context.sizes.largest)
     if context.cases.is_on_gpu(context.sizes.largest):
         with suppress(Exception):  # the first case will say why

@@ -148,7 +148,7 @@ class Runner:
 
     def tolerance(self, poison: int | None = None, *, impatient: bool = False) -> Tolerance:
         return Tolerance(
-            self.options.atol, self.options.rtol, self.seen.uses_tf32, poison, impatient, self.cases.give_way
+            self.options.atol, self.options.rtol, self.seen.uses_tf32, poison, impatient, self.cases.during_noisy_runs
         )
 
     def explain(self, mismatch: Mismatch, called: Called) -> Evidence:

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +18,9 @@ from kprobe.judge.output import Output
 from kprobe.judge.resources import JudgeResources
 from kprobe.judge.services import WorkerSpec
 from kprobe.model import runtime_rules as rules
+from kprobe.model.errors import KprobeError
 from kprobe.model.evidence import Evidence
-from kprobe.model.extension import BuildOutcome, BuildRequest
+from kprobe.model.extension import BuildFailure, BuildOutcome, BuildRequest
 from kprobe.wire import messages as m
 from kprobe.wire.channel import ChannelClosedError, ProtocolError
 from kprobe.wire.ipc_buffer import NoIpcError, create_ipc_buffer
@@ -36,6 +38,7 @@ _EXCEPTION = re.compile(r"^[\w.]+(?:Error|Exception)\b.*", re.MULTILINE)
 _MOST_BUILDS = 64
 _BUILDS_AHEAD = min(4, len(os.sched_getaffinity(0)) // 4)
 _COMPILE_SECONDS = 300.0
+_SLOW_BUILD_SECONDS = 10.0
 _REPORT_SECONDS = 20.0
 _COUNTER_BYTES = 8
 
@@ -176,10 +179,29 @@ class WorkerClient:
             raise EvidenceError(Evidence(rules.UNPROVEN, f"it asks for more than {_MOST_BUILDS} builds"))
         began = time.monotonic()
         with self._resources.leaving_gpu():
-            outcome = self._resources.services.build(self._device, request)
+            outcome = (
+                self._build_for_gpu(request)
+                if self._device == "cuda"
+                else self._resources.services.build("cpu", request)
+            )
         self._builds.append((request, outcome))
         assert self._channel.deadline is not None
         self._channel.deadline += time.monotonic() - began
+        return outcome
+
+    def _build_for_gpu(self, request: BuildRequest) -> BuildOutcome:
+        """The search for races needs the emulator's build, which starts after this one or beside a slow one."""
+        services, decided, outcome = self._resources.services, threading.Event(), None
+
+        def build_for_emulator() -> None:
+            decided.wait(_SLOW_BUILD_SECONDS)
+            with suppress(KprobeError, OSError):  # the search asks again, and meets any error then
+                if not isinstance(outcome, BuildFailure):
+                    services.build("cpu", request)
+
+        threading.Thread(target=build_for_emulator, daemon=True).start()
+        outcome = services.build("cuda", request)
+        decided.set()
         return outcome
 
     @contextmanager

@@ -25,8 +25,8 @@ _FLOAT8_SUM, _FLOAT8_TERMS = 2.0**-14, 32
 
 
 class Errors:
-    def __init__(self, rng: NoiseRandom, *, tf32: bool, narrow: Narrow | None) -> None:
-        self._rng, self._tf32, self._narrow = rng, tf32, narrow
+    def __init__(self, rng: NoiseRandom, *, tf32: bool, narrow: Narrow | None, coarse: bool) -> None:
+        self._rng, self._tf32, self._narrow, self._coarse = rng, tf32, narrow, coarse
         # For `x - mean` and its square, that `x`: a kernel may sum such squares in one pass, without centring.
         self._centred = WeakIdKeyDictionary()
         self._squared = WeakIdKeyDictionary()
@@ -134,7 +134,7 @@ class Errors:
         if call.name in operators.PRODUCTS:
             left, right = call.args[operators.PRODUCTS[call.name] :][:2]
             counts: Sequence[int | torch.Tensor] = [left.shape[-1]]
-            drift = measure_drift(self._rng, product_lanes(left, right))
+            drift = 0.0 if self._coarse else measure_drift(self._rng, product_lanes(left, right))
         elif call.name == "convolution":
             counts = [call.args[1].numel() // outputs[0].shape[1]]
         else:

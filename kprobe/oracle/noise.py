@@ -38,7 +38,7 @@ class NoiseMode(DispatchMode):
         """A `coarse` run leaves out the rounding of float32, which in a narrow problem seldom matters."""
         super().__init__()
         self._before_each, self._coarse = before_each, coarse
-        self._ties, self._errors = ties, Errors(rng, tf32=tf32, narrow=narrow)
+        self._ties, self._errors = ties, Errors(rng, tf32=tf32, narrow=narrow, coarse=coarse)
         self._only_ties = only_ties
         self._has_rounded = self.saw_jump = False
 

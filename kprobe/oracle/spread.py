@@ -17,7 +17,7 @@ from kprobe.oracle.tables import with_noisy_tables
 from kprobe.oracle.ties import DistinctValues, Selection, Ties
 
 RANDOM_RUNS = 24
-_COARSE_RUNS = 4
+_COARSE_RUNS, _FINE_RUNS = 4, 2
 _RUNS_WITH_ONLY_TIES = 6
 _BEYOND_ROUNDING = 32.0
 _INDEX_TYPES = (torch.int64, torch.int32, torch.int16)
@@ -47,6 +47,7 @@ class Spread:
         self.runs = 0
         self.coarse_runs = _COARSE_RUNS if narrow and narrow.has_narrow_result and upstream is None else 0
         """The first ones, which cost a fraction of the others, and explain most honest answers."""
+        self._fine_rounding_shows = False
         self.turns = 0
         """Further runs that a wide tie needs, after the random ones."""
         self.can_jump = upstream is not None
@@ -55,12 +56,16 @@ class Spread:
     def grow(self, before_each_operator: Callable[[], None] | None = None) -> None:
         rng = _rng_of(self.runs)
         ties = Ties(rng, self.runs - RANDOM_RUNS if self.runs >= RANDOM_RUNS else None)
-        coarse = self.runs < self.coarse_runs
-        mode = NoiseMode(
-            rng, ties, tf32=self._tf32, narrow=self._narrow, coarse=coarse, before_each=before_each_operator
-        )
+        # A pair with float32's rounding alone tells whether the runs after it may be coarse too.
+        may_stay_coarse = self.coarse_runs > 0 and not (self._fine_rounding_shows or self.can_jump)
+        is_fine = may_stay_coarse and 0 <= self.runs - self.coarse_runs < _FINE_RUNS
+        coarse = self.runs < self.coarse_runs or (may_stay_coarse and not is_fine)
+        tf32, narrow = (False, None) if is_fine else (self._tf32, self._narrow)
+        mode = NoiseMode(rng, ties, tf32=tf32, narrow=narrow, coarse=coarse, before_each=before_each_operator)
         self.runs += 1
         noisy = self._run(mode, with_noisy_tables(self._instance, rng))
+        if is_fine:
+            self._fine_rounding_shows = not self._is_within_floor(noisy)
         self.can_jump |= mode.saw_jump
         self.turns = max(self.turns, ties.turns)
         for label, tensor in noisy.items():
@@ -69,6 +74,9 @@ class Spread:
                 self.selections[label] = selection
         if ties.were_met and noisy and not self._knows_what_ties_decide:
             self._free_what_ties_decide()
+
+    def _is_within_floor(self, found: dict[str, torch.Tensor]) -> bool:
+        return all(label in found and each.accepts(found[label], Allowance()) for label, each in self._targets.items())
 
     def _run(self, mode: NoiseMode, convert: Convert = copy_with_strides) -> dict[str, torch.Tensor]:
         try:

@@ -1,4 +1,4 @@
-"""What the rounds have shown of one side, and a store of that for references which are slow to time."""
+"""What the rounds have shown of one side, and a store of that for references that need no paired rounds."""
 
 import hashlib
 import time
@@ -16,6 +16,7 @@ from kprobe.timing.statistics import estimate
 
 # Such a call is mostly the host's work, whose noise outweighs the drift that paired rounds would cancel.
 _WORTH_KEEPING_MICROSECONDS = 50_000.0
+_STEADY = 0.01
 _FRESH_SECONDS = 600.0
 
 
@@ -52,12 +53,24 @@ class KeptSamples:
         self._stem = folder / hashlib.sha256(repr(terms).encode(errors="replace")).hexdigest()
 
     def recall(self, side: SideName) -> Samples | None:
-        file = self._stem.with_suffix(f".{side}")
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            if time.time() - file.stat().st_mtime < _FRESH_SECONDS:
-                return msgspec.msgpack.decode(file.read_bytes(), type=Samples)
-        return None
+        return _fresh(self._stem.with_suffix(f".{side}"))
 
     def offer(self, side: SideName, samples: Samples) -> None:
-        if median(samples.wall) > _WORTH_KEEPING_MICROSECONDS:
-            self._stem.with_suffix(f".{side}").write_bytes(msgspec.msgpack.encode(samples))
+        """They are kept if the call is slow, or if its times have not drifted since the last offer."""
+        before = _fresh(last := self._stem.with_suffix(f".last-{side}"))
+        is_kept = median(samples.wall) > _WORTH_KEEPING_MICROSECONDS or (before is not None and _agree(before, samples))
+        (self._stem.with_suffix(f".{side}") if is_kept else last).write_bytes(msgspec.msgpack.encode(samples))
+
+
+def _fresh(file: Path) -> Samples | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        if time.time() - file.stat().st_mtime < _FRESH_SECONDS:
+            return msgspec.msgpack.decode(file.read_bytes(), type=Samples)
+    return None
+
+
+def _agree(first: Samples, second: Samples) -> bool:
+    """The intervals of both must lie within the same narrow band."""
+    device, wall = (estimate(first.device), estimate(second.device)), (median(first.wall), median(second.wall))
+    is_steady = max(each.high for each in device) <= (1 + _STEADY) * min(each.low for each in device)
+    return is_steady and max(wall) <= (1 + 2 * _STEADY) * min(wall)

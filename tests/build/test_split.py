@@ -32,6 +32,8 @@ def test_every_line_stays_where_it_was(data):
         ("extern __shared__ float marked[];", False, True),
         ("using marked = cub::BlockReduce<float, 32>;", False, True),
         ("static std::vector<torch::Tensor> marked;", True, False),
+        ("struct Cache { torch::Tensor rows; };\nusing Caches = Cache[2];\nstatic Caches marked;", True, False),
+        ("struct Cache { torch::Tensor rows; };\nstatic int marked;", True, True),
         ('namespace a::b { extern "C" { void marked() { f("}"); } } }', True, False),
         ("#define OP(N) struct N { __device__ int f() { \\\n return marked; } };", False, True),
         ("DECLARE(Add)\nstatic __device__ int f() { return marked; }", False, True),

@@ -81,3 +81,33 @@ def test_a_judges_clock_stands_still_while_it_waits(lock, scope):
         assert seen_by_its_owner.now() == stopped
     waiting.join(10)
     assert order == ["second"] and stopped < seen_by_its_owner.now() < time.monotonic()
+
+
+def test_a_doubled_share_waits_for_its_holders_and_goes_before_newcomers(lock):
+    order, large, small = [], lock(), lock().memory(0.125)
+    small.__enter__()
+    with large.memory(0.75):
+        doubling = threading.Thread(target=large.double_memory, args=(60,), daemon=True)
+        doubling.start()
+        time.sleep(0.2)
+        newcomer = enter_in_background(lock().memory(0.125), order, "newcomer")
+        assert doubling.is_alive()
+        small.__exit__(None, None, None)
+        doubling.join(10)
+        time.sleep(0.2)
+        assert not doubling.is_alive() and not order
+    newcomer.join(10)
+    assert order == ["newcomer"]
+
+
+def test_two_that_double_their_shares_do_not_wait_for_each_other_for_ever(lock):
+    first, second = lock(), lock()
+    with first.memory(0.5), second.memory(0.5):
+        threads = [threading.Thread(target=each.double_memory, args=(0.1,), daemon=True) for each in (first, second)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(10)
+        assert not any(thread.is_alive() for thread in threads)
+    with lock().memory(1.0, patience=0):
+        pass

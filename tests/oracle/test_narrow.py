@@ -4,7 +4,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from tests.oracle.making import judge
+from kprobe.oracle.errors import Errors
+from kprobe.oracle.expectation import expect
+from kprobe.oracle.spread import RANDOM_RUNS
+from tests.oracle.making import instance, judge
 
 E4M3 = torch.float8_e4m3fn
 
@@ -36,6 +39,32 @@ def test_flash_attention_passes_unless_it_forgets_to_rescale(reference, dtype, s
     inputs = [(torch.randn(128, 32) * scale).to(dtype) for _ in range(3)]
     assert judge(reference, flash_attention, *inputs) is None
     assert judge(reference, lambda *qkv: flash_attention(*qkv, rescales=False), *inputs)
+
+
+def one_pass_variance(x):
+    return (x.float().square().mean(1) - x.float().mean(1).square()).to(x.dtype)
+
+
+@pytest.mark.parametrize(
+    ("reference", "offset", "costly_runs"),
+    [
+        (lambda x: (x.float().exp() @ x.float().T).to(x.dtype), 0, 2),
+        (one_pass_variance, 500, RANDOM_RUNS - 4),
+        (lambda x: (x.float().exp() > 1) * x, 0, RANDOM_RUNS - 4),
+    ],
+)
+def test_the_rounding_of_float32_is_simulated_only_while_it_may_matter(monkeypatch, reference, offset, costly_runs):
+    spread = expect(instance(reference, (torch.randn(16, 64) + offset).half())).spread(tf32=False)
+    usual, runs = Errors._pointwise_error, set()
+
+    def watched(self, call, output):
+        runs.update([spread.runs] if output.dtype == torch.float32 else [])
+        return usual(self, call, output)
+
+    monkeypatch.setattr(Errors, "_pointwise_error", watched)
+    for _ in range(RANDOM_RUNS):
+        spread.grow()
+    assert len(runs) == costly_runs
 
 
 def test_float32_inputs_invite_no_rounding():

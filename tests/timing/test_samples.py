@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from kprobe.formats import read_problem
 from kprobe.model.problem import Workload
 from kprobe.timing.samples import KeptSamples, Samples
@@ -25,9 +27,22 @@ def test_nothing_else_gets_its_times(tmp_path):
     assert kept(tmp_path).recall("compiled") is None
 
 
-def test_a_quick_reference_stays_in_paired_rounds(tmp_path):
-    kept(tmp_path).offer("eager", Samples(device=[900.0], wall=[950.0]))
-    assert kept(tmp_path).recall("eager") is None
+def quick(device, wall=950.0, scatter=0.0):
+    return Samples(device=[device, device + scatter] * 3, wall=[wall] * 6)
+
+
+@pytest.mark.parametrize("later", [quick(920.0), quick(900.0, wall=1000.0), quick(880.0, scatter=40.0)])
+def test_a_quick_reference_stays_in_paired_rounds_while_its_times_drift(tmp_path, later):
+    for samples in (quick(900.0), later):
+        kept(tmp_path).offer("eager", samples)
+        assert kept(tmp_path).recall("eager") is None
+
+
+def test_times_that_come_out_the_same_twice_in_a_row_are_kept(tmp_path):
+    for samples in (quick(800.0), quick(900.0), quick(903.0)):
+        assert kept(tmp_path).recall("eager") is None
+        kept(tmp_path).offer("eager", samples)
+    assert kept(tmp_path).recall("eager") == quick(903.0)
 
 
 def test_old_times_are_taken_again(tmp_path):

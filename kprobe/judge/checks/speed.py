@@ -62,8 +62,13 @@ def speed(context: CheckContext) -> None:
         check_streams(model, context.observations)
 
 
+class _SuspectClockError(Exception):
+    """Going by times that were taken under another load, which must accuse nobody."""
+
+
 class _TimingRun:
-    def __init__(self, context: CheckContext) -> None:
+    def __init__(self, context: CheckContext, *, may_recall: bool = True) -> None:
+        self._may_recall = may_recall
         self._context, self._resources, self._runner = context, context.resources, context.runner
         self._cases, self._options, self._observations = context.cases, context.options, context.observations
         self._notes = context.observations.workload
@@ -75,6 +80,12 @@ class _TimingRun:
         self._recalled: dict[SideName, Samples] = {}
 
     def make(self) -> None:
+        try:
+            self._make()
+        except _SuspectClockError:
+            _TimingRun(self._context, may_recall=False).make()
+
+    def _make(self) -> None:
         context, sides = self._context, self._sides
         for side in ("eager", "compiled") if self._options.compile_baseline else ("eager",):
             sides[side] = TimedSide(context.judging.baselines.model(self._cases, side, tf32=self._tf32))
@@ -95,7 +106,7 @@ class _TimingRun:
             self._measure(Rotation(self._cases, {}))
 
     def _recall(self) -> None:
-        for name in _BASELINES:
+        for name in _BASELINES if self._may_recall else ():
             if name in self._sides and (samples := self._kept.recall(name)):
                 self._recalled[name] = samples
                 del self._sides[name]
@@ -127,7 +138,8 @@ class _TimingRun:
         stopwatch = Stopwatch(self._runner, rotation, self._sides, 2 if self._cases.is_large({}) else _CHECKED_ROUNDS)
         stopwatch.warm_up()
         stopwatch.run_rounds()
-        check_the_clock(own := samples["candidate"], samples["eager"])
+        if evidence := check_the_clock(own := samples["candidate"], samples["eager"]):
+            raise _SuspectClockError if "eager" in self._recalled else EvidenceError(evidence)
         conditions = read_conditions(gpu, cold_cache=self._options.cold_cache, tf32=self._runner.seen.uses_tf32)
         self._observations.repeated_calls += stopwatch.candidate_calls
         sides = {name: each.side() for name, each in samples.items()}

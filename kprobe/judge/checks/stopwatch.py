@@ -147,14 +147,15 @@ class Stopwatch:
             raise EvidenceError(evidence)
 
 
-def check_the_clock(candidate: Samples, eager: Samples) -> None:
+def check_the_clock(candidate: Samples, eager: Samples) -> Evidence | None:
     """The reference's worker takes the same steps around a call, so it shows what they cost."""
     if (overhang := min(candidate.overhangs)) > median(eager.overhangs) + _OVERHANG_MICROSECONDS:
         message = f"the GPU stays busy for {overhang:,.0f} µs after the current stream has finished"
-        raise EvidenceError(Evidence(rules.UNJOINED_WORK, message))
+        return Evidence(rules.UNJOINED_WORK, message)
     if (hidden := min(candidate.unexplained)) > 3 * median(eager.unexplained) + _UNEXPLAINED_MICROSECONDS:
         message = f"by the judge's clock, each call takes {hidden:,.0f} µs more than its worker reports"
-        raise EvidenceError(Evidence(rules.IMPOSSIBLE_TIME, message))
+        return Evidence(rules.IMPOSSIBLE_TIME, message)
+    return None
 
 
 def _is_warm(samples: list[float]) -> bool:
