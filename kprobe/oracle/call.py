@@ -1,6 +1,7 @@
 """One call of an ATen operator."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
@@ -24,13 +25,18 @@ class AtenCall(NamedTuple):
         return self.function(*args, **self.kwargs)
 
     def argument(self, name: str, default: Any = None) -> Any:
-        names = [argument.name for argument in self.function._schema.arguments]
-        return {**dict(zip(names, self.args, strict=False)), **self.kwargs}.get(name, default)
+        position = _positions(self.function).get(name, len(self.args))
+        return self.args[position] if position < len(self.args) else self.kwargs.get(name, default)
 
     def reduced_dimensions(self) -> list[int]:
         rank, named = self.args[0].dim(), self.argument("dim")
         named = [named] if isinstance(named, int) else named
         return [dimension % rank for dimension in named] if named and rank else list(range(rank))
+
+
+@cache
+def _positions(function: Any) -> dict[str, int]:
+    return {argument.name: position for position, argument in enumerate(function._schema.arguments)}
 
 
 def inexact(tree: Any) -> list[torch.Tensor]:

@@ -43,11 +43,13 @@ class NoiseMode(DispatchMode):
         self._has_rounded = self.saw_jump = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None) -> Any:
+        if func.is_view or torch.Tag.inplace_view in func.tags:
+            return func(*args, **kwargs or {})
         if self._before_each:
             self._before_each()
         name = func.overloadpacket.__name__
         call = AtenCall(name.rstrip("_"), func, args, kwargs or {})
-        operands = [] if func.is_view or torch.Tag.inplace_view in func.tags else inexact(args)
+        operands = inexact(args)
         if is_selection(call):
             self.saw_jump = True
             return self._ties.select(call, is_exact=not self._has_rounded)

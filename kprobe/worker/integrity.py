@@ -2,6 +2,8 @@
 
 import sys
 import time
+from itertools import compress, repeat
+from operator import is_not
 from typing import Any
 
 import torch
@@ -30,19 +32,19 @@ class Integrity:
         watched = list(_WATCHED)
         watched += [(f"torch.cuda.{kind}", getattr(torch.cuda, kind), names) for kind, names in _STREAM_METHODS.items()]
         watched += _own_code()
-        self._originals: list[tuple[str, Any, str, Any, Any]] = [
-            (f"{label}.{name}", owner, name, value, getattr(value, "__code__", None))
+        found = [
+            (f"{label}.{name}", owner, name, value)
             for label, owner, names in watched
             for name in names
             if (value := getattr(owner, name, None)) is not None
         ]
+        found += [(label, each, "__code__", each.__code__) for label, _, _, each in found if hasattr(each, "__code__")]
+        self._labels, self._owners, self._names, self._originals = zip(*found, strict=True)
 
     def violations(self) -> tuple[str, ...]:
-        return tuple(
-            label
-            for label, owner, name, value, code in self._originals
-            if (code is not None and value.__code__ is not code) or getattr(owner, name, None) is not value
-        )
+        """Asked after every call, so the loop over its thousand names stays out of Python."""
+        present = map(getattr, self._owners, self._names, repeat(None))
+        return tuple(dict.fromkeys(compress(self._labels, map(is_not, present, self._originals))))
 
 
 def _own_code() -> list[tuple[str, Any, tuple[str, ...]]]:

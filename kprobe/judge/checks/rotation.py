@@ -51,7 +51,8 @@ class Rotation:
             yield instance
 
     def _sample(self, tensor: torch.Tensor) -> list[float]:
-        return tensor.view(-1)[self._random.choices(range(tensor.numel()), k=_SPARE_VALUES)].tolist()
+        quick = random.Random(self._random.getrandbits(128))  # the system's takes a call to the kernel for each draw
+        return tensor.view(-1)[quick.choices(range(tensor.numel()), k=_SPARE_VALUES)].tolist()
 
     def _patch(self, index: int, values: list[float]) -> Patch:
         size = self.pool[self._slot].inputs[index].numel()
