@@ -306,8 +306,8 @@ class RemoteModel(AbstractContextManager["RemoteModel"]):
 
     def profile(self, side: SideName, call: m.CallRequest) -> tuple[CallTrace | None, str]:
         """With the text of the Chrome trace."""
-        if self.is_too_busy_to_profile and side == "candidate":
-            self.call(call)  # the last one may have tuned or compiled
+        if self.is_too_busy_to_profile:
+            self.call(call)  # the last one may have tuned, compiled or loaded a library
         if self.is_too_busy_to_profile:
             return None, ""
         text = self.call(msgspec.structs.replace(call, profile=True, label=side)).profile or ""

@@ -144,7 +144,7 @@ class Stopwatch:
         if evidence is None and self._launches_at_first and not called.launches:
             evidence = stopped_launching(self._runner, self.candidate_calls)
         if evidence:
-            raise EvidenceError(evidence)
+            raise EvidenceError(evidence.noting("in a timed call, on an input from a secret seed"))
 
 
 def check_the_clock(candidate: Samples, eager: Samples) -> Evidence | None:
