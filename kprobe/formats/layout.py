@@ -11,7 +11,8 @@ _LEVELS_WITHOUT_REPOSITORY = 3
 
 def folders_above(file: Path, count: int) -> list[Path]:
     """Its own and the next ones, spelled from the same starting point as the file."""
-    return list(dict.fromkeys(Path(os.path.normpath(file.parent.joinpath(*[".."] * up))) for up in range(count)))
+    steps = (os.path.normpath(file.parent.joinpath("../" * up)) for up in range(count))
+    return list(map(Path, dict.fromkeys(steps)))
 
 
 def stays_near(file: Path, problem: Path) -> bool:

@@ -23,7 +23,7 @@ _ALWAYS_CANDIDATES = re.compile(r"candidate|level_\d+_problem_\d+_sample_\d+.*")
 
 def role_of(path: Path, reference: Path | None, references: Path | None, *, is_named: bool) -> Role:
     """`reference` and `references` are the file and the folder that the user named."""
-    place = path.resolve()
+    place = path.resolve() if reference or references else path
     is_listed = path.absolute().parent.name == "references" or (
         references is not None and place.is_relative_to(references.resolve()) and "candidates" not in place.parts[-3:]
     )

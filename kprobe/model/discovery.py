@@ -52,8 +52,13 @@ def find_reference(candidate: Path, reference: Path | None = None, references: P
         return reference
     if references is not None and not references.is_dir():
         raise KprobeError(f"the references folder {references} does not exist.")
-    own = candidate.resolve()
-    return next((path for path in _guesses(candidate, references) if path.is_file() and path.resolve() != own), None)
+    found = (path for path in _guesses(candidate, references) if path.is_file())
+    return next((path for path in found if not _is_itself(path, candidate)), None)
+
+
+def _is_itself(file: Path, candidate: Path) -> bool:
+    """A hard link is another file, which only the slower test can tell."""
+    return candidate.exists() and file.samefile(candidate) and file.resolve() == candidate.resolve()
 
 
 def _guesses(candidate: Path, references: Path | None) -> Iterator[Path]:

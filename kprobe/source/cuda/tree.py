@@ -1,8 +1,9 @@
 """The model of one translation unit. Offsets point into its preprocessed text."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from kprobe.source.cuda.preprocess import Preprocessed
 from kprobe.source.file import Span
@@ -14,8 +15,7 @@ _LIBRARY_FOLDERS = ("torch/", "ATen/", "c10/", "cuda", "pybind11/")
 Space = Literal["host", "device", "both", "global"]
 
 
-@dataclass(slots=True, eq=False)
-class Expr:
+class Expr(Struct, eq=False):
     """`text` is the name, literal, member, operator or cast's type. A call's first operand is what it calls."""
 
     kind: Kind
@@ -49,8 +49,7 @@ class Expr:
         return self.operands[0].text if self.kind == "call" and self.operands[0].kind == "name" else None
 
 
-@dataclass(slots=True, eq=False)
-class Variable:
+class Variable(Struct, eq=False):
     """Anything with a declared name: also a type or a function, which has no `type`."""
 
     name: str
@@ -63,7 +62,7 @@ class Variable:
     is_reference: bool = False
     is_parameter: bool = False
     has_default: bool = False
-    values: list[Expr] = field(default_factory=list)
+    values: list[Expr] = []
     """Its initialiser, and all that is assigned to it."""
     changes: bool = False
     sizes: Sequence[Expr] = ()
@@ -128,15 +127,14 @@ class Return(NamedTuple):
     guards: Guards
 
 
-@dataclass(slots=True, eq=False)
-class CudaFunction:
+class CudaFunction(Struct, eq=False):
     name: str
     start: int
     unit: "Unit"
     space: Space = "host"
     result: str = ""
     qualifiers: Sequence[str] = ()
-    parameters: list[Variable] = field(default_factory=list)
+    parameters: list[Variable] = []
     head: tuple[int, int] = (0, 0)
     """From its first word to the end of its parameters."""
     namespace: str = ""
@@ -149,18 +147,18 @@ class CudaFunction:
     has_assembly: bool = False
     varies: bool = False
     """Another machine may compile other code for it, so it may do more than was read."""
-    variables: list[Variable] = field(default_factory=list)
-    calls: list[CudaCall] = field(default_factory=list)
-    stores: list[Store] = field(default_factory=list)
-    returns: list[Return] = field(default_factory=list)
-    mentions: list[Expr] = field(default_factory=list)
+    variables: list[Variable] = []
+    calls: list[CudaCall] = []
+    stores: list[Store] = []
+    returns: list[Return] = []
+    mentions: list[Expr] = []
     """Each name in its body."""
-    conditions: list[Expr] = field(default_factory=list)
-    accesses: list[Expr] = field(default_factory=list)
+    conditions: list[Expr] = []
+    accesses: list[Expr] = []
     """Each indexing, each member, and each comparison with a null pointer."""
-    recast: list[Expr] = field(default_factory=list)
+    recast: list[Expr] = []
     """What is cast to a type without `const`."""
-    redeclared: list[Variable] = field(default_factory=list)
+    redeclared: list[Variable] = []
 
     @property
     def span(self) -> Span | None:
@@ -184,8 +182,7 @@ class Use(NamedTuple):
     role: Literal["value", "call", "type"]
 
 
-@dataclass(eq=False)
-class Unit:
+class Unit(Struct, eq=False):
     written: Traced
     preprocessed: Preprocessed
     is_cuda: bool
@@ -197,13 +194,13 @@ class Unit:
     has_forced_headers: bool = False
     unparsed_at: int | None = None
     """Where the parser first met text that it did not understand."""
-    functions: list[CudaFunction] = field(default_factory=list)
-    named: dict[str, list[CudaFunction]] = field(default_factory=dict)
-    undeclared: list[Use] = field(default_factory=list)
-    declared: set[str] = field(default_factory=set)
-    aliases: dict[str, str] = field(default_factory=dict)
+    functions: list[CudaFunction] = []
+    named: dict[str, list[CudaFunction]] = {}
+    undeclared: list[Use] = []
+    declared: set[str] = set()
+    aliases: dict[str, str] = {}
     """Of types and namespaces."""
-    opened: list[str] = field(default_factory=list)
+    opened: list[str] = []
     """By `using namespace`."""
 
     @property

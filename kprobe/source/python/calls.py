@@ -3,6 +3,8 @@
 import ast
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from kprobe.source.python import caller, layers
 from kprobe.source.python.machine import CALLEES, Frame, Machine, RaisedError, handles
 from kprobe.source.python.trace import ArgumentMismatch, PyCall
@@ -104,7 +106,7 @@ def enter(machine: Machine, function: PyFunction, given: dict[str, Value]) -> Va
         Scope(function.scope.file, function.scope, given), function, next(iter(given.values()), None)
     )
     if context.file is not function.scope.file:
-        machine.context = context._replace(file=function.scope.file)
+        machine.context = replace(context, file=function.scope.file)
     machine.stack.append(function)
     try:
         if isinstance(node, ast.Lambda):
@@ -170,7 +172,7 @@ def _choice(machine: Machine, choice: OneOf, call: PyCall) -> Value:
 def _call_anew(machine: Machine, callee: Value, call: PyCall) -> Value:
     """The call as it would be if this one of several possible callees were meant."""
     site = machine.site(call.site.node)
-    site = site._replace(context=site.context._replace(is_vague=True))
+    site = replace(site, context=replace(site.context, is_vague=True))
     return machine.call(callee, PyCall(site, callee, call.arguments, call.keywords, call.is_open))
 
 

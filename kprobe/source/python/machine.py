@@ -3,8 +3,10 @@
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from kprobe.source.file import File
 from kprobe.source.limits import MAX_DEPTH, TOO_DEEP, LimitError
@@ -42,13 +44,12 @@ class RaisedError(Exception):
     """The expression being followed always raises."""
 
 
-@dataclass(slots=True, eq=False)
-class Frame:
+class Frame(Struct, eq=False):
     scope: Scope
     function: PyFunction | None = None
     receiver: Value = None
-    returns: list[tuple[Site, Value]] = field(default_factory=list)
-    shared: dict[str, Scope] = field(default_factory=dict)
+    returns: list[tuple[Site, Value]] = []
+    shared: dict[str, Scope] = {}
     """Where its `global` and `nonlocal` names live."""
     yields: list[Value] | None = None
 
@@ -139,7 +140,7 @@ class Machine:
     @contextmanager
     def under(self, **changes: Any) -> Iterator[None]:
         outer = self.context
-        self.context = outer._replace(**changes)
+        self.context = replace(outer, **changes)
         try:
             yield
         finally:
@@ -157,7 +158,7 @@ class Machine:
     def either(self, first: Callable[[], Exit], second: Callable[[], Exit] | None = None) -> Exit:
         """Follow both from the same state, and go on from what either may leave."""
         outer = self.context
-        uncertain = outer._replace(is_certain=False) if outer.is_certain else outer
+        uncertain = replace(outer, is_certain=False) if outer.is_certain else outer
         sides = [self._attempt(first, uncertain), self._attempt(second, uncertain) if second else (None, {})]
         endings = [ending for ending, _ in sides]
         self.context = uncertain if any(ending not in (None, "raise") for ending in endings) else outer

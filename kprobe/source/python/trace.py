@@ -1,9 +1,10 @@
 """What following a file found out. Rules read this; nothing here says what is a fault."""
 
 import ast
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from kprobe.model.problem import EntryPoints
 from kprobe.source.cuda import tree
@@ -17,7 +18,7 @@ Place = tuple[str, int, int]
 """A file's path, a line and a column, which stay the same when the file is followed again."""
 
 
-class Context(NamedTuple):
+class Context(Struct, frozen=True):
     """The circumstances under which a piece of code runs."""
 
     file: File
@@ -38,7 +39,7 @@ class Context(NamedTuple):
     """Within a loop of that function which is not unrolled."""
 
 
-class Site(NamedTuple):
+class Site(Struct, frozen=True):
     node: Node
     context: Context
     is_local: bool = False
@@ -58,8 +59,7 @@ class Site(NamedTuple):
         return context.phase != "unreached" and not context.is_vague and context.handler is None
 
 
-@dataclass(slots=True, eq=False)
-class PyCall:
+class PyCall(Struct, eq=False):
     site: Site
     callee: Value
     arguments: list[Value]
@@ -104,14 +104,13 @@ class Access(NamedTuple):
     value: Value = None
 
 
-@dataclass(eq=False)
-class KernelRun:
+class KernelRun(Struct, eq=False, dict=True):
     """What the body of a Triton kernel does with its parameters."""
 
     parameters: dict[str, Value]
-    writes: list[PyCall] = field(default_factory=list)
-    loads: list[PyCall] = field(default_factory=list)
-    written: set[str] = field(default_factory=set)
+    writes: list[PyCall] = []
+    loads: list[PyCall] = []
+    written: set[str] = set()
     is_understood: bool = True
 
 
@@ -144,59 +143,58 @@ class Pass(NamedTuple):
     """How many there were when it ended."""
 
 
-@dataclass(eq=False)
-class StaticTrace:
-    names: EntryPoints = field(default_factory=lambda: EntryPoints("", (), ""))
+class StaticTrace(Struct, eq=False, dict=True):
+    names: EntryPoints = EntryPoints("", (), "")
     entry: str = ""
     """The name under which the class was looked for."""
     model: Value = MISSING
     instance: Value = MISSING
     is_reference: bool = False
-    entry_calls: dict[str, PyCall] = field(default_factory=dict)
+    entry_calls: dict[str, PyCall] = {}
     """The judge's own calls, of the class and of the model, by the function that gives their arguments."""
-    passes: list[Pass] = field(default_factory=list)
-    builds: list[Build] = field(default_factory=list)
-    kernels: list[PyFunction] = field(default_factory=list)
-    launches: list[Launch] = field(default_factory=list)
-    library_calls: list[tuple[str, PyCall]] = field(default_factory=list)
+    passes: list[Pass] = []
+    builds: list[Build] = []
+    kernels: list[PyFunction] = []
+    launches: list[Launch] = []
+    library_calls: list[tuple[str, PyCall]] = []
     """By dotted name; a method of a library's object by its name after a dot."""
-    bad_calls: list[PyCall] = field(default_factory=list)
+    bad_calls: list[PyCall] = []
     """Of something that is not a function."""
-    mismatches: list[ArgumentMismatch] = field(default_factory=list)
-    unbound: list[Site] = field(default_factory=list)
-    absent: list[Access] = field(default_factory=list)
+    mismatches: list[ArgumentMismatch] = []
+    unbound: list[Site] = []
+    absent: list[Access] = []
     """Attributes that the candidate's own objects lack, or that only a table can confirm."""
-    members: dict[tuple[str, str], list[Site]] = field(default_factory=dict)
+    members: dict[tuple[str, str], list[Site]] = {}
     """Each attribute of a library's module or type that is read, with where."""
-    probed: set[str] = field(default_factory=set)
+    probed: set[str] = set()
     """Attribute names that it tests for, or sets, before use."""
-    stores: list[Access] = field(default_factory=list)
+    stores: list[Access] = []
     """Into a library's modules and objects, and into the reference."""
-    early_stores: list[Access] = field(default_factory=list)
+    early_stores: list[Access] = []
     """Of layers and parameters into a model whose base class is not yet initialised."""
-    foreign_supers: list[Access] = field(default_factory=list)
+    foreign_supers: list[Access] = []
     """Calls of `super` with a class that the object does not derive from."""
-    registered_twice: list[Access] = field(default_factory=list)
-    unpackings: list[tuple[Site, int, int]] = field(default_factory=list)
+    registered_twice: list[Access] = []
+    unpackings: list[tuple[Site, int, int]] = []
     """With how many values there are, and for how many names."""
-    bad_templates: list[tuple[Site, Traced]] = field(default_factory=list)
+    bad_templates: list[tuple[Site, Traced]] = []
     """Calls of `str.format`, with the field that they cannot fill."""
-    memoised: list[tuple[Site, Value]] = field(default_factory=list)
+    memoised: list[tuple[Site, Value]] = []
     """Calls of functions under `functools.cache`, with their results."""
-    raises: list[Site] = field(default_factory=list)
-    pruned: list[Site] = field(default_factory=list)
+    raises: list[Site] = []
+    pruned: list[Site] = []
     """Conditions that are known, so that one branch never runs."""
-    conditions: list[Value] = field(default_factory=list)
+    conditions: list[Value] = []
     """The unknown values that branches depend on."""
-    forks: list[tuple[Site, Value]] = field(default_factory=list)
+    forks: list[tuple[Site, Value]] = []
     """The unknown conditions of `if` statements and expressions, where neither side only raises."""
-    caller_tests: dict[Place, Site] = field(default_factory=dict)
+    caller_tests: dict[Place, Site] = {}
     """The conditions that depend on who runs the file."""
-    frame_reads: list[Access] = field(default_factory=list)
-    unsupported: list[tuple[Site, str]] = field(default_factory=list)
+    frame_reads: list[Access] = []
+    unsupported: list[tuple[Site, str]] = []
     """What Triton's compiler refuses."""
-    weights: list[tuple[Site, Data]] = field(default_factory=list)
-    foreign_modules: set[str] = field(default_factory=set)
+    weights: list[tuple[Site, Data]] = []
+    foreign_modules: set[str] = set()
     """Imported packages that may hold or make kernels."""
     changes_dtypes: bool = False
     """It casts whole models or uses autocast, so the dtypes that were tracked may be wrong."""

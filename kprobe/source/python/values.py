@@ -2,8 +2,9 @@
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import Struct
 
 from kprobe.source.file import File
 from kprobe.source.literal import Literal as StringLiteral
@@ -162,18 +163,16 @@ class Table(dict[Value, Value]):
     """Its keys are its attributes too, as those of `nn.ModuleDict` are."""
 
 
-@dataclass(unsafe_hash=True, slots=True)  # a frozen one takes twice as long to make
-class Symbol:
+class Symbol(Struct, frozen=True, gc=False):
     """Something in a library, by its dotted name."""
 
     name: str
 
 
-@dataclass(eq=False, slots=True)
-class Scope:
+class Scope(Struct, eq=False):
     file: File
     parent: "Scope | None" = None
-    names: dict[str, Value] = field(default_factory=dict)
+    names: dict[str, Value] = {}
     is_open: bool = False
     """A star import or `exec` may have bound anything."""
 
@@ -182,8 +181,7 @@ class Scope:
         return self.file.path.endswith(("/__init__.py", "\\__init__.py")) or self.file.path == "__init__.py"
 
 
-@dataclass(eq=False, slots=True)
-class PyFunction:
+class PyFunction(Struct, eq=False):
     node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     scope: Scope
     defaults: dict[str, Value]
@@ -200,12 +198,11 @@ class PyFunction:
         return getattr(self.node, "name", "lambda")
 
 
-@dataclass(eq=False, slots=True)
-class Class:
+class Class(Struct, eq=False):
     node: ast.ClassDef
     file: File
     bases: list[Value]
-    attributes: dict[str, Value] = field(default_factory=dict)
+    attributes: dict[str, Value] = {}
     is_open: bool = False
     """A decorator or a metaclass may have changed it."""
 
@@ -232,62 +229,55 @@ class Class:
         return {base.name if isinstance(base, Symbol) else "?" for base in bases} - {"builtins.object"}
 
 
-@dataclass(eq=False, slots=True)
-class PyInstance:
+class PyInstance(Struct, eq=False):
     type: Class
-    attributes: dict[str, Value] = field(default_factory=dict)
+    attributes: dict[str, Value] = {}
     is_open: bool = False
     """It may have attributes that are not listed."""
-    registered: set[str] = field(default_factory=set)
+    registered: set[str] = set()
     """The attributes that came from `register_buffer` and its like."""
     is_initialised: bool = False
     """Whether the constructor of its library base class was called."""
 
 
-@dataclass(eq=False, slots=True)
-class Method:
+class Method(Struct, eq=False):
     """A function, or the name of a library's method, bound to its object."""
 
     function: PyFunction | str
     receiver: Value
 
 
-@dataclass(eq=False, slots=True)
-class Super:
+class Super(Struct, eq=False):
     receiver: Value
     after: Class
 
 
-@dataclass(eq=False, slots=True)
-class Partial:
+class Partial(Struct, eq=False):
     callee: Value
     arguments: list[Value]
     keywords: dict[str, Value]
 
 
-@dataclass(eq=False, slots=True)
-class Build:
+class Build(Struct, eq=False):
     """A call of `load_inline` or `load`, and the module that it returns."""
 
     site: "Site"
     is_inline: bool
     arguments: dict[str, Value]
     extension: "Extension"
-    lent: list[Data] = field(default_factory=list)
+    lent: list[Data] = []
     """Tensors that it may have kept from a call that only prepares, and so may read or write in any later one."""
-    attributes: dict[str, Value] = field(default_factory=dict)
+    attributes: dict[str, Value] = {}
 
 
-@dataclass(eq=False, slots=True)
-class Bound:
+class Bound(Struct, eq=False):
     """A function of a built extension."""
 
     build: Build
     name: str
 
 
-@dataclass(eq=False, slots=True)
-class Jit:
+class Jit(Struct, eq=False):
     """A `triton.jit` function, with what `autotune` and `heuristics` wrapped around it supply."""
 
     function: PyFunction
