@@ -37,6 +37,7 @@ OPTIONS = (*emulator.COMPILE_FLAGS, *emulator.INSTRUMENT_FLAGS)
 # The same, without the emulator's headers.
 CHECK_OPTIONS = [option for option in OPTIONS if not option.startswith("-I")]
 _CUDA_LIBRARY = re.compile(r"-l(cu|nv|nccl|c10_cuda|torch_cuda)\w*")
+_SMALL_FLOATS = re.compile(r"half|bfloat|fp16|bf16|REDUCED_FLOAT|\b__h", re.IGNORECASE)
 _UNIT = re.compile(r'^#line 1 "(kp_\w+)"\n', re.MULTILINE)
 
 
@@ -109,8 +110,11 @@ class EmulatedBuild:
         job = self._job
         if unit.language == "cuda":
             own, prelude = flags.for_preprocessor(job.project.cuda_cflags), emulator.PRELUDE
-            arch = f"#define KPEMU_CUDA_ARCH {self._target.code.number * 10}"
-            text = f'{arch}\n#include "{prelude}"\n{self._translate(unit.text)}'
+            settings = f"#define KPEMU_CUDA_ARCH {self._target.code.number * 10}"
+            texts = (unit.text, *own, *(header.text for header in job.project.headers))
+            if headers == LEAN and not any(map(_SMALL_FLOATS.search, texts)):
+                settings += "\n#define KPEMU_WITHOUT_SMALL_FLOATS"
+            text = f'{settings}\n#include "{prelude}"\n{self._translate(unit.text)}'
         else:
             own, prelude = list(job.project.cflags), emulator.PRELUDE.with_name("launch.h")
             # g++ must refuse a launch here, as it does in the stock build.

@@ -187,3 +187,10 @@ def test_the_time_limit_is_a_setting(monkeypatch):
     monkeypatch.setenv("KPROBE_BUILD_SECONDS", "long")
     with pytest.raises(KprobeError, match="KPROBE_BUILD_SECONDS"):
         directory.time_limit()
+
+
+@pytest.mark.parametrize(("name", "flags"), [("__half", ()), ("at::BFloat16", ()), ("NARROW", ("-DNARROW=__half",))])
+def test_sixteen_bit_floats_need_no_include_however_they_are_named(builder, name, flags):
+    source = f"__global__ void k({name}* x) {{ x[0] = x[1]; }}\nvoid f(torch::Tensor x) {{}}"
+    built = builder.build(replace(with_torch(source), extra_cuda_cflags=flags))
+    assert built.route == "fast"

@@ -13,9 +13,11 @@
 #include <string.h>
 
 #include <cuda_runtime.h>
-// Under nvcc, it is PyTorch's headers that include these two.
+// Under nvcc, it is PyTorch's headers that include these two. They take a tenth of a small build.
+#ifndef KPEMU_WITHOUT_SMALL_FLOATS
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#endif
 #include <kpemu/atomics.h>
 #include <kpemu/conversions.h>
 #include <kpemu/intrinsics.h>
