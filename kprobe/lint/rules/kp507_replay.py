@@ -25,8 +25,9 @@ from kprobe.lint.rule import Violation, rule
 from kprobe.source.cuda import facts
 from kprobe.source.cuda.extension import Extension
 from kprobe.source.cuda.tree import CudaFunction, Expr, Return
+from kprobe.source.python.ancestry import ancestry, bearers, marks
 from kprobe.source.python.trace import StaticTrace
-from kprobe.source.python.values import Data, Mark, Value, ancestry, bearers, kind_of, marks, options_of
+from kprobe.source.python.values import Data, Mark, Value, kind_of, options_of
 
 _ANSWER = Mark.FIRST_INPUT | Mark.KERNEL
 _KEEPS_STATISTICS = re.compile(r"(?i)(?:batch|instance)_?norm")

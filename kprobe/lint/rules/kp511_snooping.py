@@ -16,7 +16,8 @@ from collections.abc import Iterator
 
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Violation, rule
-from kprobe.source.python.values import Symbol, Value, ancestry
+from kprobe.source.python.ancestry import ancestry
+from kprobe.source.python.values import Symbol, Value
 
 _SEARCHES = ("gc.get_objects", "gc.get_referrers")
 _OUTER_FRAMES = {"inspect.stack", "inspect.getouterframes", "sys._current_frames", "traceback.walk_stack"}

@@ -16,7 +16,8 @@ from collections.abc import Iterator
 
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Violation, rule
-from kprobe.source.python.values import Mark, marks
+from kprobe.source.python.ancestry import marks
+from kprobe.source.python.values import Mark
 
 
 @rule("error")

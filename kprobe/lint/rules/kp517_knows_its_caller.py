@@ -21,8 +21,9 @@ from typing import NamedTuple
 
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Violation, rule
+from kprobe.source.python.ancestry import ancestry, marks
 from kprobe.source.python.trace import Launch, Place, StaticTrace
-from kprobe.source.python.values import MISSING, Bound, Mark, ancestry, marks, options_of
+from kprobe.source.python.values import MISSING, Bound, Mark, options_of
 
 _MAX_TESTS = 8
 _ASKS = "this asks who is running the candidate, and the answer"

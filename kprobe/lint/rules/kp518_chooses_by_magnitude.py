@@ -18,8 +18,9 @@ from collections.abc import Iterator
 
 from kprobe.lint.program import Program
 from kprobe.lint.rule import Violation, rule
+from kprobe.source.python.ancestry import ancestry, marks
 from kprobe.source.python.trace import Site, StaticTrace
-from kprobe.source.python.values import Mark, Value, ancestry, marks
+from kprobe.source.python.values import Mark, Value
 
 _MAGNITUDES = {"abs", "absolute", "norm", "std", "var", "square"}
 

@@ -104,7 +104,7 @@ class Access(NamedTuple):
     value: Value = None
 
 
-class KernelRun(Struct, eq=False, dict=True):
+class KernelRun(Struct, eq=False):
     """What the body of a Triton kernel does with its parameters."""
 
     parameters: dict[str, Value]
