@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,8 +21,9 @@ from kprobe.batch.solutions import runnable
 from kprobe.batch.static_result import decide_unrun, stamped, with_static_findings
 from kprobe.batch.task_queue import TaskQueue
 from kprobe.build import Builder
+from kprobe.build.background import in_background
 from kprobe.build.directory import time_limit
-from kprobe.lint import examine
+from kprobe.lint import Examination, examine
 from kprobe.model.case import Case
 from kprobe.model.case_store import CaseStore
 from kprobe.model.errors import KprobeError
@@ -31,6 +32,7 @@ from kprobe.model.result import Result
 from kprobe.wire.jobs import JudgeConfig, JudgeRequest
 
 _NO_KERNEL = ("KP501", "error")
+_JOBS_FOR_A_BUILD_AHEAD = 4
 
 
 class JudgePool(AbstractContextManager["JudgePool"]):
@@ -92,7 +94,7 @@ class JudgePool(AbstractContextManager["JudgePool"]):
             notice.start()
             try:
                 for builder in self._builders[1:]:
-                    _in_background(builder.prepare)
+                    in_background(builder.prepare)
                 self._builders[0].prepare()
             finally:
                 notice.cancel()
@@ -127,6 +129,9 @@ class JudgePool(AbstractContextManager["JudgePool"]):
 
         for _ in range(min(self._jobs, len(tasks))):
             threading.Thread(target=work, daemon=True).start()
+        # Jobs that wait for a GPU leave their cores idle.
+        for _ in range(self._jobs // _JOBS_FOR_A_BUILD_AHEAD if self.environment.device == "cuda" else 0):
+            in_background(self._build_ahead, task_queue)
         try:
             for _ in tasks:
                 if isinstance(outcome := finished.get(), Exception):
@@ -134,6 +139,17 @@ class JudgePool(AbstractContextManager["JudgePool"]):
                 yield outcome
         finally:
             task_queue.clear()
+
+    def _build_ahead(self, task_queue: TaskQueue) -> None:
+        while task := task_queue.foresee(2 * self._jobs):
+            examination = self._examine(task)
+            for request in () if decide_unrun(task, examination, lint=self.options.lint) else examination.builds:
+                self._prepare()
+                self._builders[0].build(request)
+
+    def _examine(self, task: Task) -> Examination:
+        with self._linting:
+            return examine(Path(task.candidate), Path(task.reference) if task.reference else None, self.options.entry)
 
     def judge_one(
         self,
@@ -161,9 +177,7 @@ class JudgePool(AbstractContextManager["JudgePool"]):
     def _judge_files(
         self, task: Task, stored: tuple[Case, ...], trace: Path | None, stop: threading.Event | None, *, is_replay: bool
     ) -> Result:
-        with self._linting:
-            reference = Path(task.reference) if task.reference else None
-            examination = examine(Path(task.candidate), reference, self.options.entry)
+        examination = self._examine(task)
         if result := decide_unrun(task, examination, lint=self.options.lint):
             return result
         self._prepare()
@@ -174,7 +188,7 @@ class JudgePool(AbstractContextManager["JudgePool"]):
         job = replace(job, lacks_kernels=any((each.rule, each.severity) == _NO_KERNEL for each in findings))
         with self._process_for(task) as process:
             for request in examination.builds:
-                _in_background(self._builders[0].build, request)
+                in_background(self._builders[0].build, request)
             return with_static_findings(process.judge(job, stop), findings)
 
     @contextmanager
@@ -198,13 +212,3 @@ def with_case_kept(result: Result, task: Task, cases: CaseStore, options: Option
     if result.failure is None:
         return result
     return replace(result, failure=replace(result.failure, replay=cases.keep(task, result.failure.case, options)))
-
-
-def _in_background(work: Callable[..., object], *arguments: object) -> None:
-    """Only to fill the cache early. Whoever needs the outcome asks again, and meets any error then."""
-
-    def quietly() -> None:
-        with suppress(KprobeError, OSError):
-            work(*arguments)
-
-    threading.Thread(target=quietly, daemon=True).start()

@@ -13,12 +13,12 @@ from typing import Any
 
 import torch
 
+from kprobe.build.background import in_background
 from kprobe.judge.evidence import EvidenceError
 from kprobe.judge.output import Output
 from kprobe.judge.resources import JudgeResources
 from kprobe.judge.services import WorkerSpec
 from kprobe.model import runtime_rules as rules
-from kprobe.model.errors import KprobeError
 from kprobe.model.evidence import Evidence
 from kprobe.model.extension import BuildFailure, BuildOutcome, BuildRequest
 from kprobe.wire import messages as m
@@ -195,11 +195,10 @@ class WorkerClient:
 
         def build_for_emulator() -> None:
             decided.wait(_SLOW_BUILD_SECONDS)
-            with suppress(KprobeError, OSError):  # the search asks again, and meets any error then
-                if not isinstance(outcome, BuildFailure):
-                    services.build("cpu", request)
+            if not isinstance(outcome, BuildFailure):
+                services.build("cpu", request)
 
-        threading.Thread(target=build_for_emulator, daemon=True).start()
+        in_background(build_for_emulator)
         outcome = services.build("cuda", request)
         decided.set()
         return outcome

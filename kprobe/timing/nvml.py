@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -118,6 +118,16 @@ def _slice_name(device: _NvmlDevice) -> str:
         size = pynvml.nvmlDeviceGetAttributes(device.handle)
         name += f" {size.gpuInstanceSliceCount}g.{math.ceil(size.memorySizeMB / 1024)}gb"
     return name
+
+
+@contextmanager
+def driver_kept_open() -> Iterator[None]:
+    """Opening it is most of what `read_conditions` takes."""
+    with ExitStack() as stack:
+        with suppress(pynvml.NVMLError):
+            stack.enter_context(_driver())
+            _usable_devices()
+        yield
 
 
 def read_conditions(gpu: Gpu, *, cold_cache: bool, tf32: bool) -> Conditions:

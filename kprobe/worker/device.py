@@ -37,8 +37,13 @@ class Device(Protocol):
         """While entered, an emulator only reserves huge tensors, and runs the first and last blocks of each launch."""
         return nullcontext()
 
-    def run(self, call: Callable[[], Any], *, cold_cache: bool, head_start: bool) -> tuple[Any, Elapsed | None]:
-        """Make one call and wait for all of its work. An emulator gives no times."""
+    def run(
+        self, call: Callable[[], Any], meanwhile: Callable[[], object], *, cold_cache: bool, head_start: bool
+    ) -> tuple[Any, Elapsed | None]:
+        """Make one call and wait for all of its work. An emulator gives no times.
+
+        With a head start only the device's time counts, so the host spends that wait on `meanwhile`.
+        """
 
     def take_unjoined(self) -> bool:
         """Whether the last call is known to have left work on a stream that nothing waited for."""

@@ -118,7 +118,9 @@ class GpuDevice(Device):
         self.skip(self._skipping)
         self._marks += 1
 
-    def run(self, call: Callable[[], Any], *, cold_cache: bool, head_start: bool) -> tuple[Any, Elapsed]:
+    def run(
+        self, call: Callable[[], Any], meanwhile: Callable[[], object], *, cold_cache: bool, head_start: bool
+    ) -> tuple[Any, Elapsed]:
         stream = self._stream
         torch.cuda.set_stream(stream)
         self._synchronize()
@@ -135,7 +137,9 @@ class GpuDevice(Device):
         began = perf_counter_ns()
         result = call()
         self._end.record(stream)
-        if not head_start:  # with one, a call that waits for the device would stretch it further and further
+        if head_start:
+            meanwhile()
+        else:  # with one, a call that waits for the device would stretch it further and further
             self._queueing = (perf_counter_ns() - began) / 1e3
         self._synchronize()
         ended = perf_counter_ns()

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -257,6 +257,10 @@ class RequestHandler:
             finally:
                 self._launches_at_return = self._observer.count()
 
+        @cache
+        def audit() -> tuple[tuple[str, ...], int]:
+            return self._integrity.violations(), self._device.count_allocations() - allocations
+
         self._observer.begin_call(request)
         try:
             with ExitStack() as stack:
@@ -271,15 +275,16 @@ class RequestHandler:
                 for watch in filter(None, watches):
                     stack.enter_context(watch)
                 self._result, elapsed = self._device.run(
-                    counted, cold_cache=request.cold_cache, head_start=request.head_start
+                    counted, audit, cold_cache=request.cold_cache, head_start=request.head_start
                 )
         except BaseException as error:
             raised = describe_error(error, self._submission.path)
+        tampered, allocated = audit()
         return m.Called(
             launches=self._launches_at_return - before,
             kernels=tuple(self._observer.take_names()),
             raised=raised,
-            allocations=self._device.count_allocations() - allocations,
+            allocations=allocated,
             defines_kernels=self._observer.defines_kernels,
             tuned=self._observer.tuned,
             steps=self._observer.limit_steps(0),
@@ -291,7 +296,7 @@ class RequestHandler:
             configurations=self._observer.configurations,
             forced=tuple(self._observer.forced.items()),
             device_lost=self._device.is_lost(),
-            tampered=self._integrity.violations(),
+            tampered=tampered,
             lazy=lazy_part(self._result),
             unjoined=self._device.take_unjoined() or launched_between_calls or self._has_launched_since(),
             device_time=elapsed and elapsed.device,

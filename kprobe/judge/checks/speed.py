@@ -17,7 +17,7 @@ from kprobe.model.timing import Conditions, Estimate, Profile, Roofline, SideNam
 from kprobe.policy.observations import Observations
 from kprobe.timing.floors import least_writing_microseconds, peak_bandwidth
 from kprobe.timing.limits import custom_share, explain_limit
-from kprobe.timing.nvml import read_conditions
+from kprobe.timing.nvml import driver_kept_open, read_conditions
 from kprobe.timing.precision import peak_rate
 from kprobe.timing.samples import KeptSamples, Samples
 from kprobe.timing.statistics import ratio, unpaired_ratio
@@ -46,6 +46,13 @@ def check_streams(model: RemoteModel, observations: Observations) -> CallTrace |
     elif trace.unjoined:
         raise EvidenceError(Evidence(rules.UNJOINED_WORK, "it works on a stream that nothing waits for"))
     return trace
+
+
+@Check(65, needs="time", each_workload=True)
+def baselines(context: CheckContext) -> None:
+    """Their workers get their GPU while the emulator looks for races."""
+    if context.options.timing and not context.sizes.largest:
+        _TimingRun(context).start_baselines()
 
 
 @Check(80, needs="time", each_workload=True)
@@ -85,13 +92,16 @@ class _TimingRun:
         except _SuspectClockError:
             _TimingRun(self._context, may_recall=False).make()
 
+    def start_baselines(self) -> None:
+        for side in ("eager", "compiled") if self._options.compile_baseline else ("eager",):
+            self._sides[side] = TimedSide(self._context.judging.baselines.model(self._cases, side, tf32=self._tf32))
+        self._recall()
+        for timed in self._sides.values():
+            timed.model.begin_starting()
+
     def _make(self) -> None:
         context, sides = self._context, self._sides
-        for side in ("eager", "compiled") if self._options.compile_baseline else ("eager",):
-            sides[side] = TimedSide(context.judging.baselines.model(self._cases, side, tf32=self._tf32))
-        self._recall()
-        for timed in sides.values():
-            timed.model.begin_starting()
+        self.start_baselines()
         # Before any memory is set aside, since this takes seconds. A failure recurs, and is reported then.
         for timed in sides.values():
             with suppress(EvidenceError):
@@ -117,7 +127,7 @@ class _TimingRun:
             try:
                 for name, timed in self._sides.items():
                     self._prepare(name, timed, rotation)
-                with self._resources.lock.exclusive():
+                with driver_kept_open(), self._resources.lock.exclusive():
                     self._recall()  # another judge may have been timing them meanwhile
                     self._time(rotation)
                     self._explain(rotation)
@@ -154,11 +164,11 @@ class _TimingRun:
         self._notes.timing = msgspec.structs.replace(self._notes.timing, conditions=_with_noise(self._notes.timing))
 
     def _prepare(self, name: SideName, timed: TimedSide, rotation: Rotation) -> None:
-        """Builds, compilation and the profiler's start all happen here, while others may still use the GPU."""
+        """All that only a first call takes happens here, while others may still use the GPU."""
         try:
             for slot, instance in enumerate(rotation.pool):
                 timed.model.load(instance, slot)
-            timed.model.call(_AGAIN)
+            timed.model.call(msgspec.structs.replace(rotation.next_call(), cold_cache=self._options.cold_cache))
             if name == "candidate":
                 trace = check_streams(timed.model, self._observations)
             else:

@@ -53,7 +53,9 @@ class EmulatedDevice(Device):
         finally:
             self._runtime.edges_only(False)
 
-    def run(self, call: Callable[[], Any], *, cold_cache: bool = False, head_start: bool = False) -> tuple[Any, None]:
+    def run(
+        self, call: Callable[[], Any], meanwhile: Callable[[], object], *, cold_cache: bool, head_start: bool
+    ) -> tuple[Any, None]:
         stream = self._runtime.current_stream()
         self._runtime.synchronize_device()
         result = call()
