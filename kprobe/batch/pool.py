@@ -27,6 +27,7 @@ from kprobe.lint import Examination, examine
 from kprobe.model.case import Case
 from kprobe.model.case_store import CaseStore
 from kprobe.model.errors import KprobeError
+from kprobe.model.extension import BuildFailure, BuildRequest
 from kprobe.model.options import Options, Task, emulated_arch
 from kprobe.model.result import Result
 from kprobe.wire.jobs import JudgeConfig, JudgeRequest
@@ -144,8 +145,14 @@ class JudgePool(AbstractContextManager["JudgePool"]):
         while task := task_queue.foresee(2 * self._jobs):
             examination = self._examine(task)
             for request in () if decide_unrun(task, examination, lint=self.options.lint) else examination.builds:
-                self._prepare()
-                self._builders[0].build(request)
+                self._build_early(request)
+
+    def _build_early(self, request: BuildRequest) -> None:
+        """Beside a GPU's build, the search for races needs the emulator's."""
+        self._prepare()
+        for builder in self._builders:
+            if isinstance(builder.build(request), BuildFailure):
+                return
 
     def _examine(self, task: Task) -> Examination:
         with self._linting:
@@ -188,7 +195,7 @@ class JudgePool(AbstractContextManager["JudgePool"]):
         job = replace(job, lacks_kernels=any((each.rule, each.severity) == _NO_KERNEL for each in findings))
         with self._process_for(task) as process:
             for request in examination.builds:
-                in_background(self._builders[0].build, request)
+                in_background(self._build_early, request)
             return with_static_findings(process.judge(job, stop), findings)
 
     @contextmanager

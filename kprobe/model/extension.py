@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -14,6 +15,8 @@ NO_HALF_MACROS = tuple(
     f"__CUDA_NO_{what}__" for what in ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
 )
 """What torch.utils.cpp_extension defines for nvcc."""
+
+ARCH_LIST = "TORCH_CUDA_ARCH_LIST"
 
 
 class Source(Struct, frozen=True):
@@ -66,6 +69,14 @@ class BuildRequest(Struct, frozen=True, kw_only=True):
     is_python_module: bool = True
     with_pytorch_error_handling: bool = True
     no_implicit_headers: bool = False
+
+
+def with_special_targets(cuda_cflags: tuple[str, ...], arch_list: str) -> tuple[str, ...]:
+    """The builder targets the present GPU. Its own instructions (wgmma) must be asked for, as in `9.0a`."""
+    listed = re.findall(r"(\d+)\.(\d[af]?)", arch_list)
+    if any("arch" in flag for flag in cuda_cflags) or all(minor.isdigit() for _, minor in listed):
+        return cuda_cflags
+    return *cuda_cflags, *(f"-gencode=arch=compute_{major}{minor},code=sm_{major}{minor}" for major, minor in listed)
 
 
 class Built(Struct, frozen=True, tag=True):

@@ -12,7 +12,16 @@ from typing import Any, Literal
 import torch
 from torch.utils import cpp_extension
 
-from kprobe.model.extension import BuildFailure, BuildOutcome, BuildRequest, Built, Diagnostic, Source
+from kprobe.model.extension import (
+    ARCH_LIST,
+    BuildFailure,
+    BuildOutcome,
+    BuildRequest,
+    Built,
+    Diagnostic,
+    Source,
+    with_special_targets,
+)
 from kprobe.model.suffixes import LANGUAGES
 from kprobe.model.text import decode, with_newlines
 
@@ -126,21 +135,13 @@ def _request(call: Mapping[str, Any], sources: list[Source], **fields: Any) -> B
         name=str(call["name"]),
         sources=(*sources, *headers),
         extra_cflags=cflags,
-        extra_cuda_cflags=cuda_cflags + _special_targets(cuda_cflags),
+        extra_cuda_cflags=with_special_targets(cuda_cflags, os.environ.get(ARCH_LIST, "")),
         extra_ldflags=ldflags,
         extra_include_paths=tuple(searched) if headers else folders,
         with_cuda=None if call["with_cuda"] is None else bool(call["with_cuda"]),
         is_python_module=bool(call["is_python_module"]),
         **fields,
     )
-
-
-def _special_targets(cuda_cflags: tuple[str, ...]) -> tuple[str, ...]:
-    """The builder targets the present GPU. Its own instructions (wgmma) must be asked for, as in `9.0a`."""
-    listed = re.findall(r"(\d+)\.(\d[af]?)", os.environ.get("TORCH_CUDA_ARCH_LIST", ""))
-    if any("arch" in flag for flag in cuda_cflags) or all(minor.isdigit() for _, minor in listed):
-        return ()
-    return tuple(f"-gencode=arch=compute_{major}{minor},code=sm_{major}{minor}" for major, minor in listed)
 
 
 def _local_headers(sources: list[Source], folders: list[str]) -> Iterator[Source]:

@@ -1,8 +1,12 @@
 """What the worker makes of a call, without a compiler."""
 
+import os
+import runpy
+
 import pytest
 from torch.utils import cpp_extension
 
+from kprobe.lint import examine
 from kprobe.model.extension import BuildFailure, Diagnostic
 from kprobe.worker.extensions import BuildError
 
@@ -45,6 +49,26 @@ def test_instructions_of_one_gpu_can_be_asked_for_through_the_environment(reques
     assert request_of("load_inline", "").extra_cuda_cflags == ()
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "9.0a")
     assert request_of("load_inline", "").extra_cuda_cflags == ("-gencode=arch=compute_90a,code=sm_90a",)
+
+
+@pytest.mark.parametrize("setting", [None, "9.0", "8.0;9.0a"])
+@pytest.mark.parametrize(
+    "line",
+    ["", "os.environ['TORCH_CUDA_ARCH_LIST'] = '10.0a'", "os.environ.setdefault('TORCH_CUDA_ARCH_LIST', '9.0a')"],
+)
+def test_the_checker_foresees_the_very_request_that_the_worker_makes(intercepted, monkeypatch, tmp_path, setting, line):
+    monkeypatch.setattr(os, "environ", os.environ | {"TORCH_CUDA_ARCH_LIST": setting or ""})
+    if setting is None:
+        del os.environ["TORCH_CUDA_ARCH_LIST"]
+    (file := tmp_path / "kernel.py").write_text(
+        f"import os\nfrom torch.utils.cpp_extension import load_inline\n{line}\n"
+        "load_inline('a', 'void f();', 'void f() {}', functions=['f'], extra_cuda_cflags=['-O3'], verbose=True)\n"
+    )
+    foreseen, made = examine(file, None).builds, []
+    intercepted(lambda request: made.append(request) or FAILURE)
+    with pytest.raises(BuildError):
+        runpy.run_path(str(file))
+    assert list(foreseen) == made
 
 
 @pytest.mark.parametrize(

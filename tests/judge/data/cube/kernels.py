@@ -22,11 +22,13 @@ __global__ void cube(const float* x, float* y, int cols) {
 
 void into(torch::Tensor x, torch::Tensor y, int64_t fault) {
     TORCH_CHECK(x.size(1) <= 128 && x.is_contiguous());
+    if (!x.numel()) return;
     auto kernel = fault == 1 ? cube<1> : fault == 2 ? cube<2> : cube<0>;
     kernel<<<x.size(0), x.size(1), 0, at::cuda::getCurrentCUDAStream()>>>(x.data_ptr<float>(), y.data_ptr<float>(), x.size(1));
 }
 
 torch::Tensor by_graph(torch::Tensor x, bool through_pytorch) {
+    if (!x.numel()) return torch::empty_like(x);
     static torch::Tensor in, out;
     static std::unique_ptr<at::cuda::CUDAGraph> wrapped;
     static cudaGraphExec_t plain;

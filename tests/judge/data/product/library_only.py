@@ -7,6 +7,7 @@ cuda = """
 
 torch::Tensor product(torch::Tensor a, torch::Tensor b) {
     int M = a.size(0), K = a.size(1), N = b.size(1);
+    if (!M || !K || !N) return torch::zeros({M, N}, a.options());
     auto c = torch::empty({M, N}, a.options());
     float one = 1, zero = 0;
     cublasSgemm(at::cuda::getCurrentCUDABlasHandle(), CUBLAS_OP_N, CUBLAS_OP_N, N, M, K, &one, b.data_ptr<float>(), N,
