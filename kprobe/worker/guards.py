@@ -21,6 +21,7 @@ class Guards:
 
     def allocate(self, size: int) -> torch.Tensor:
         if self._held_bytes > _HELD_LIMIT:
+            torch.cuda.synchronize()  # another stream may not have written its bands yet
             self._inspect()
         block = torch.empty(size + 2 * _BAND_BYTES, dtype=torch.uint8, device="cuda")
         block[:_BAND_BYTES] = block[-_BAND_BYTES:] = _BAND_BYTE
@@ -75,4 +76,6 @@ class GuardedAllocations(OperatorWatch):
             words = len(storage) // 4 * 4
             storage[:words].view(torch.int32).fill_(self._poison)
             storage[words:] = self._poison & 0xFF
+            # The real operator queues nothing, so a kernel on another stream has no reason to wait for this one.
+            torch.cuda.current_stream().synchronize()
         return result.set_(storage.untyped_storage(), 0, result.shape, result.stride())
