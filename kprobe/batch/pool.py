@@ -5,8 +5,8 @@ import queue
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from kprobe.batch import resources
 from kprobe.batch.admission import admit
 from kprobe.batch.devices import survey_machine
 from kprobe.batch.fork_server import ForkServer
+from kprobe.batch.job_slots import JobSlots
 from kprobe.batch.judge_process import JudgeProcess
 from kprobe.batch.replies import with_trust_checked
 from kprobe.batch.solutions import runnable
@@ -61,12 +62,8 @@ class JudgePool(AbstractContextManager["JudgePool"]):
         config = JudgeConfig(
             options, device, None, memory, os.environ | consent, scratch, str(draws), resources.memory() // 8
         )
-        self._processes = [
-            JudgeProcess(self._fork_server, replace(config, gpu=gpu))
-            for gpu in (gpus[index % len(gpus)] if gpus else None for index in range(self._jobs))
-        ]
-        self._free = self._processes[::-1]
-        self._vacancy = threading.Condition()
+        places = (gpus[index % len(gpus)] if gpus else None for index in range(self._jobs))
+        self._slots = JobSlots([JudgeProcess(self._fork_server, replace(config, gpu=gpu)) for gpu in places])
         self._linting, self._preparing = threading.Lock(), threading.Lock()
         self._is_prepared = self._is_closed = False
 
@@ -82,8 +79,7 @@ class JudgePool(AbstractContextManager["JudgePool"]):
         if not self._is_closed:
             self._is_closed = True
             self._fork_server.close(is_unused=not self._is_prepared)
-            for process in self._free:
-                process.close()
+            self._slots.close_idle()
             shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _prepare(self) -> None:
@@ -102,18 +98,23 @@ class JudgePool(AbstractContextManager["JudgePool"]):
             self._is_prepared = True
 
     def judge(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Result]]:
-        """In order of completion. What the machine failed at among others is tried again alone, at the end."""
+        """In order of completion. What a shared GPU failed at is tried again at the end: together, and then alone."""
+        due = yield from self._judge_or_put_off(tasks)
+        if len(due) > 1:
+            self._slots.close_idle()
+            due = yield from self._judge_or_put_off(due)
+        for task in due:
+            self._slots.close_idle()
+            yield task, self.judge_one(task)
+
+    def _judge_or_put_off(self, tasks: Sequence[Task]) -> Generator[tuple[Task, Result], None, list[Task]]:
         again = []
         for task, result in self._judge_together(tasks):
             if result.retryable and self.environment.device == "cuda" and min(self._jobs, len(tasks)) > 1:
                 again.append(task)
             else:
                 yield task, result
-        for task in again:
-            with self._vacancy:
-                for process in self._free:
-                    process.close()  # each holds some of the GPU's memory
-            yield task, self.judge_one(task)
+        return again
 
     def _judge_together(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Result]]:
         task_queue = TaskQueue(tasks)
@@ -193,26 +194,13 @@ class JudgePool(AbstractContextManager["JudgePool"]):
         numbers = examination.integers, examination.extents
         job = JudgeRequest(task, str(Path.cwd()), *numbers, stored, is_replay, trace_path)
         job = replace(job, lacks_kernels=any((each.rule, each.severity) == _NO_KERNEL for each in findings))
-        with self._process_for(task) as process:
+        with self._slots.taken(task.reference) as process:
             for request in examination.builds:
                 in_background(self._build_early, request)
-            return with_static_findings(process.judge(job, stop), findings)
-
-    @contextmanager
-    def _process_for(self, task: Task) -> Iterator[JudgeProcess]:
-        with self._vacancy:
-            self._vacancy.wait_for(lambda: self._free)
-            process = next((each for each in self._free if each.reference == task.reference), self._free[-1])
-            self._free.remove(process)
-        try:
-            yield process
-        except BaseException:
-            process.close()  # its judge may still answer the job that was given up
-            raise
-        finally:
-            with self._vacancy:
-                self._free.append(process)
-                self._vacancy.notify()
+            result = process.judge(job, stop)
+        if result.retryable and self.environment.device == "cuda" and not (stop and stop.is_set()):
+            self._slots.thin_out()
+        return with_static_findings(result, findings)
 
 
 def with_case_kept(result: Result, task: Task, cases: CaseStore, options: Options) -> Result:
