@@ -110,11 +110,14 @@ class JudgePool(AbstractContextManager["JudgePool"]):
     def _judge_or_put_off(self, tasks: Sequence[Task]) -> Generator[tuple[Task, Result], None, list[Task]]:
         again = []
         for task, result in self._judge_together(tasks):
-            if result.retryable and self.environment.device == "cuda" and min(self._jobs, len(tasks)) > 1:
+            if self._may_need_more_room(result) and min(self._jobs, len(tasks)) > 1:
                 again.append(task)
             else:
                 yield task, result
         return again
+
+    def _may_need_more_room(self, result: Result) -> bool:
+        return result.retryable and self.environment.device == "cuda"
 
     def _judge_together(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Result]]:
         task_queue = TaskQueue(tasks)
@@ -198,7 +201,7 @@ class JudgePool(AbstractContextManager["JudgePool"]):
             for request in examination.builds:
                 in_background(self._build_early, request)
             result = process.judge(job, stop)
-        if result.retryable and self.environment.device == "cuda" and not (stop and stop.is_set()):
+        if self._may_need_more_room(result) and not (stop and stop.is_set()):
             self._slots.thin_out()
         return with_static_findings(result, findings)
 

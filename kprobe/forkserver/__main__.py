@@ -26,7 +26,7 @@ def _import_roles() -> dict[str, Entry]:
     }
 
 
-gc.disable()  # collections would take a fifth of the imports' time, and free next to nothing
+gc.disable()  # collections would take a seventh of the imports' time, and free next to nothing
 roles = _import_roles()
 gc.freeze()  # a collection in a child would otherwise copy every page of these imports
 gc.enable()

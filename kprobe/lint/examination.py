@@ -37,11 +37,11 @@ def examine(path: Path, reference: Path | None, entry: str | None = None) -> Exa
     program = open_program(path, reference, entry, "candidate")
     checked = check(program, all_rules().values(), is_on_trial=True)
     proofs = [each.proves for each in checked if each.proves]
-    numbers = set(written_numbers(program))
+    numbers, arch_list = set(written_numbers(program)), _arch_list(program.trace)
     return Examination(
         findings=tuple(each.finding for each in checked),
         proven=worst(proofs) if proofs else None,
-        builds=tuple(filter(None, (_request(build, _arch_list(program.trace)) for build in program.trace.builds))),
+        builds=tuple(filter(None, (_request(build, arch_list) for build in program.trace.builds))),
         integers=frozenset(number.value for number in numbers),
         extents=frozenset(number.value for number in numbers if not number.is_geometry),
     )
